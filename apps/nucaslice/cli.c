@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+int
+cli_next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+	bool in_order = *letters == '+';
+	char with_colon[64];
+	int option;
+
+	/* The colon makes getopt tell a missing value from an unknown option. */
+	snprintf(with_colon, sizeof(with_colon), "%s:%s", in_order ? "+" : "", letters + in_order);
+	opterr = 0;
+	option = getopt_long(argc, argv, with_colon, options, NULL);
+	if (option == ':')
+		return cli_bad_usage("%s needs a value", argv[optind - 1]);
+	if (option != '?')
+		return option == -1 ? 0 : option;
+	if (optopt == 'h' || strcmp(argv[optind - 1], "--help") == 0)
+		cli_exit_with_help();
+	if (optopt != 0 && strncmp(argv[optind - 1], "--", 2) != 0)
+		return cli_bad_usage("unknown option -%c", optopt);
+	return cli_bad_usage("unknown option %s", argv[optind - 1]);
+}
+
+int
+cli_expect_arguments(int argc, char **argv, int min, int max)
+{
+	if (argc - optind < min)
+		return cli_bad_usage("an argument is missing");
+	if (argc - optind > max)
+		return cli_bad_usage("unexpected argument '%s'", argv[optind + max]);
+	return 0;
+}
+
+int
+cli_print_json(json_t *document)
+{
+	if (document == NULL)
+		return nuca_fail(ENOMEM, "no memory for the JSON output");
+	json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+	putchar('\n');
+	json_decref(document);
+	return 0;
+}

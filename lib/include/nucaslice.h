@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * libnucaslice: place cache lines in the last-level-cache slices nearest to a CPU.
+ *
+ * A call that can fail returns a negative errno, or NULL with errno set. nuca_last_error() then
+ * gives the cause in words. The library never exits, and prints only through its log hook.
+ */
+#ifndef NUCASLICE_H
+#define NUCASLICE_H
+
+#include <nucaslice/log.h>
+#include <nucaslice/settings.h>
+
+#endif

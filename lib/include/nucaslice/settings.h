@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The settings that pools and arenas share. Plain data: copy it freely. */
+#ifndef NUCASLICE_SETTINGS_H
+#define NUCASLICE_SETTINGS_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NUCA_LINE 64
+#define NUCA_MAX_CPUS 1024
+#define NUCA_MAX_SLICES 250
+#define NUCA_MAX_COLORS 64
+/* An mbuf's hot lines: the two of its header, and the first of its packet. */
+#define NUCA_HOT_LINES 3
+
+enum nuca_policy {
+	NUCA_POLICY_AUTO,	  /* steer only where measurements show a gain */
+	NUCA_POLICY_CLOSEST_ONE,  /* the CPU's nearest slice */
+	NUCA_POLICY_CLOSEST_TWO,  /* its nearest two, in turn */
+	NUCA_POLICY_CLOSEST_HALF, /* its nearer half of the slices, in turn */
+	NUCA_POLICY_DYNAMIC,	  /* fill the nearest slice, then the next */
+	NUCA_POLICY_SPREAD,	  /* no steering */
+	NUCA_POLICY_FARTHEST,	  /* its farthest slice: the control for experiments */
+};
+
+enum nuca_layout {
+	NUCA_LAYOUT_AUTO,
+	NUCA_LAYOUT_CARVED, /* leave gaps, so that objects start at cheap addresses */
+	NUCA_LAYOUT_DENSE,  /* keep DPDK's stride, and only sort objects into homes */
+};
+
+/* Start from nuca_settings_default() or nuca_settings_from_env(). Comments name the variables. */
+struct nuca_settings {
+	char profile[4096];		  /* PROFILE: path, shipped name or "none"; "" searches */
+	enum nuca_policy policy;	  /* POLICY */
+	enum nuca_layout layout;	  /* LAYOUT */
+	unsigned weights[NUCA_HOT_LINES]; /* WEIGHTS: how much each hot line of an mbuf counts */
+	unsigned budget_percent;	  /* BUDGET: the extra memory that `carved` may take */
+	unsigned timing_ms;   /* TIMING_MS: start-up time for timing memory; 0 forbids */
+	unsigned follow_ms;   /* FOLLOW_MS: re-time and re-pair this often; 0 never */
+	uint64_t colors;      /* COLORS: bit c allows colour c; 0 allows all */
+	char tenant[64];      /* TENANT: the name under which a governor recolours it */
+	uint64_t reserved[8]; /* zero */
+};
+
+void nuca_settings_default(struct nuca_settings *settings);
+
+/* The defaults, then every NUCASLICE_ variable that is set and not blank. -EINVAL for a bad one. */
+int nuca_settings_from_env(struct nuca_settings *settings);
+
+/* Sets one from text, by its variable's name without the prefix, in any letter case. -EINVAL. */
+int nuca_settings_set(struct nuca_settings *settings, const char *name, const char *value);
+
+/* -EINVAL if a field that was filled in by hand is out of range. */
+int nuca_settings_check(const struct nuca_settings *settings);
+
+/* The names that the settings take, as static strings. */
+const char *nuca_policy_name(enum nuca_policy policy);
+const char *nuca_layout_name(enum nuca_layout layout);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

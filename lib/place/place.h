@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which slices a CPU should use. Pure functions of latency rows: no I/O. */
+#ifndef NUCA_PLACE_H
+#define NUCA_PLACE_H
+
+#include "machine/machine.h"
+#include "profile/hash.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The slices in `order`, nearest first. Ties keep their numbering. */
+void nuca_rank_slices(const float *row, unsigned slices, uint8_t *order);
+
+/*
+ * Gives each of `rows` a column of cost[row * columns + column] at least total cost. No column
+ * is used more often than it has to be.
+ */
+int nuca_assign(const float *cost, unsigned rows, unsigned columns, unsigned *choice);
+
+/* A thread that wants slices. Those with equal `llc` compete; with equal `core` too, they share. */
+struct nuca_claimant {
+	const float *row;
+	int core, llc;
+};
+
+/* The slices that a policy gives one claimant. */
+struct nuca_share {
+	unsigned count;			/* its own slices: the first `count` of `order` */
+	uint8_t order[NUCA_MAX_SLICES]; /* every slice: its own, then the rest; best first */
+};
+
+/*
+ * Pairs claimants with slices by least total cost, and widens each pairing to what `policy` names:
+ * one slice, two, half of them, or for `dynamic` an equal part that no other core has. `spread`
+ * gives everyone all slices. Not for `auto`.
+ */
+int nuca_share_slices(enum nuca_policy policy, const struct nuca_claimant *claimants,
+		      unsigned count, unsigned slices, struct nuca_share *shares);
+
+/*
+ * The slice for a claimant's next line, when it holds `held` lines. `dynamic` fills each slice of
+ * the share to `capacity` lines, then takes them in turn, as the other policies do from the start.
+ */
+unsigned nuca_next_slice(enum nuca_policy policy, const struct nuca_share *share, size_t held,
+			 size_t capacity);
+
+/* A colour is a group of LLC sets: the value of `bits` adjacent address bits from bit `shift`. */
+struct nuca_coloring {
+	unsigned shift, bits;
+};
+
+/* The colours of a machine. `physical` says whether addresses above the page offset are known. */
+struct nuca_coloring nuca_coloring_of(const struct nuca_machine_info *info, bool physical);
+
+static inline unsigned
+nuca_color_count(struct nuca_coloring coloring)
+{
+	return 1U << coloring.bits;
+}
+
+static inline unsigned
+nuca_color_at(struct nuca_coloring coloring, uint64_t address)
+{
+	return (unsigned)(address >> coloring.shift) & (nuca_color_count(coloring) - 1);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What is known about one machine, or one kind of CPU, and its JSON form. */
+#ifndef NUCA_PROFILE_H
+#define NUCA_PROFILE_H
+
+#include <jansson.h>
+
+#include "machine/machine.h"
+#include "profile/hash.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NUCA_PROFILE_FORMAT 1
+#define NUCA_MAX_MATCHES 16
+#define NUCA_MAX_WINDOWS 16
+
+/* Working sets, per CPU, for which a policy measured faster than ordinary memory. */
+struct nuca_window {
+	enum nuca_policy policy;
+	size_t min_bytes, max_bytes;
+	double speedup;
+};
+
+/* The machine that a probe measured. */
+struct nuca_origin {
+	struct nuca_cpu_id id; /* an empty vendor: the profile did not come from a probe */
+	bool guest;
+	unsigned cpu_count;
+	size_t llc_bytes;
+	uint64_t host; /* a hash of /etc/machine-id; 0 if there is none */
+};
+
+struct nuca_profile {
+	char name[64];
+	struct nuca_hash hash;
+	float *latency[NUCA_MAX_CPUS]; /* by CPU: cycles to each slice, from malloc, or NULL */
+	struct nuca_cpu_id matches[NUCA_MAX_MATCHES]; /* CPUs on which the hash is worth trying */
+	unsigned match_count;
+	struct nuca_origin origin;
+	bool ranking_moves;    /* the rows go stale, as when a host moves its guests' CPUs */
+	size_t slice_capacity; /* bytes that one slice holds in practice; 0 if not measured */
+	struct nuca_window windows[NUCA_MAX_WINDOWS];
+	unsigned window_count;
+	json_t *notes; /* an object with every other member of the file, kept as it is */
+};
+
+/* An empty profile, with no hash. */
+struct nuca_profile *nuca_profile_create(const char *name);
+void nuca_profile_free(struct nuca_profile *profile);
+
+/* By path or shipped name. A shipped profile may lack its table: see nuca_profile_check_table(). */
+struct nuca_profile *nuca_profile_load(const char *path_or_name);
+int nuca_profile_save(const struct nuca_profile *profile, const char *path);
+json_t *nuca_profile_to_json(const struct nuca_profile *profile);
+
+/* -ENODATA, with how to get it, unless the profile has a hash with its table. */
+int nuca_profile_check_table(const struct nuca_profile *profile);
+
+/* The profiles that are built into the library. */
+unsigned nuca_shipped_count(void);
+struct nuca_profile *nuca_shipped_load(unsigned index);
+bool nuca_profile_matches(const struct nuca_profile *profile, const struct nuca_cpu_id *id);
+
+void nuca_origin_of(const struct nuca_machine *machine, struct nuca_origin *origin);
+
+/* Where a probe writes by default: the system's configuration folder, or the user's. */
+int nuca_profile_default_path(bool system, char *path, size_t room);
+
+/*
+ * The probed profile of this machine, from the user's folder or else the system's. One of another
+ * machine is logged and passed over. NULL with ENOENT if none is left.
+ */
+struct nuca_profile *nuca_profile_find(const struct nuca_machine *machine);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

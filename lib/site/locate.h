@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From virtual addresses to the addresses, and so the slices, that the cache sees. */
+#ifndef NUCA_LOCATE_H
+#define NUCA_LOCATE_H
+
+#include "machine/machine.h"
+#include "profile/hash.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * Whether the address bits in `bits` can be known here. Those inside a page always can. Others
+ * give -EPERM without the privilege, and -EREMOTE in a guest.
+ */
+int nuca_locate_check(const struct nuca_machine *machine, uint64_t bits);
+
+/*
+ * The slice of each of `count` lines from the aligned `start`: NUCA_SLICE_UNKNOWN for a page that
+ * is absent or lies above the hash's validated range. Fails as nuca_locate_check() does.
+ */
+int nuca_locate_slices(const struct nuca_machine *machine, const struct nuca_hash *hash,
+		       const void *start, size_t count, uint8_t *slices);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

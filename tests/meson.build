@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: BSD-3-Clause
+test_dep = declare_dependency(
+  link_with: static_library('test_support', 'support/support.c',
+    dependencies: [cmocka, nucaslice_dep]),
+  include_directories: include_directories('.'),
+  dependencies: [cmocka, nucaslice_dep])
+test_env = {
+  'NUCA_TEST_SOURCE': meson.project_source_root(),
+  # A profile that the developer's own probe left must not reach the tests.
+  'XDG_CONFIG_HOME': meson.current_build_dir() / 'no-config',
+  'XDG_CONFIG_DIRS': meson.current_build_dir() / 'no-config',
+}
+
+# Each folder adds entries of the form name: {'sources': files, 'deps': optional list}.
+unit_tests = {}
+foreach part : ['core', 'profile', 'probe', 'speedup', 'arena', 'flow', 'partition']
+  subdir('unit' / part)
+endforeach
+foreach name, unit : unit_tests
+  test(name,
+    executable('test_' + name, unit['sources'], dependencies: [test_dep] + unit.get('deps', [])),
+    env: test_env, suite: 'unit', timeout: 300)
+endforeach
+
+subdir('dpdk')
