@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Results as aligned text. */
+#include <math.h>
+#include <string.h>
+
+#include "report/document.h"
+
+#define PAGE_WIDTH 100
+#define GAP 2
+
+double
+chart_next_x(const json_t *chart, double x)
+{
+	const json_t *series, *point;
+	double next = INFINITY;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(chart, "series"), i, series)
+		json_array_foreach(json_object_get(series, "points"), j, point)
+			if (number_at(point, "x") > x)
+				next = fmin(next, number_at(point, "x"));
+	return next;
+}
+
+const json_t *
+series_point_at(const json_t *series, double x)
+{
+	const json_t *point;
+	size_t i;
+
+	json_array_foreach(json_object_get(series, "points"), i, point)
+		if (number_at(point, "x") == x)
+			return point;
+	return NULL;
+}
+
+struct nuca_label
+format_x(const json_t *chart, double x)
+{
+	struct nuca_label label;
+
+	if (chart_axis(chart) == RESULTS_BYTES && x >= 0 && x < 0x1p62)
+		return nuca_format_size((size_t)x);
+	snprintf(label.text, sizeof(label.text), "%.10g", x);
+	return label;
+}
+
+static int
+decimals_for(double value)
+{
+	return fabs(value) >= 1000 ? 0 : fabs(value) >= 10 ? 1 : 2;
+}
+
+struct nuca_label
+format_value(double value)
+{
+	struct nuca_label label;
+
+	snprintf(label.text, sizeof(label.text), "%.*f", decimals_for(value), value);
+	return label;
+}
+
+struct nuca_label
+format_spread(struct nuca_spread spread)
+{
+	struct nuca_label label = format_value(spread.median);
+	int decimals = decimals_for(spread.median);
+
+	if (spread.low != spread.high)
+		nuca_append(label.text, sizeof(label.text), " (%.*f-%.*f)", decimals, spread.low,
+			    decimals, spread.high);
+	return label;
+}
+
+/* One quantity of a chart, with a row for each x and a column for each series. */
+struct grid {
+	const json_t *chart, *series;
+	const char *quantity; /* "value" or "speedup" */
+	bool with_spread;
+};
+
+static struct nuca_label
+cell(const struct grid *grid, size_t column, double x)
+{
+	const json_t *point = series_point_at(json_array_get(grid->series, column), x);
+	struct nuca_spread spread = spread_at(point, grid->quantity);
+
+	if (point == NULL)
+		return (struct nuca_label){"-"};
+	return grid->with_spread ? format_spread(spread) : format_value(spread.median);
+}
+
+static const char *
+heading(const struct grid *grid, size_t column)
+{
+	return text_at(json_array_get(grid->series, column), "name");
+}
+
+static int
+widen(int width, const char *text)
+{
+	return NUCA_MAX(width, (int)strlen(text));
+}
+
+static int
+column_width(const struct grid *grid, size_t column)
+{
+	int width = widen(0, heading(grid, column));
+
+	for (double x = -INFINITY; (x = chart_next_x(grid->chart, x)) < INFINITY;)
+		width = widen(width, cell(grid, column, x).text);
+	return GAP + width;
+}
+
+static void
+print_columns(FILE *stream, const struct grid *grid, int margin, size_t first, size_t end)
+{
+	fprintf(stream, "%*s", margin, text_at(grid->chart, "x_label"));
+	for (size_t column = first; column < end; column++)
+		fprintf(stream, "%*s", column_width(grid, column), heading(grid, column));
+	fputc('\n', stream);
+	for (double x = -INFINITY; (x = chart_next_x(grid->chart, x)) < INFINITY;) {
+		fprintf(stream, "%*s", margin, format_x(grid->chart, x).text);
+		for (size_t column = first; column < end; column++)
+			fprintf(stream, "%*s", column_width(grid, column),
+				cell(grid, column, x).text);
+		fputc('\n', stream);
+	}
+}
+
+/* Columns that do not fit the page continue in another block below. */
+static void
+print_grid(FILE *stream, const struct grid *grid)
+{
+	size_t columns = json_array_size(grid->series), end;
+	int margin = widen(0, text_at(grid->chart, "x_label"));
+
+	for (double x = -INFINITY; (x = chart_next_x(grid->chart, x)) < INFINITY;)
+		margin = widen(margin, format_x(grid->chart, x).text);
+	margin += GAP;
+	for (size_t first = 0; first < columns; first = end) {
+		int width = margin + column_width(grid, first);
+
+		for (end = first + 1; end < columns; end++)
+			if ((width += column_width(grid, end)) > PAGE_WIDTH)
+				break;
+		print_columns(stream, grid, margin, first, end);
+	}
+}
+
+static void
+print_curves(FILE *stream, const json_t *chart)
+{
+	const char *baseline = text_at(chart, "baseline");
+	struct grid grid = {chart, json_object_get(chart, "series"), "value", *baseline == '\0'};
+
+	fprintf(stream, " %s:\n", text_at(chart, "unit"));
+	print_grid(stream, &grid);
+	if (*baseline == '\0')
+		return;
+	fprintf(stream, " times as fast as %s:\n", baseline);
+	grid.quantity = "speedup";
+	grid.with_spread = true;
+	print_grid(stream, &grid);
+}
+
+/* A chart with no axis has a row for each series. */
+static void
+print_list(FILE *stream, const json_t *chart)
+{
+	const char *baseline = text_at(chart, "baseline"), *unit = text_at(chart, "unit");
+	struct grid values = {chart, json_object_get(chart, "series"), "value", true};
+	struct grid speedups = {chart, values.series, "speedup", true};
+	int name_width = 0, value_width = widen(0, unit);
+
+	for (size_t row = 0; row < json_array_size(values.series); row++) {
+		name_width = widen(name_width, heading(&values, row));
+		value_width = widen(value_width, cell(&values, row, 0).text);
+	}
+	fprintf(stream, "  %-*s  %*s%s%s\n", name_width, "", value_width, unit,
+		*baseline != '\0' ? "  times as fast as " : "", baseline);
+	for (size_t row = 0; row < json_array_size(values.series); row++) {
+		fprintf(stream, "  %-*s  %*s", name_width, heading(&values, row), value_width,
+			cell(&values, row, 0).text);
+		if (*baseline != '\0')
+			fprintf(stream, "  %s", cell(&speedups, row, 0).text);
+		fputc('\n', stream);
+	}
+}
+
+static void
+print_wrapped(FILE *stream, const char *text)
+{
+	while (*text != '\0') {
+		size_t length = strlen(text);
+		const char *space = length > PAGE_WIDTH ? memrchr(text, ' ', PAGE_WIDTH + 1) : NULL;
+
+		if (space != NULL)
+			length = (size_t)(space - text);
+		fprintf(stream, "%.*s\n", (int)length, text);
+		text += length + (space != NULL);
+	}
+}
+
+void
+print_results(FILE *stream, const json_t *document)
+{
+	const json_t *charts = json_object_get(document, "charts"), *item;
+	size_t i;
+
+	json_array_foreach(charts, i, item) {
+		fprintf(stream, "%s%s\n", text_at(item, "title"),
+			json_is_true(json_object_get(item, "simulated")) ? " [simulated]" : "");
+		if (chart_axis(item) == RESULTS_NONE)
+			print_list(stream, item);
+		else
+			print_curves(stream, item);
+		fputc('\n', stream);
+	}
+	if (json_array_size(charts) > 0)
+		fputs("Figures are medians; brackets hold the first and third quartiles.\n",
+		      stream);
+	json_array_foreach(json_object_get(document, "notes"), i, item)
+		print_wrapped(stream, json_string_value(item));
+}
