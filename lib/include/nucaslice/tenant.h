@@ -2,6 +2,10 @@
 /*
  * A tenant's end of the channel to `nucaslice govern`. Pools and arenas open one by themselves
  * when the TENANT setting is given; a program needs its own only to report a figure.
+ *
+ * The channel is a page of shared memory in the folder NUCASLICE_RUN_DIR, or else in /run/nucaslice
+ * for root and /dev/shm/nucaslice-UID for other users. Nothing waits for the governor: when it
+ * dies the colours stay as they are, and a new one takes over.
  */
 #ifndef NUCASLICE_TENANT_H
 #define NUCASLICE_TENANT_H
@@ -14,12 +18,29 @@ extern "C" {
 
 struct nuca_tenant;
 
-/* Works whether or not a governor runs yet. Several handles may share a name. */
+/*
+ * Works whether or not a governor runs yet. Several handles and processes may share a name, which
+ * is 1 to 63 bytes with no slash, control character or leading dot. It does not call malloc().
+ * NULL with errno: EINVAL for a bad name, or whatever the folder gave.
+ */
 struct nuca_tenant *nuca_tenant_open(const char *name);
+/* Takes NULL too. */
 void nuca_tenant_close(struct nuca_tenant *tenant);
 
 /* The colours that a governor last gave, or 0 if none has. One load; any thread; never blocks. */
 uint64_t nuca_tenant_colors(const struct nuca_tenant *tenant);
+
+/*
+ * Adds to the counts that give the tenant's miss rate, in place of perf counters. Any thread; never
+ * blocks. Each call writes a shared line, so report batches: a few in each period of the governor.
+ */
+void nuca_tenant_report_misses(struct nuca_tenant *tenant, uint64_t misses, uint64_t accesses);
+
+/*
+ * Reports a latency, such as a recent 95th percentile, in the unit of the tenant's
+ * "latency_target". The governor acts on the highest of each period. Any thread; never blocks.
+ */
+void nuca_tenant_report_latency(struct nuca_tenant *tenant, double latency);
 
 #ifdef __cplusplus
 }
