@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The parts of the real machine, for lib/machine and its tests. */
+#ifndef NUCA_HOST_H
+#define NUCA_HOST_H
+
+#include <hwloc.h>
+
+#include "machine/machine.h"
+#include "util/util.h"
+
+/* The first line of a /sys or /proc file, without its newline. False if it cannot be read. */
+bool nuca_read_attribute(char *text, size_t room, const char *path_format, ...) NUCA_PRINTF(3);
+
+/* Fills in `id`, `name` and `guest`. */
+void nuca_host_identify(struct nuca_machine_info *info);
+/* Whether the firmware tables under `root` ("" for the real ones) are a virtual machine's. */
+bool nuca_firmware_is_virtual(const char *root);
+
+/* Fills in the caches, nodes and CPUs. */
+void nuca_describe_topology(hwloc_topology_t topology, struct nuca_machine_info *info);
+int nuca_host_bind(void *start, size_t bytes, int node);
+
+int nuca_host_map(const struct nuca_machine *machine, size_t bytes, enum nuca_pages pages, int node,
+		  struct nuca_mapping *mapping);
+void nuca_host_unmap(const struct nuca_machine *machine, const struct nuca_mapping *mapping);
+int nuca_host_physical(const struct nuca_machine *machine, const void *start, size_t count,
+		       uint64_t *addresses);
+
+#endif

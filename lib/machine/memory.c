@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The real machine's memory: pages of each kind, and their physical addresses. */
+#include "machine/host.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "util/text.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+#define HUGE_SHIFT 21
+#define HUGE_PAGE ((size_t)1 << HUGE_SHIFT)
+#define PAGEMAP_PRESENT ((uint64_t)1 << 63)
+#define PAGEMAP_FRAME (((uint64_t)1 << 55) - 1)
+
+static char *
+reserve(size_t bytes, int flags)
+{
+	return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1,
+		    0);
+}
+
+static char *
+reserve_aligned(size_t bytes)
+{
+	char *wide = reserve(bytes + HUGE_PAGE, 0), *start;
+
+	if (wide == MAP_FAILED)
+		return MAP_FAILED;
+	start = (char *)nuca_align_up((uintptr_t)wide, HUGE_PAGE);
+	if (start != wide)
+		munmap(wide, (size_t)(start - wide));
+	munmap(start + bytes, HUGE_PAGE - (size_t)(start - wide));
+	return start;
+}
+
+static bool
+transparent_pages_offered(void)
+{
+	char modes[64];
+
+	return nuca_read_attribute(modes, sizeof(modes),
+				   "/sys/kernel/mm/transparent_hugepage/enabled") &&
+	       strstr(modes, "[never]") == NULL;
+}
+
+/* The kernel does the touching, so that a node short of hugepages is an error and not a SIGBUS. */
+static int
+populate(char *start, size_t bytes)
+{
+	ssize_t filled = 1;
+	int zero;
+
+	if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0)
+		return 0;
+	if (errno != EINVAL)
+		return -ENOMEM;
+	zero = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+	if (zero < 0)
+		return -errno;
+	for (size_t done = 0; done < bytes && filled > 0; done += (size_t)filled)
+		filled = read(zero, start + done, bytes - done);
+	close(zero);
+	return filled > 0 ? 0 : -ENOMEM;
+}
+
+static int
+map_kind(size_t bytes, enum nuca_pages pages, int node, struct nuca_mapping *mapping)
+{
+	char *start;
+	int error;
+
+	if (pages == NUCA_PAGES_TRANSPARENT && !transparent_pages_offered())
+		return nuca_fail(ENOTSUP, "transparent hugepages are turned off");
+	start = pages == NUCA_PAGES_HUGE
+			? reserve(bytes, MAP_HUGETLB | HUGE_SHIFT << MAP_HUGE_SHIFT)
+			: reserve_aligned(bytes);
+	if (start == MAP_FAILED)
+		return nuca_fail(ENOMEM, "cannot map %s%s: %s", nuca_format_size(bytes).text,
+				 pages == NUCA_PAGES_HUGE ? " of hugepages" : "", strerror(errno));
+	if (pages != NUCA_PAGES_HUGE)
+		madvise(start, bytes, pages == NUCA_PAGES_PLAIN ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+	error = node < 0 ? 0 : nuca_host_bind(start, bytes, node);
+	if (error == 0 && populate(start, bytes) != 0)
+		error = nuca_fail(ENOMEM, "there is not %s of free memory",
+				  nuca_format_size(bytes).text);
+	if (error != 0) {
+		munmap(start, bytes);
+		return nuca_set_errno(-error);
+	}
+	*mapping = (struct nuca_mapping){start, bytes, pages};
+	return 0;
+}
+
+int
+nuca_host_map(const struct nuca_machine *machine, size_t bytes, enum nuca_pages pages, int node,
+	      struct nuca_mapping *mapping)
+{
+	size_t whole = nuca_align_up(bytes, HUGE_PAGE);
+
+	if (bytes == 0 || bytes > SIZE_MAX / 2)
+		return nuca_fail(bytes == 0 ? EINVAL : ENOMEM, "cannot map %zu bytes", bytes);
+	if (pages == NUCA_PAGES_HUGE || pages == NUCA_PAGES_TRANSPARENT)
+		return map_kind(whole, pages, node, mapping);
+	if (pages == NUCA_PAGES_ANY &&
+	    (map_kind(whole, NUCA_PAGES_HUGE, node, mapping) == 0 ||
+	     map_kind(whole, NUCA_PAGES_TRANSPARENT, node, mapping) == 0))
+		return 0;
+	return map_kind(nuca_align_up(bytes, machine->info.page_size), NUCA_PAGES_PLAIN, node,
+			mapping);
+}
+
+void
+nuca_host_unmap(const struct nuca_machine *machine, const struct nuca_mapping *mapping)
+{
+	(void)machine;
+	if (mapping->start != NULL)
+		munmap(mapping->start, mapping->bytes);
+}
+
+static int
+read_pagemap(size_t first_page, size_t count, uint64_t *entries)
+{
+	int file = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	size_t done = 0, bytes = count * sizeof(*entries);
+
+	if (file < 0)
+		return nuca_fail(EPERM, "/proc/self/pagemap: %s", strerror(errno));
+	while (done < bytes) {
+		ssize_t got = pread(file, (char *)entries + done, bytes - done,
+				    (off_t)(first_page * sizeof(*entries) + done));
+
+		if (got <= 0)
+			break;
+		done += (size_t)got;
+	}
+	close(file);
+	return done == bytes ? 0 : nuca_fail(EIO, "/proc/self/pagemap ends early");
+}
+
+int
+nuca_host_physical(const struct nuca_machine *machine, const void *start, size_t count,
+		   uint64_t *addresses)
+{
+	size_t page_size = machine->info.page_size;
+	int error = read_pagemap((uintptr_t)start / page_size, count, addresses);
+
+	for (size_t i = 0; error == 0 && i < count; i++) {
+		bool present = (addresses[i] & PAGEMAP_PRESENT) != 0;
+
+		addresses[i] = present ? (addresses[i] & PAGEMAP_FRAME) * page_size : 0;
+		/* Without the privilege, the kernel shows every frame as zero. */
+		if (present && addresses[i] == 0)
+			error = nuca_fail(EPERM, "reading physical addresses needs CAP_SYS_ADMIN");
+	}
+	return error;
+}
+
+static size_t
+read_count(const char *folder, const char *name)
+{
+	char text[32];
+
+	return nuca_read_attribute(text, sizeof(text), "%s/%s", folder, name)
+		       ? strtoul(text, NULL, 10)
+		       : 0;
+}
+
+static int
+compare_page_sizes(const void *left, const void *right)
+{
+	const struct nuca_hugepages *a = left, *b = right;
+
+	return (a->page_size > b->page_size) - (a->page_size < b->page_size);
+}
+
+unsigned
+nuca_host_hugepages(struct nuca_hugepages *sizes, unsigned room)
+{
+	struct nuca_hugepages all[16];
+	unsigned count;
+	glob_t found;
+
+	if (glob("/sys/kernel/mm/hugepages/hugepages-*kB", 0, NULL, &found) != 0)
+		return 0;
+	count = (unsigned)NUCA_MIN(found.gl_pathc, NUCA_COUNT(all));
+	for (unsigned i = 0; i < count; i++) {
+		const char *folder = found.gl_pathv[i];
+		size_t unused = read_count(folder, "free_hugepages");
+		size_t promised = read_count(folder, "resv_hugepages");
+
+		all[i].page_size = strtoul(strrchr(folder, '-') + 1, NULL, 10) * NUCA_KIB;
+		all[i].total = read_count(folder, "nr_hugepages");
+		all[i].available = unused - NUCA_MIN(unused, promised);
+	}
+	globfree(&found);
+	qsort(all, count, sizeof(all[0]), compare_page_sizes);
+	for (unsigned i = 0; i < NUCA_MIN(count, room); i++)
+		sizes[i] = all[i];
+	return count;
+}
