@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Arenas hand out cache lines from the slices, and the colours, that suit one CPU.
+ *
+ * An arena's owner is the first thread that allocates from it, or that makes a call marked
+ * "owner". The owner allocates and frees with no lock and no atomic write. Any other thread may
+ * free, with one compare-and-swap, and allocate, under a lock. Calls marked "owner" give -EPERM to
+ * other threads.
+ */
+#ifndef NUCASLICE_ARENA_H
+#define NUCASLICE_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <nucaslice/settings.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct nuca_arena;
+
+enum nuca_arena_pages {
+	NUCA_ARENA_PAGES_ANY, /* the first of the others that can be had */
+	NUCA_ARENA_PAGES_HUGE,
+	NUCA_ARENA_PAGES_TRANSPARENT,
+	NUCA_ARENA_PAGES_PLAIN,
+};
+
+/*
+ * Memory from the caller, such as DPDK memzones. Arenas with the same three members share it. The
+ * calls come from any thread that allocates or destroys, one at a time, and must not use an arena.
+ */
+struct nuca_arena_memory {
+	/* Writable memory aligned to 4 KiB, or NULL. `bytes` is a multiple of 2 MiB. */
+	void *(*get)(size_t bytes, void *context);
+	/* Takes back the whole of one `get`. May be NULL. */
+	void (*put)(void *start, size_t bytes, void *context);
+	void *context;
+};
+
+/* Zero is the default for every member. */
+struct nuca_arena_conf {
+	const struct nuca_settings *settings; /* copied; NULL reads the environment */
+	const int *cpu;			      /* that will use the lines; NULL: the caller's */
+	size_t expected_bytes; /* the working set: `auto` steers only if it is given */
+	size_t max_bytes;      /* of objects; more fail with ENOMEM. 0: no limit */
+	enum nuca_arena_pages pages;
+	struct nuca_arena_memory memory; /* used in place of `pages` if it has a `get` */
+	uint64_t reserved[8];
+};
+
+/*
+ * NULL for `conf` means all defaults. A machine that cannot be steered gives an arena that acts as
+ * `spread`: nuca_arena_describe() says why. Fails for bad settings or lack of memory.
+ */
+struct nuca_arena *nuca_arena_create(const struct nuca_arena_conf *conf);
+
+/* Frees every object too. From any thread, once no other uses the arena. Takes NULL. */
+void nuca_arena_destroy(struct nuca_arena *arena);
+
+/* One line: 64 bytes, aligned to 64, not cleared. NULL with ENOMEM. */
+void *nuca_alloc(struct nuca_arena *arena);
+/* `line` came from this arena, or is NULL. */
+void nuca_free(struct nuca_arena *arena, void *line);
+
+/* All `count` lines, or none and -ENOMEM. */
+int nuca_alloc_bulk(struct nuca_arena *arena, void **lines, size_t count);
+/* None of `lines` may be NULL. */
+void nuca_free_bulk(struct nuca_arena *arena, void *const *lines, size_t count);
+
+/* Two lines: 128 bytes, aligned to 128, placed by the sum of their latencies. */
+void *nuca_alloc_pair(struct nuca_arena *arena);
+void nuca_free_pair(struct nuca_arena *arena, void *pair);
+
+/*
+ * Takes memory now, so that this many more lines and pairs can be allocated with no system call.
+ * From any thread; it does not make the caller the owner. -ENOMEM.
+ */
+int nuca_arena_reserve(struct nuca_arena *arena, size_t lines, size_t pairs);
+
+/* Makes the caller the owner. The last one must have exited, or be known to be in no call. */
+void nuca_arena_adopt(struct nuca_arena *arena);
+
+/*
+ * Owner. One step, of at most 200 us, of timing the slices from wherever the thread now runs. When
+ * a step completes a ranking that differs, the arena is paired anew and the call returns 1; other
+ * steps return 0. No object moves: later allocations follow the new ranking. -ENOTSUP if the arena
+ * does not steer by a hash. The FOLLOW_MS setting makes these calls by itself.
+ */
+int nuca_arena_retime(struct nuca_arena *arena);
+
+/*
+ * Owner. Confines later allocations to `colors`, or with 0 to none in particular. Objects in lost
+ * colours stay valid, and are not handed out again once freed. -EINVAL for a colour that the
+ * machine lacks.
+ */
+int nuca_arena_set_colors(struct nuca_arena *arena, uint64_t colors);
+
+/*
+ * The colours in force, never 0. On the owner it first takes up a governor's change, as allocating
+ * and freeing do. A few loads, so it can be polled.
+ */
+uint64_t nuca_arena_colors(struct nuca_arena *arena);
+
+/* The colour of an object's first line, or -ENOENT. Reads a table, and not the object. */
+int nuca_arena_color_of(const struct nuca_arena *arena, const void *object);
+
+/* Owner. Whether an object of 1 or 2 `lines` is still in the arena's slices and colours. */
+bool nuca_arena_suits(struct nuca_arena *arena, const void *object, unsigned lines);
+
+#define NUCA_NEXT_COLOR (-1)
+
+/*
+ * Owner. Copies an object of 1 or 2 `lines` to a new place in `color`, or in the next colour in
+ * turn, and leaves the old place to other arenas. Returns the new address. After NULL, with ENOMEM
+ * or EINVAL, the object is where it was.
+ */
+void *nuca_move(struct nuca_arena *arena, void *object, unsigned lines, int color);
+
+struct nuca_arena_info {
+	enum nuca_policy policy; /* in force: never `auto`, and `spread` if it does not steer */
+	char reason[256];	 /* why it does not steer */
+	int cpu;
+	bool timed;			 /* it has no hash, and picks lines by timing them */
+	unsigned slice_count;		 /* of its own; 0 if it does not steer by a hash */
+	uint8_t slices[NUCA_MAX_SLICES]; /* in the order of use */
+	unsigned color_count;		 /* that this process can tell apart */
+	uint64_t colors;		 /* those in force */
+	size_t held_bytes;		 /* in objects and on its free lists */
+	size_t unsteered_bytes;		 /* ever taken outside its slices, for lack of better */
+	size_t mapped_bytes;		 /* that it draws on, together with arenas like it */
+	uint64_t pairings;		 /* how often its slices have changed */
+	uint64_t reserved[8];
+};
+
+/* From any thread. */
+void nuca_arena_describe(struct nuca_arena *arena, struct nuca_arena_info *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
