@@ -60,6 +60,9 @@ nuca_hash_covers(const struct nuca_hash *hash, uint64_t address)
  */
 void nuca_hash_lines(const struct nuca_hash *hash, uint64_t address, size_t count, uint8_t *slices);
 
+/* 64-bit FNV-1a. Its values are stored in profiles, so it cannot change. */
+uint64_t nuca_checksum(const void *bytes, size_t count);
+
 #ifdef __cplusplus
 }
 #endif

@@ -4,6 +4,9 @@
 #define NUCA_PROFILE_H
 
 #include <jansson.h>
+#include <string.h>
+
+#include <nucaslice/profile.h>
 
 #include "machine/machine.h"
 #include "profile/hash.h"
@@ -13,8 +16,10 @@ extern "C" {
 #endif
 
 #define NUCA_PROFILE_FORMAT 1
+#define NUCA_PROFILE_FOLDER "profiles" /* of imported ones, inside a configuration folder */
 #define NUCA_MAX_MATCHES 16
 #define NUCA_MAX_WINDOWS 16
+#define NUCA_PROFILE_MAX_BYTES (32 * NUCA_MIB)
 
 /* Working sets, per CPU, for which a policy measured faster than ordinary memory. */
 struct nuca_window {
@@ -48,29 +53,56 @@ struct nuca_profile {
 
 /* An empty profile, with no hash. */
 struct nuca_profile *nuca_profile_create(const char *name);
-void nuca_profile_free(struct nuca_profile *profile);
 
-/* By path or shipped name. A shipped profile may lack its table: see nuca_profile_check_table(). */
-struct nuca_profile *nuca_profile_load(const char *path_or_name);
+/* From JSON text. `source` names it in errors. The table may be absent, as after a load. */
+struct nuca_profile *nuca_profile_parse(const char *source, const char *text);
+/* Refuses to write what could not be read back. */
 int nuca_profile_save(const struct nuca_profile *profile, const char *path);
 json_t *nuca_profile_to_json(const struct nuca_profile *profile);
+/* What a saved file holds, for the caller to free(). */
+char *nuca_profile_text(const struct nuca_profile *profile);
 
 /* -ENODATA, with how to get it, unless the profile has a hash with its table. */
 int nuca_profile_check_table(const struct nuca_profile *profile);
 
-/* The profiles that are built into the library. */
+/* A string in the notes, inside the object `group` unless that is NULL; "" if there is none. */
+const char *nuca_profile_note(const struct nuca_profile *profile, const char *group,
+			      const char *key);
+
+/* The profiles that are built into the library. One imported under the same name replaces it. */
 unsigned nuca_shipped_count(void);
 struct nuca_profile *nuca_shipped_load(unsigned index);
+/* As it was built in, whatever has been imported. */
+struct nuca_profile *nuca_shipped_original(unsigned index);
 bool nuca_profile_matches(const struct nuca_profile *profile, const struct nuca_cpu_id *id);
+
+static inline bool
+nuca_same_cpu(const struct nuca_cpu_id *a, const struct nuca_cpu_id *b)
+{
+	return strcmp(a->vendor, b->vendor) == 0 && a->family == b->family && a->model == b->model;
+}
 
 void nuca_origin_of(const struct nuca_machine *machine, struct nuca_origin *origin);
 
+/* A walk through the configuration folders, the user's first. Start it zeroed. */
+struct nuca_config_search {
+	char path[4096];
+	const char *rest; /* of XDG_CONFIG_DIRS */
+	bool ended;
+};
+
+/* Sets `search->path` to `file` in the next folder, whether or not it exists. */
+bool nuca_config_next(struct nuca_config_search *search, const char *file);
+
 /* Where a probe writes by default: the system's configuration folder, or the user's. */
 int nuca_profile_default_path(bool system, char *path, size_t room);
+/* Where an imported profile must be for `name` to find it. */
+int nuca_profile_named_path(bool system, const char *name, char *path, size_t room);
 
 /*
  * The probed profile of this machine, from the user's folder or else the system's. One of another
- * machine is logged and passed over. NULL with ENOENT if none is left.
+ * machine is logged and passed over. NULL with ENOENT if none is left, and with another
+ * errno for a file that cannot be read.
  */
 struct nuca_profile *nuca_profile_find(const struct nuca_machine *machine);
 
