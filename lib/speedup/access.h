@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ways in which benchmarks go through memory. Every timed load waits for the one before. */
+#ifndef NUCA_ACCESS_H
+#define NUCA_ACCESS_H
+
+#include "machine/machine.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Lines streamed past each dependent load, in the workload that win windows are measured with. */
+#define NUCA_STREAMED 4
+
+/* Other data passing through the caches, as packets do between two look-ups in a table. */
+struct nuca_stream {
+	const char *start; /* resident memory of the caller's */
+	size_t bytes;	   /* a multiple of NUCA_LINE */
+	size_t position;
+	unsigned lines; /* read for each dependent load; 0 for no streaming */
+};
+
+/* The size of a stream that overflows L2 and stays in the LLC. */
+size_t nuca_stream_bytes(const struct nuca_machine_info *info);
+
+/*
+ * Shuffles `lines`, and stores in each a pointer to the next, so that lines[0] starts one cycle.
+ * They may point at any word of their lines, which lets eight cycles share memory.
+ */
+void nuca_link_cycle(void **lines, uint32_t count, uint64_t *seed);
+
+/* Follows `loads` links from *line and leaves it there. Returns ns per load. `stream` may be NULL.
+ */
+double nuca_chase(void **line, size_t loads, struct nuca_stream *stream);
+
+/* One trial on a linked cycle: brings it into the caches, then chases it. Returns ns per load. */
+double nuca_time_cycle(void *const *lines, uint32_t count, struct nuca_stream *stream);
+
+enum nuca_pattern {
+	NUCA_PATTERN_SEQUENTIAL, /* 0, 1, 2 and so on, round and round */
+	NUCA_PATTERN_UNIFORM,
+	NUCA_PATTERN_ZIPF,  /* item k in proportion to 1 / (k + 1)^alpha */
+	NUCA_PATTERN_CYCLE, /* one random order of all items, round and round */
+};
+
+/* Fills draws[0..count) with items below `items`, at least 1. Only Zipf reads `alpha`, >= 0. */
+void nuca_draw(enum nuca_pattern pattern, double alpha, uint32_t items, uint32_t *draws,
+	       size_t count, uint64_t *seed);
+
+/* As nuca_time_cycle(), for a list of line numbers counted from `base`. It writes nothing. */
+double nuca_time_visits(const void *base, const uint32_t *visits, size_t count,
+			struct nuca_stream *stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
