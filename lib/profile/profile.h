@@ -71,6 +71,7 @@ const char *nuca_profile_note(const struct nuca_profile *profile, const char *gr
 
 /* The profiles that are built into the library. One imported under the same name replaces it. */
 unsigned nuca_shipped_count(void);
+const char *nuca_shipped_name(unsigned index);
 struct nuca_profile *nuca_shipped_load(unsigned index);
 /* As it was built in, whatever has been imported. */
 struct nuca_profile *nuca_shipped_original(unsigned index);

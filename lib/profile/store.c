@@ -115,6 +115,12 @@ nuca_shipped_count(void)
 	return NUCA_COUNT(shipped);
 }
 
+const char *
+nuca_shipped_name(unsigned index)
+{
+	return shipped[index].name;
+}
+
 struct nuca_profile *
 nuca_shipped_original(unsigned index)
 {

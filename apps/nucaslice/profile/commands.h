@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the commands that deal with profiles share. */
+#ifndef PROFILE_COMMANDS_H
+#define PROFILE_COMMANDS_H
+
+#include "cli.h"
+#include "profile/profile.h"
+#include "util/text.h"
+
+/* The one named; with NULL, the one in NUCASLICE_PROFILE, or else this machine's probed one. */
+struct nuca_profile *cli_open_profile(const char *path_or_name);
+
+/* Prints what a saved file would hold. */
+int cli_print_profile(const struct nuca_profile *profile);
+
+struct nuca_label cli_format_cpu_id(const struct nuca_cpu_id *id);
+
+/* Reads the options of a command whose only one is --json. Returns whether it was given. */
+int cli_json_option(int argc, char **argv, int max_arguments);
+
+#endif

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `nucaslice profile import`: published hash files in, a profile out. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "commands.h"
+#include "profile/import.h"
+#include "util/file.h"
+
+struct request {
+	const char *output, *name;
+	bool system;
+	const char *const *inputs;
+	unsigned input_count;
+};
+
+static int
+read_request(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{"output", required_argument, NULL, 'o'},
+		{"name", required_argument, NULL, 'n'},
+		{"system", no_argument, NULL, 's'},
+		{0},
+	};
+	int option;
+
+	while ((option = cli_next_option(argc, argv, "o:", options)) > 0) {
+		if (option == 'o')
+			request->output = optarg;
+		else if (option == 'n')
+			request->name = optarg;
+		else
+			request->system = true;
+	}
+	if (option < 0)
+		return option;
+	if (request->system && request->output != NULL)
+		return cli_bad_usage("--system and --output exclude each other");
+	request->inputs = (const char *const *)argv + optind;
+	request->input_count = (unsigned)(argc - optind);
+	return cli_expect_arguments(argc, argv, 1, NUCA_IMPORT_MAX_FILES);
+}
+
+static int
+name_profile(struct nuca_profile *profile, const struct request *request)
+{
+	const char *name = request->name;
+
+	if (name == NULL && request->output == NULL && strcmp(profile->name, NUCA_IMPORT_NAME) == 0)
+		return cli_bad_usage("this is none of the shipped hashes: give --name or --output");
+	if (name == NULL)
+		return 0;
+	if (*name == '\0' || strlen(name) >= sizeof(profile->name) || strchr(name, '/') != NULL)
+		return cli_bad_usage("--name takes 1 to %zu bytes, with no slash",
+				     sizeof(profile->name) - 1);
+	snprintf(profile->name, sizeof(profile->name), "%s", name);
+	return 0;
+}
+
+static bool
+is_input(const struct request *request, const char *path)
+{
+	struct stat output, input;
+
+	if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+		return false;
+	for (unsigned i = 0; i < request->input_count; i++)
+		if (stat(request->inputs[i], &input) == 0 && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return true;
+	return false;
+}
+
+static int
+save(const struct nuca_profile *profile, const struct request *request)
+{
+	const char *path = request->output;
+	char named[4096];
+
+	if (path == NULL) {
+		path = named;
+		if (nuca_profile_named_path(request->system, profile->name, named, sizeof(named)) <
+			    0 ||
+		    nuca_make_parents(named) < 0)
+			return -errno;
+	}
+	if (strcmp(path, "-") == 0)
+		return cli_print_profile(profile);
+	if (is_input(request, path))
+		return nuca_fail(EINVAL, "%s: the output would replace an input", path);
+	if (nuca_profile_save(profile, path) < 0)
+		return -errno;
+	fprintf(stderr, "Saved profile %s (%u slices, address bits up to %u) as %s\n",
+		profile->name, profile->hash.slices, profile->hash.top_bit, path);
+	return 0;
+}
+
+static int
+run(int argc, char **argv)
+{
+	struct request request = {0};
+	struct nuca_profile *profile;
+	int status = read_request(argc, argv, &request);
+
+	if (status < 0)
+		return status;
+	profile = nuca_import_files(request.inputs, request.input_count);
+	if (profile == NULL)
+		return -errno;
+	status = name_profile(profile, &request);
+	if (status == 0)
+		status = save(profile, &request);
+	nuca_profile_free(profile);
+	return status;
+}
+
+static const struct cli_command import_command = {
+	.name = "profile import",
+	.summary = "Make a profile from a published hash",
+	.arguments = "FILE... [-o OUT] [--name NAME] [--system]",
+	.help = "Reads McCalpin's PermSelectMasks and BaseSequence files, in either order, or one file\n"
+		"from Slice+Slice Baby. A hash whose masks are shipped keeps its name, credit, CPU\n"
+		"matches and address range. Without -o the profile goes to profiles/NAME.json in your\n"
+		"configuration folder, where its name finds it.\n"
+		"\n"
+		"  -o, --output OUT  write this file instead; - is standard output\n"
+		"  --name NAME       the profile's name\n"
+		"  --system          save it under /etc/nucaslice, for every user\n",
+	.run = run,
+};
+CLI_REGISTER(import_command)

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `nucaslice slice`: physical addresses in, slice numbers out. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "util/text.h"
+
+#define CHUNK (64 * NUCA_KIB)
+#define MAX_LINE 1024
+
+struct translator {
+	const struct nuca_profile *profile;
+	/* The index is linear in the address, so it is the XOR of what each byte gives. */
+	uint32_t by_byte[sizeof(uint64_t)][256];
+	uint64_t line; /* how many have ended */
+	bool after_return, warned;
+};
+
+static void
+prepare(struct translator *translator)
+{
+	for (unsigned byte = 0; byte < sizeof(uint64_t); byte++)
+		for (uint64_t value = 0; value < 256; value++)
+			translator->by_byte[byte][value] =
+				nuca_hash_index(&translator->profile->hash, value << 8 * byte);
+}
+
+static void
+answer(struct translator *translator, uint64_t address)
+{
+	const struct nuca_hash *hash = &translator->profile->hash;
+	uint32_t index = 0;
+	unsigned slice;
+
+	if (!nuca_hash_covers(hash, address) && !translator->warned) {
+		nuca_profile_slice(translator->profile, address);
+		nuca_log(NUCA_LOG_WARNING, "%s: such answers may be wrong", nuca_last_error());
+		translator->warned = true;
+	}
+	for (unsigned byte = 0; byte < sizeof(address); byte++)
+		index ^= translator->by_byte[byte][address >> 8 * byte & 0xff];
+	slice = hash->table[index];
+	if (slice >= 100)
+		putchar_unlocked('0' + (int)(slice / 100));
+	if (slice >= 10)
+		putchar_unlocked('0' + (int)(slice / 10 % 10));
+	putchar_unlocked('0' + (int)(slice % 10));
+	putchar_unlocked('\n');
+}
+
+static int
+refuse_line(const struct translator *translator, const char *cause)
+{
+	return nuca_fail(EINVAL, "standard input, line %" PRIu64 ": %s", translator->line + 1,
+			 cause);
+}
+
+/* Overwrites the byte after the line. */
+static int
+answer_line(struct translator *translator, char *line, size_t length)
+{
+	uint64_t address;
+
+	line[length] = '\0';
+	if (strlen(line) != length)
+		return refuse_line(translator, "not plain text; if it is UTF-16, save it as UTF-8");
+	line = nuca_trim(line);
+	if (*line == '\0')
+		return 0;
+	if (nuca_parse_hex("address", line, &address) < 0)
+		return refuse_line(translator, nuca_last_error());
+	answer(translator, address);
+	return 0;
+}
+
+/* Answers the complete lines, and leaves the rest at the start of `text`. */
+static int
+answer_lines(struct translator *translator, char *text, size_t *size)
+{
+	size_t start = 0;
+
+	for (size_t at = 0; at < *size; at++) {
+		char end = text[at];
+
+		if (end != '\n' && end != '\r')
+			continue;
+		if (answer_line(translator, text + start, at - start) < 0)
+			return -EINVAL;
+		translator->line += !(end == '\n' && at == start && translator->after_return);
+		translator->after_return = end == '\r';
+		start = at + 1;
+	}
+	*size -= start;
+	memmove(text, text + start, *size);
+	return *size > MAX_LINE ? refuse_line(translator, "too long for an address") : 0;
+}
+
+static int
+answer_stream(struct translator *translator)
+{
+	static char text[MAX_LINE + CHUNK + 1];
+	size_t size = 0;
+
+	for (;;) {
+		ssize_t got;
+
+		/* Whoever is writing may be waiting for these answers before sending more. */
+		if (fflush(stdout) != 0)
+			return nuca_fail(errno, "standard output: %s", strerror(errno));
+		got = read(STDIN_FILENO, text + size, CHUNK);
+		if (got == 0)
+			return answer_line(translator, text, size);
+		if (got < 0)
+			return nuca_fail(errno, "standard input: %s", strerror(errno));
+		size += (size_t)got;
+		if (answer_lines(translator, text, &size) < 0)
+			return -EINVAL;
+	}
+}
+
+static int
+answer_arguments(struct translator *translator, char **words)
+{
+	for (; *words != NULL; words++) {
+		uint64_t address;
+
+		if (nuca_parse_hex("address", *words, &address) < 0)
+			return -EINVAL;
+		answer(translator, address);
+	}
+	return 0;
+}
+
+static int
+run(int argc, char **argv)
+{
+	static const struct option options[] = {{"profile", required_argument, NULL, 'p'}, {0}};
+	struct translator translator = {0};
+	struct nuca_profile *profile;
+	const char *name = NULL;
+	int status;
+
+	while ((status = cli_next_option(argc, argv, "p:", options)) > 0)
+		name = optarg;
+	if (status < 0)
+		return status;
+	translator.profile = profile = cli_open_profile(name);
+	if (profile == NULL)
+		return -errno;
+	status = nuca_profile_check_table(profile);
+	if (status == 0) {
+		prepare(&translator);
+		status = optind < argc ? answer_arguments(&translator, argv + optind)
+				       : answer_stream(&translator);
+	}
+	nuca_profile_free(profile);
+	return status;
+}
+
+static const struct cli_command slice_command = {
+	.name = "slice",
+	.summary = "Print the slice of each physical address",
+	.arguments = "[--profile P] [ADDRESS...]",
+	.help = "Prints one slice number for each hexadecimal address. With no ADDRESS it reads one a\n"
+		"line from standard input, skips blank lines, and answers before it waits for more.\n"
+		"\n"
+		"  -p, --profile P  a path or a name; by default NUCASLICE_PROFILE, or the probed one\n",
+	.run = run,
+};
+CLI_REGISTER(slice_command)
