@@ -3,12 +3,13 @@
 #ifndef NUCA_LOCATE_H
 #define NUCA_LOCATE_H
 
-#include "machine/machine.h"
-#include "profile/hash.h"
+#include "place/place.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+#define NUCA_COLOR_UNKNOWN 255
 
 /*
  * Whether the address bits in `bits` can be known here. Those inside a page always can. Others
@@ -22,6 +23,20 @@ int nuca_locate_check(const struct nuca_machine *machine, uint64_t bits);
  */
 int nuca_locate_slices(const struct nuca_machine *machine, const struct nuca_hash *hash,
 		       const void *start, size_t count, uint8_t *slices);
+
+/*
+ * The same, but takes a guest's physical addresses for the host's, on the word of a user's
+ * profile. Lines that cannot be located are NUCA_SLICE_UNKNOWN.
+ */
+void nuca_locate_trusting(const struct nuca_machine *machine, const struct nuca_hash *hash,
+			  const void *start, size_t count, uint8_t *slices);
+
+/* As nuca_locate_check(), but a guest will do. */
+int nuca_locate_check_privilege(const struct nuca_machine *machine, uint64_t bits);
+
+/* The colour of each line, or NUCA_COLOR_UNKNOWN. */
+void nuca_locate_colors(const struct nuca_machine *machine, struct nuca_coloring coloring,
+			const void *start, size_t count, uint8_t *colors);
 
 #ifdef __cplusplus
 }

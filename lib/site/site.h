@@ -6,15 +6,14 @@
 #ifndef NUCA_SITE_H
 #define NUCA_SITE_H
 
-#include "place/place.h"
 #include "profile/profile.h"
+#include "site/locate.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 #define NUCA_REASON_MAX 256
-#define NUCA_COLOR_UNKNOWN 255
 
 struct nuca_site_conf {
 	const struct nuca_settings *settings;
@@ -23,6 +22,7 @@ struct nuca_site_conf {
 	unsigned cpu_count;
 	size_t working_set; /* bytes that one CPU is expected to keep hot; 0 if unknown */
 	bool device_writes; /* a NIC may put the lines into the LLC, whatever the working set */
+	bool fresh;	    /* time again, even if rows were timed a moment ago */
 };
 
 /* Read-only for its users, and for one thread at a time. */
@@ -36,7 +36,8 @@ struct nuca_site {
 	 * cpus[i], whose row puts it first under any policy: use nuca_site_share() and do not rank.
 	 */
 	bool timed;
-	unsigned slices;       /* 0 when it does not steer */
+	bool unverified; /* it steers by a guest's physical addresses, on the word of the profile */
+	unsigned slices; /* 0 when it does not steer */
 	size_t slice_capacity; /* bytes: measured, or else an equal part of the LLC */
 	struct nuca_coloring coloring;
 	uint64_t colors; /* those allowed, never 0 */
@@ -59,6 +60,13 @@ static inline bool
 nuca_site_steers(const struct nuca_site *site)
 {
 	return site->policy != NUCA_POLICY_SPREAD;
+}
+
+/* The policy by which to read the site's rows. */
+static inline enum nuca_policy
+nuca_site_row_policy(const struct nuca_site *site)
+{
+	return site->timed ? NUCA_POLICY_CLOSEST_ONE : site->policy;
 }
 
 /* One share for each of the site's CPUs, under its policy. Only for a site that steers. */

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The policies: from latency rows to the slices that each claimant uses. */
+#include "place/place.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The claimants of one LLC, one for each core. */
+struct contest {
+	enum nuca_policy policy;
+	const struct nuca_claimant *claimants;
+	struct nuca_share *shares;
+	unsigned slices;
+	unsigned members[NUCA_MAX_CPUS], member_count;
+	bool taken[NUCA_MAX_SLICES];
+};
+
+void
+nuca_rank_slices(const float *row, unsigned slices, uint8_t *order)
+{
+	for (unsigned slice = 0; slice < slices; slice++) {
+		unsigned place = slice;
+
+		for (; place > 0 && row[order[place - 1]] > row[slice]; place--)
+			order[place] = order[place - 1];
+		order[place] = (uint8_t)slice;
+	}
+}
+
+static float
+cost_of(enum nuca_policy policy, const float *row, unsigned slice)
+{
+	return policy == NUCA_POLICY_FARTHEST ? -row[slice] : row[slice];
+}
+
+static void
+start_share(enum nuca_policy policy, const float *row, unsigned slices, struct nuca_share *share)
+{
+	float costs[NUCA_MAX_SLICES];
+
+	for (unsigned slice = 0; slice < slices; slice++)
+		costs[slice] = cost_of(policy, row, slice);
+	memset(share, 0, sizeof(*share));
+	nuca_rank_slices(costs, slices, share->order);
+}
+
+/* Moves `slice` up to the end of the share's own slices. */
+static void
+grant(struct nuca_share *share, uint8_t slice)
+{
+	uint8_t *rest = &share->order[share->count++];
+	size_t skipped = 0;
+
+	while (rest[skipped] != slice)
+		skipped++;
+	memmove(rest + 1, rest, skipped);
+	*rest = slice;
+}
+
+/* Gives every member one more slice, out of those not yet taken. */
+static int
+deal_round(struct contest *contest)
+{
+	unsigned choice[NUCA_MAX_CPUS], open_count = 0;
+	uint8_t open[NUCA_MAX_SLICES];
+	float *cost = malloc(sizeof(*cost) * contest->member_count * contest->slices);
+	int status;
+
+	if (cost == NULL)
+		return nuca_fail(ENOMEM, "no memory to pair CPUs with slices");
+	for (unsigned slice = 0; slice < contest->slices; slice++)
+		if (!contest->taken[slice])
+			open[open_count++] = (uint8_t)slice;
+	for (unsigned m = 0; m < contest->member_count; m++)
+		for (unsigned i = 0; i < open_count; i++)
+			cost[m * open_count + i] =
+				cost_of(contest->policy,
+					contest->claimants[contest->members[m]].row, open[i]);
+	status = nuca_assign(cost, contest->member_count, open_count, choice);
+	for (unsigned m = 0; status == 0 && m < contest->member_count; m++) {
+		grant(&contest->shares[contest->members[m]], open[choice[m]]);
+		contest->taken[open[choice[m]]] = true;
+	}
+	free(cost);
+	return status;
+}
+
+static unsigned
+first_on_core(const struct nuca_claimant *claimants, unsigned which)
+{
+	unsigned first = 0;
+
+	while (claimants[first].llc != claimants[which].llc ||
+	       claimants[first].core != claimants[which].core)
+		first++;
+	return first;
+}
+
+/* Settles the LLC of claimant `first`, which is that LLC's first. */
+static int
+settle_llc(struct contest *contest, unsigned first, unsigned count)
+{
+	const struct nuca_claimant *claimants = contest->claimants;
+	unsigned rounds = 1;
+	int status = 0;
+
+	memset(contest->taken, 0, sizeof(contest->taken));
+	contest->members[0] = first;
+	contest->member_count = 1;
+	for (unsigned i = first + 1; i < count; i++)
+		if (claimants[i].llc == claimants[first].llc && first_on_core(claimants, i) == i)
+			contest->members[contest->member_count++] = i;
+	if (contest->policy == NUCA_POLICY_DYNAMIC)
+		rounds = NUCA_MAX(1, contest->slices / contest->member_count);
+	for (; rounds > 0 && status == 0; rounds--)
+		status = deal_round(contest);
+	return status;
+}
+
+static unsigned
+policy_width(enum nuca_policy policy, unsigned slices)
+{
+	switch (policy) {
+	case NUCA_POLICY_CLOSEST_TWO:
+		return NUCA_MIN(2, slices);
+	case NUCA_POLICY_CLOSEST_HALF:
+		return (slices + 1) / 2;
+	case NUCA_POLICY_SPREAD:
+		return slices;
+	default:
+		return 1;
+	}
+}
+
+int
+nuca_share_slices(enum nuca_policy policy, const struct nuca_claimant *claimants, unsigned count,
+		  unsigned slices, struct nuca_share *shares)
+{
+	struct contest contest = {
+		.policy = policy, .claimants = claimants, .shares = shares, .slices = slices};
+
+	if (count > NUCA_MAX_CPUS || slices == 0 || slices > NUCA_MAX_SLICES)
+		return nuca_fail(EINVAL, "cannot pair %u CPUs with %u slices", count, slices);
+	for (unsigned i = 0; i < count; i++)
+		start_share(policy, claimants[i].row, slices, &shares[i]);
+	for (unsigned i = 0; i < count; i++) {
+		unsigned first = first_on_core(claimants, i);
+
+		if (first != i)
+			shares[i] = shares[first];
+		else if (shares[i].count == 0 && settle_llc(&contest, i, count) < 0)
+			return -ENOMEM;
+		shares[i].count = NUCA_MAX(shares[i].count, policy_width(policy, slices));
+	}
+	return 0;
+}
+
+unsigned
+nuca_next_slice(enum nuca_policy policy, const struct nuca_share *share, size_t held,
+		size_t capacity)
+{
+	if (policy == NUCA_POLICY_DYNAMIC && capacity > 0 && held / capacity < share->count)
+		return share->order[held / capacity];
+	return share->order[held % share->count];
+}
