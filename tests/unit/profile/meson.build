@@ -1,1 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
+unit_tests += {
+  'profile_hash': {'sources': files('test_hash.c')},
+  'profile_json': {'sources': files('test_json.c')},
+  'profile_store': {'sources': files('test_store.c')},
+  'profile_import': {'sources': files('test_import.c')},
+}
