@@ -14,13 +14,19 @@ struct translator {
 	const struct nuca_profile *profile;
 	/* The index is linear in the address, so it is the XOR of what each byte gives. */
 	uint32_t by_byte[sizeof(uint64_t)][256];
-	uint64_t line; /* how many have ended */
+	short digit_of[256]; /* -1 for a byte that is no hexadecimal digit */
+	uint64_t line;	     /* how many have ended */
 	bool after_return, warned;
 };
 
 static void
 prepare(struct translator *translator)
 {
+	memset(translator->digit_of, -1, sizeof(translator->digit_of));
+	for (short digit = 0; digit < 16; digit++) {
+		translator->digit_of[(uint8_t) "0123456789abcdef"[digit]] = digit;
+		translator->digit_of[(uint8_t) "0123456789ABCDEF"[digit]] = digit;
+	}
 	for (unsigned byte = 0; byte < sizeof(uint64_t); byte++)
 		for (uint64_t value = 0; value < 256; value++)
 			translator->by_byte[byte][value] =
@@ -39,8 +45,8 @@ answer(struct translator *translator, uint64_t address)
 		nuca_log(NUCA_LOG_WARNING, "%s: such answers may be wrong", nuca_last_error());
 		translator->warned = true;
 	}
-	for (unsigned byte = 0; byte < sizeof(address); byte++)
-		index ^= translator->by_byte[byte][address >> 8 * byte & 0xff];
+	for (unsigned byte = 0; address != 0; byte++, address >>= 8)
+		index ^= translator->by_byte[byte][address & 0xff];
 	slice = hash->table[index];
 	if (slice >= 100)
 		putchar_unlocked('0' + (int)(slice / 100));
@@ -75,25 +81,51 @@ answer_line(struct translator *translator, char *line, size_t length)
 	return 0;
 }
 
+/*
+ * The usual line, digits and a newline, several times as fast as answer_line() reads it. Returns
+ * its length, or 0 for any other line.
+ */
+static size_t
+answer_plain_line(struct translator *translator, const char *line)
+{
+	const char *digits = line[0] == '0' && line[1] == 'x' ? line + 2 : line, *at = digits;
+	uint64_t address = 0;
+
+	for (int digit; (digit = translator->digit_of[(uint8_t)*at]) >= 0; at++)
+		address = address << 4 | (unsigned)digit;
+	if (*at != '\n' || at == digits || at - digits > 16)
+		return 0;
+	answer(translator, address);
+	return (size_t)(at + 1 - line);
+}
+
 /* Answers the complete lines, and leaves the rest at the start of `text`. */
 static int
 answer_lines(struct translator *translator, char *text, size_t *size)
 {
-	size_t start = 0;
+	char *line = text, *end = text + *size;
 
-	for (size_t at = 0; at < *size; at++) {
-		char end = text[at];
+	*end = '\0';
+	for (;;) {
+		size_t length = answer_plain_line(translator, line);
+		char ending = '\n';
 
-		if (end != '\n' && end != '\r')
-			continue;
-		if (answer_line(translator, text + start, at - start) < 0)
-			return -EINVAL;
-		translator->line += !(end == '\n' && at == start && translator->after_return);
-		translator->after_return = end == '\r';
-		start = at + 1;
+		if (length == 0) {
+			while (line + length < end && line[length] != '\n' && line[length] != '\r')
+				length++;
+			if (line + length == end)
+				break;
+			ending = line[length];
+			if (answer_line(translator, line, length++) < 0)
+				return -EINVAL;
+		}
+		/* The \n of a \r\n ends no line of its own. */
+		translator->line += !(translator->after_return && ending == '\n' && length == 1);
+		translator->after_return = ending == '\r';
+		line += length;
 	}
-	*size -= start;
-	memmove(text, text + start, *size);
+	*size = (size_t)(end - line);
+	memmove(text, line, *size);
 	return *size > MAX_LINE ? refuse_line(translator, "too long for an address") : 0;
 }
 
