@@ -22,4 +22,8 @@ libnucaslice = both_libraries('nucaslice', lib_sources,
 nucaslice_dep = declare_dependency(link_with: libnucaslice.get_shared_lib(),
   include_directories: internal_includes, dependencies: lib_deps)
 
+# Installed programs find the library under any prefix, and before ldconfig has run.
+libdir = get_option('prefix') / get_option('libdir')
+program_rpath = get_option('prefix') == '/usr' ? '' : libdir
+
 subdir('preload')
