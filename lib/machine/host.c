@@ -5,15 +5,38 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+static uint64_t
+host_now_ns(const struct nuca_machine *machine)
+{
+	(void)machine;
+	return nuca_now_ns();
+}
+
+static int
+host_current_cpu(const struct nuca_machine *machine)
+{
+	(void)machine;
+	return sched_getcpu();
+}
+
 static const struct nuca_machine_ops host_ops = {
 	.map = nuca_host_map,
 	.unmap = nuca_host_unmap,
 	.physical = nuca_host_physical,
+	.now_ns = host_now_ns,
+	.current_cpu = host_current_cpu,
+	.run = nuca_host_run,
+	.timer_step = nuca_host_timer_step,
+	.time_loads = nuca_host_time_loads,
+	.open_counters = nuca_host_open_counters,
+	.count_lookups = nuca_host_count_lookups,
+	.close_counters = nuca_host_close_counters,
 };
 
 static struct nuca_machine host = {.ops = &host_ops};

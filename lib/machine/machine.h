@@ -54,7 +54,28 @@ struct nuca_mapping {
 	enum nuca_pages pages; /* the kind that it got */
 };
 
+/*
+ * One pass of timed loads. The lines are read once, pushed out of the inner caches, and then timed
+ * in order, which had better be one that no prefetcher can guess.
+ */
+struct nuca_loads {
+	const void *const *lines;
+	unsigned count;
+	/*
+	 * Memory that is read in between, to push the lines out of every cache that is well
+	 * smaller. Only its lines that share address bits 6 to 8 with a timed line are read.
+	 */
+	const void *evictor;
+	size_t evictor_bytes;
+	bool flush; /* push them out to DRAM */
+};
+
 struct nuca_machine;
+/* One lookup counter for each slice. */
+struct nuca_counters;
+
+/* Runs on cpus[index]. Returns 0 or a negative errno. */
+typedef int nuca_task(void *context, unsigned index);
 
 struct nuca_machine_ops {
 	/* Private, zeroed, resident memory, aligned to 2 MiB. `node` is -1 for any. */
@@ -67,6 +88,29 @@ struct nuca_machine_ops {
 	 */
 	int (*physical)(const struct nuca_machine *machine, const void *start, size_t count,
 			uint64_t *addresses);
+
+	/* The clock that budgets are kept by. */
+	uint64_t (*now_ns)(const struct nuca_machine *machine);
+	int (*current_cpu)(const struct nuca_machine *machine);
+	/*
+	 * Runs `task` on all of `cpus` at once, in threads of its own, and returns the first error.
+	 * One that is starved of its CPU long past `deadline_ns` is moved so that it can end.
+	 */
+	int (*run)(const struct nuca_machine *machine, const int *cpus, unsigned count,
+		   uint64_t deadline_ns, nuca_task *task, void *context);
+	/* The cycles that one tick of the timer stands for. The first call calibrates it. */
+	float (*timer_step)(const struct nuca_machine *machine);
+	/* Each result is noisy, and may be negative: only their mean is a latency. */
+	void (*time_loads)(const struct nuca_machine *machine, const struct nuca_loads *loads,
+			   float *cycles);
+
+	/* The counters of the cache that `cpu` uses. Returns how many, or why there are none. */
+	int (*open_counters)(const struct nuca_machine *machine, int cpu,
+			     struct nuca_counters **counters);
+	/* Makes the cache look `line` up `repeats` times, and gives what each counter gained. */
+	int (*count_lookups)(const struct nuca_machine *machine, struct nuca_counters *counters,
+			     const void *line, unsigned repeats, uint64_t *counts);
+	void (*close_counters)(const struct nuca_machine *machine, struct nuca_counters *counters);
 };
 
 struct nuca_machine {

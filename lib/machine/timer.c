@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Times single loads. A cycle is a tick of the time-stamp counter on x86. Arm's counter is far
+ * slower than its cores, so there ticks are scaled to core cycles.
+ *
+ * Every access is in assembly: the lines may be another thread's, or poisoned for a sanitizer.
+ */
+#include "machine/host.h"
+
+#include <pthread.h>
+
+#include "util/paired.h"
+
+#define COLUMNS 8
+/* Takes a line to the farthest column of the same page, where no prefetch reaches a timed line. */
+#define SAME_PAGE_PARTNER 0x900
+
+static float tick_cycles = 1, overhead_cycles;
+
+#if defined(__x86_64__)
+
+/* A fence hides the first cycles of what comes before it, so the multiplications go there. */
+#define TIMED(load)                                                                                \
+	"lfence; rdtsc; lfence; mov %%eax, %0;" load                                               \
+	".rept 6; imul %%eax, %%eax; .endr; lfence; rdtsc"
+
+static inline void
+touch(const void *line)
+{
+	__asm__ volatile("movzbl (%0), %%eax" : : "r"(line) : "eax", "memory");
+}
+
+static inline void
+flush(const void *line)
+{
+	__asm__ volatile("mfence; clflush (%0); mfence; lfence" : : "r"(line) : "memory");
+}
+
+static inline uint32_t
+time_load(const void *line)
+{
+	uint32_t before, after;
+
+	__asm__ volatile(TIMED("movzbl (%2), %%eax;")
+			 : "=&r"(before), "=&a"(after)
+			 : "r"(line)
+			 : "rdx", "cc", "memory");
+	return after - before;
+}
+
+static inline uint32_t
+time_nothing(void)
+{
+	uint32_t before, after;
+
+	__asm__ volatile(TIMED("") : "=&r"(before), "=&a"(after) : : "rdx", "cc", "memory");
+	return after - before;
+}
+
+static float
+measure_tick(void)
+{
+	return 1;
+}
+
+#elif defined(__aarch64__)
+
+static inline void
+touch(const void *line)
+{
+	__asm__ volatile("ldrb wzr, [%0]" : : "r"(line) : "memory");
+}
+
+static inline void
+flush(const void *line)
+{
+	__asm__ volatile("dsb ish; dc civac, %0; dsb ish" : : "r"(line) : "memory");
+}
+
+static inline uint64_t
+read_counter(void)
+{
+	uint64_t ticks;
+
+	__asm__ volatile("dsb nshld; isb; mrs %0, cntvct_el0; isb" : "=r"(ticks) : : "memory");
+	return ticks;
+}
+
+static inline uint32_t
+time_load(const void *line)
+{
+	uint64_t before = read_counter();
+
+	touch(line);
+	return (uint32_t)(read_counter() - before);
+}
+
+static inline uint32_t
+time_nothing(void)
+{
+	uint64_t before = read_counter();
+
+	return (uint32_t)(read_counter() - before);
+}
+
+/* Dependent additions take a cycle each. The fastest try is the one that was not interrupted. */
+static float
+measure_tick(void)
+{
+	const unsigned additions = 1 << 16;
+	uint64_t fewest = UINT64_MAX, sum = 1;
+
+	for (unsigned attempt = 0; attempt < 4; attempt++) {
+		uint64_t before = read_counter(), ticks;
+
+		for (unsigned i = 0; i < additions / 16; i++)
+			__asm__ volatile(".rept 16\n add %0, %0, %0\n .endr" : "+r"(sum));
+		ticks = read_counter() - before;
+		fewest = NUCA_MIN(fewest, ticks);
+	}
+	return (float)additions / (float)NUCA_MAX(fewest, 1);
+}
+
+#else
+#error "nucaslice runs on x86-64 and aarch64"
+#endif
+
+/* Ticks are coarse, so it takes means to see between them, and their median to drop interrupts. */
+static void
+calibrate(void)
+{
+	const unsigned samples = 128;
+	double means[15];
+
+	tick_cycles = measure_tick();
+	for (unsigned i = 0; i < NUCA_COUNT(means); i++) {
+		means[i] = 0;
+		for (unsigned sample = 0; sample < samples; sample++)
+			means[i] += (double)time_nothing() / samples;
+	}
+	overhead_cycles = (float)nuca_spread_of(means, NUCA_COUNT(means)).median * tick_cycles;
+}
+
+float
+nuca_host_timer_step(const struct nuca_machine *machine)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	(void)machine;
+	pthread_once(&once, calibrate);
+	return tick_cycles;
+}
+
+/* Bits 9 to 11 cannot narrow this further: Zen mixes higher bits into them to pick an L2 set. */
+static void
+evict_column(const struct nuca_loads *loads, unsigned column)
+{
+	for (size_t offset = column * NUCA_LINE; offset < loads->evictor_bytes;
+	     offset += COLUMNS * NUCA_LINE)
+		touch((const char *)loads->evictor + offset);
+}
+
+void
+nuca_host_time_loads(const struct nuca_machine *machine, const struct nuca_loads *loads,
+		     float *cycles)
+{
+	float step = nuca_host_timer_step(machine);
+	unsigned columns = 0;
+
+	for (unsigned i = 0; i < loads->count; i++) {
+		touch(loads->lines[i]);
+		columns |= 1U << ((uintptr_t)loads->lines[i] / NUCA_LINE % COLUMNS);
+	}
+	for (unsigned column = 0; column < COLUMNS; column++)
+		if (columns >> column & 1)
+			evict_column(loads, column);
+	for (unsigned i = 0; i < loads->count; i++) {
+		if (loads->flush)
+			flush(loads->lines[i]);
+		/* This takes the TLB miss, which would otherwise count against the line. */
+		touch((const void *)((uintptr_t)loads->lines[i] ^ SAME_PAGE_PARTNER));
+		cycles[i] = (float)time_load(loads->lines[i]) * step - overhead_cycles;
+	}
+}
+
+void
+nuca_host_poll_line(const void *line, unsigned repeats)
+{
+	for (unsigned i = 0; i < repeats; i++) {
+		flush(line);
+		touch(line);
+	}
+}
