@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The simulated machine's clock, timer and counters. */
+#include <math.h>
+
+#include "sim/state.h"
+
+#define L1_CYCLES 4
+#define L2_CYCLES 14
+#define DRAM_CYCLES 220
+#define INTERRUPT_CYCLES 5000
+
+/* What work costs on the clock, close to what it costs on a real machine. */
+#define THREAD_NS 50000
+#define TIMED_LOAD_NS 80
+#define EVICTION_NS 3
+#define LOOKUP_NS 120
+#define COUNTER_READ_NS 1000
+
+static uint64_t
+now_ns(const struct nuca_machine *machine)
+{
+	struct sim *sim = sim_enter(machine);
+	uint64_t now = sim->now_ns;
+
+	sim_leave(sim);
+	return now;
+}
+
+static int
+current_cpu(const struct nuca_machine *machine)
+{
+	struct sim *sim = sim_enter(machine);
+	int cpu = sim->cpu;
+
+	sim_leave(sim);
+	return cpu;
+}
+
+/* One after another, with the clock set back for each, which to them is the same as all at once. */
+static int
+run(const struct nuca_machine *machine, const int *cpus, unsigned count, uint64_t deadline_ns,
+    nuca_task *task, void *context)
+{
+	struct sim *sim = sim_enter(machine);
+	uint64_t start = sim->now_ns, end = start;
+	int caller = sim->cpu, error = 0;
+
+	(void)deadline_ns;
+	for (unsigned i = 0; i < count && error == 0; i++) {
+		if ((unsigned)cpus[i] >= machine->info.cpu_count) {
+			error = nuca_fail(EINVAL, "cannot run on CPU %d", cpus[i]);
+			break;
+		}
+		sim->cpu = cpus[i];
+		sim->now_ns = start + (uint64_t)(i + 1) * THREAD_NS;
+		error = task(context, i);
+		end = NUCA_MAX(end, sim->now_ns);
+	}
+	sim->cpu = caller;
+	sim->now_ns = end;
+	sim_leave(sim);
+	return error;
+}
+
+static float
+timer_step(const struct nuca_machine *machine)
+{
+	return ((const struct sim *)machine)->conf.noise.step;
+}
+
+/* Two waves: one slower than any measurement, and one about as fast as a round of one. */
+static float
+speed(const struct sim *sim)
+{
+	double ms = (double)sim->now_ns / 1e6;
+
+	return 1 +
+	       sim->conf.noise.drift * (float)(0.7 * sin(ms / 53 + sim->cpu) + 0.3 * sin(ms * 2.9));
+}
+
+static float
+observe(struct sim *sim, float cycles)
+{
+	const struct sim_noise *noise = &sim->conf.noise;
+	uint64_t dice = nuca_random(&sim->random);
+	float phase = (float)(dice >> 16 & 0xffff) / 0x10000;
+
+	if ((float)(dice >> 40) < noise->outliers * (1 << 24))
+		cycles += dice >> 32 & 7 ? DRAM_CYCLES : INTERRUPT_CYCLES;
+	cycles += sim->jitters[dice % SIM_JITTERS];
+	/* The offset makes the cast round down, which is far faster than floorf(). */
+	return (float)((int)(cycles / noise->step + phase + 1024) - 1024) * noise->step;
+}
+
+/* The latency of the level that the lines were pushed to, or 0 for the LLC. */
+static float
+level_cycles(const struct sim *sim, const struct nuca_loads *loads)
+{
+	if (loads->flush)
+		return DRAM_CYCLES;
+	if (loads->evictor_bytes < 2 * sim->conf.l1.bytes)
+		return L1_CYCLES;
+	return loads->evictor_bytes < 2 * sim->conf.l2.bytes ? L2_CYCLES : 0;
+}
+
+static void
+time_loads(const struct nuca_machine *machine, const struct nuca_loads *loads, float *cycles)
+{
+	struct sim *sim = sim_enter(machine);
+	const float *row = sim_row(sim, sim->cpu);
+	float level = level_cycles(sim, loads), scale = speed(sim);
+	unsigned columns = 0;
+
+	for (unsigned i = 0; i < loads->count; i++) {
+		const void *line = loads->lines[i];
+
+		cycles[i] = observe(sim,
+				    scale * (level > 0 ? level : row[sim_slice_locked(sim, line)]));
+		columns |= 1U << ((uintptr_t)line / NUCA_LINE % 8);
+	}
+	sim->now_ns += (uint64_t)loads->count * TIMED_LOAD_NS +
+		       loads->evictor_bytes / NUCA_LINE / 8 * EVICTION_NS *
+			       (unsigned)__builtin_popcount(columns);
+	sim_leave(sim);
+}
+
+static int
+open_counters(const struct nuca_machine *machine, int cpu, struct nuca_counters **counters)
+{
+	const struct sim_conf *conf = &((const struct sim *)machine)->conf;
+
+	(void)cpu;
+	*counters = NULL;
+	if (conf->counters == 0 || conf->guest)
+		return nuca_fail(ENODEV, "the simulated machine has no uncore counters");
+	if (conf->unprivileged)
+		return nuca_fail(EPERM, "the uncore counters need root or CAP_PERFMON");
+	return (int)conf->counters;
+}
+
+/* Other traffic reaches every counter, and now and then a burst of it outdoes the polled line. */
+static int
+count_lookups(const struct nuca_machine *machine, struct nuca_counters *counters, const void *line,
+	      unsigned repeats, uint64_t *counts)
+{
+	struct sim *sim = sim_enter(machine);
+	unsigned boxes = sim->conf.counters, slice = sim_slice_locked(sim, line);
+
+	(void)counters;
+	for (unsigned box = 0; box < boxes; box++)
+		counts[box] = nuca_random_below(&sim->random, 8 + repeats / 8);
+	if (slice < boxes)
+		counts[slice] += repeats;
+	if (nuca_random_unit(&sim->random) < 2 * sim->conf.noise.outliers)
+		counts[nuca_random_below(&sim->random, boxes)] +=
+			nuca_random_below(&sim->random, 4 * repeats);
+	sim->now_ns += (uint64_t)repeats * LOOKUP_NS + 2 * (uint64_t)boxes * COUNTER_READ_NS;
+	sim_leave(sim);
+	return 0;
+}
+
+static void
+close_counters(const struct nuca_machine *machine, struct nuca_counters *counters)
+{
+	(void)machine;
+	(void)counters;
+}
+
+const struct nuca_machine_ops sim_ops = {
+	.map = sim_map,
+	.unmap = sim_unmap,
+	.physical = sim_physical,
+	.now_ns = now_ns,
+	.current_cpu = current_cpu,
+	.run = run,
+	.timer_step = timer_step,
+	.time_loads = time_loads,
+	.open_counters = open_counters,
+	.count_lookups = count_lookups,
+	.close_counters = close_counters,
+};
