@@ -16,7 +16,9 @@ extern "C" {
 /*
  * Times every slice of `hash` from each of `cpus`, in `budget_ms` for all of them together, into
  * rows[i * hash->slices + slice]. `confirmed` says whether the hash explains the timings: its
- * slices differ repeatably, and account for the differences between lines.
+ * slices differ repeatably, and account for the differences between lines. It is never confirmed
+ * in a guest if it reads bits above the page. Usually done in 20 to 40 ms. Fails with -EPERM if it
+ * needs physical addresses that are hidden, and -ERANGE if memory lies above the hash's range.
  */
 int nuca_time_slices(const struct nuca_machine *machine, const struct nuca_hash *hash,
 		     const int *cpus, unsigned cpu_count, unsigned budget_ms, float *rows,
@@ -25,7 +27,8 @@ int nuca_time_slices(const struct nuca_machine *machine, const struct nuca_hash 
 /*
  * With no hash: times `count` lines from `start`, as far as the budget reaches. nearest[line] is
  * the index in `cpus` of a CPU that the line measured reliably near to, or NUCA_SLICE_UNKNOWN.
- * With `farthest`, reliably far from. Returns the number of lines claimed.
+ * With `farthest`, reliably far from. Returns the number of lines claimed: up to a tenth for each
+ * CPU. CPUs start on equal parts of the memory, so a short budget leaves the end of each part out.
  */
 long nuca_time_memory(const struct nuca_machine *machine, const void *start, size_t count,
 		      const int *cpus, unsigned cpu_count, bool farthest, unsigned budget_ms,

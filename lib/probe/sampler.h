@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Repeated timings of lines in the LLC, from the calling thread's CPU, with outliers left out. */
+#ifndef NUCA_SAMPLER_H
+#define NUCA_SAMPLER_H
+
+#include "machine/machine.h"
+#include "profile/hash.h"
+
+/* "Page" in lib/probe means 4 KiB: the most that is contiguous on every machine and under any host.
+ */
+#define NUCA_PAGE ((size_t)4096)
+#define NUCA_PAGE_LINES 64U
+/* Lines that share bits 6 to 8 are evicted, and so timed, together. */
+#define NUCA_COLUMNS 8U
+
+struct nuca_tally {
+	float sum;
+	uint32_t count;
+};
+
+static inline float
+nuca_tally_mean(struct nuca_tally tally)
+{
+	return tally.count > 0 ? tally.sum / (float)tally.count : 0;
+}
+
+static inline void
+nuca_tally_add(struct nuca_tally *total, struct nuca_tally part)
+{
+	total->sum += part.sum;
+	total->count += part.count;
+}
+
+/* Memory to time, with the address that the cache sees for each line. */
+struct nuca_patch {
+	const struct nuca_machine *machine;
+	struct nuca_mapping mapping;
+	uint64_t *frames; /* by base page; NULL until located */
+};
+
+int nuca_patch_open(struct nuca_patch *patch, const struct nuca_machine *machine, size_t bytes,
+		    enum nuca_pages pages, int node);
+void nuca_patch_close(struct nuca_patch *patch);
+/* -EPERM without the privilege. */
+int nuca_patch_locate(struct nuca_patch *patch);
+/* The physical address of a line if the patch is located, and else its offset in the patch. */
+uint64_t nuca_patch_address(const struct nuca_patch *patch, size_t line);
+/* Of the first `count` lines. Locates the patch if the hash needs it, and fails as that does. */
+int nuca_patch_slices(struct nuca_patch *patch, const struct nuca_hash *hash, size_t count,
+		      uint8_t *slices);
+
+static inline const void *
+nuca_patch_line(const struct nuca_patch *patch, size_t line)
+{
+	return (const char *)patch->mapping.start + line * NUCA_LINE;
+}
+
+/* Each thread works on a copy. The original is for nuca_sampler_close(). */
+struct nuca_sampler {
+	const struct nuca_machine *machine;
+	struct nuca_mapping evictor;
+	size_t evictor_bytes;
+	float gate;  /* a slower load did not come from this CPU's LLC */
+	float noise; /* the standard deviation of the loads that pass the gate */
+	uint64_t random;
+};
+
+int nuca_sampler_open(struct nuca_sampler *sampler, const struct nuca_machine *machine);
+void nuca_sampler_close(struct nuca_sampler *sampler);
+
+/* Sets the gate for this CPU, from some of `count` consecutive lines. Call it before sampling. */
+void nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t count);
+
+/* Times each of `lines` `rounds` times, and adds to its tally. They should be in address order. */
+int nuca_sample(struct nuca_sampler *sampler, const void *const *lines, size_t count,
+		unsigned rounds, struct nuca_tally *tallies);
+/* The same for consecutive lines. */
+int nuca_sample_range(struct nuca_sampler *sampler, const void *start, size_t count,
+		      unsigned rounds, struct nuca_tally *tallies);
+
+/* Empties this CPU's inner caches: another CPU would be served from them, and time that instead. */
+void nuca_sampler_let_go(const struct nuca_sampler *sampler);
+
+static inline uint64_t
+nuca_clock(const struct nuca_machine *machine)
+{
+	return machine->ops->now_ns(machine);
+}
+
+static inline uint64_t
+nuca_deadline(const struct nuca_machine *machine, unsigned budget_ms)
+{
+	return nuca_clock(machine) + (uint64_t)budget_ms * 1000000;
+}
+
+/* -EINVAL unless the process may run on each of `cpus`. */
+int nuca_check_cpus(const struct nuca_machine *machine, const int *cpus, unsigned count);
+
+#endif
