@@ -2,7 +2,6 @@
 /* Collects a benchmark's points into a JSON document. */
 #include "report/results.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 
 #include "cli.h"
 #include "report/document.h"
+#include "speedup/series.h"
 
 struct results {
 	json_t *document;
@@ -112,37 +112,6 @@ results_chart(struct results *results, const struct results_chart *chart)
 				 "simulated", chart->simulated, "series"));
 }
 
-static json_t *
-series_named(struct results *results, const char *name)
-{
-	json_t *series;
-	size_t index;
-
-	json_array_foreach(json_object_get(results->chart, "series"), index, series)
-		if (strcmp(text_at(series, "name"), name) == 0)
-			return series;
-	return append(results, results->chart, "series",
-		      json_pack("{s:s, s:[]}", "name", name, "points"));
-}
-
-/* Whole numbers stay exact, however few digits the reals are printed with. */
-static json_t *
-number_to_json(double number)
-{
-	if (!isfinite(number))
-		return json_null();
-	if (number == floor(number) && fabs(number) < 0x1p53)
-		return json_integer((json_int_t)number);
-	return json_real(number);
-}
-
-static json_t *
-spread_to_json(struct nuca_spread spread)
-{
-	return json_pack("{s:o, s:o, s:o}", "median", number_to_json(spread.median), "low",
-			 number_to_json(spread.low), "high", number_to_json(spread.high));
-}
-
 void
 results_point(struct results *results, const char *series, double x, struct nuca_spread value,
 	      struct nuca_spread speedup)
@@ -153,10 +122,9 @@ results_point(struct results *results, const char *series, double x, struct nuca
 		return;
 	has_x = chart_axis(results->chart) != RESULTS_NONE;
 	has_speedup = json_object_get(results->chart, "baseline") != NULL;
-	append(results, series_named(results, series), "points",
-	       json_pack("{s:o*, s:o, s:o*}", "x", has_x ? number_to_json(x) : NULL, "value",
-			 spread_to_json(value), "speedup",
-			 has_speedup ? spread_to_json(speedup) : NULL));
+	if (nuca_series_add(json_object_get(results->chart, "series"), series, has_x ? &x : NULL,
+			    &value, has_speedup ? &speedup : NULL) < 0)
+		results->failed = true;
 }
 
 int

@@ -9,13 +9,10 @@
 #include "report/document.h"
 #include "util/file.h"
 
-#pragma weak nuca_machine_host
-#pragma weak nuca_origin_of
-
 json_t *
 describe_host(void)
 {
-	const struct nuca_machine *machine = nuca_machine_host && nuca_origin_of ? nuca_machine_host() : NULL;
+	const struct nuca_machine *machine = nuca_machine_host();
 	struct nuca_origin origin;
 	char host[17];
 

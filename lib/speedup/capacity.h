@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A slice's effective capacity: the largest working set in it whose loads still hit. */
+#ifndef NUCA_CAPACITY_H
+#define NUCA_CAPACITY_H
+
+#include "speedup/race.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * Measures from the calling thread's CPU, into bytes[slice]: 0 where the time ran out or the
+ * smallest set already missed.
+ */
+int nuca_measure_capacity(struct nuca_field *field, const struct nuca_machine_info *info,
+			  unsigned slices, const struct nuca_schedule *schedule, size_t *bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Measured curves as JSON. A profile's notes and a benchmark's results hold them in one form. */
+#ifndef NUCA_SERIES_H
+#define NUCA_SERIES_H
+
+#include <jansson.h>
+
+#include "util/paired.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Adds a point to the series `name` of the array `all`, starting it if need be. NULL is omitted. */
+int nuca_series_add(json_t *all, const char *name, const double *x, const struct nuca_spread *value,
+		    const struct nuca_spread *speedup);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "speedup/windows.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "speedup/capacity.h"
+#include "speedup/series.h"
+
+#define MAX_SIZES 32
+#define MIN_ROUNDS 8
+/* What a win must be worth, on top of the noise. */
+#define MARGIN 0.02
+#define CAPACITY_PERCENT 20
+#define MIN_FIELD_BYTES (16 * NUCA_MIB)
+#define MAX_FIELD_BYTES (1024 * NUCA_MIB)
+#define SMALLEST_SET (64 * NUCA_KIB)
+
+static const enum nuca_policy candidates[] = {NUCA_POLICY_CLOSEST_ONE, NUCA_POLICY_CLOSEST_TWO,
+					      NUCA_POLICY_CLOSEST_HALF, NUCA_POLICY_DYNAMIC};
+
+struct survey {
+	struct nuca_profile *profile;
+	const struct nuca_machine *machine;
+	struct nuca_track *track;
+	size_t capacity[NUCA_MAX_SLICES];
+	struct nuca_race races[MAX_SIZES];
+	unsigned race_count;
+	nuca_progress *progress;
+	void *context;
+	double stage_from, stage_to; /* the running stage's part of the whole */
+};
+
+static bool
+is_win(const struct nuca_outcome *outcome)
+{
+	return outcome->rounds >= MIN_ROUNDS && outcome->gain.low > 1 &&
+	       outcome->gain.median >= 1 + MARGIN + outcome->noise &&
+	       outcome->over_farthest.low > 1;
+}
+
+bool
+nuca_find_window(const struct nuca_outcome *outcomes, unsigned count, struct nuca_window *window)
+{
+	unsigned longest = 0, length = 0;
+	double peak = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		if (!is_win(&outcomes[i])) {
+			length = 0;
+			peak = 0;
+			continue;
+		}
+		length++;
+		peak = fmax(peak, outcomes[i].gain.median);
+		if (length > longest || (length == longest && peak > window->speedup)) {
+			longest = length;
+			window->min_bytes = outcomes[i + 1 - length].bytes;
+			window->max_bytes = outcomes[i].bytes;
+			window->speedup = peak;
+		}
+	}
+	return longest > 0;
+}
+
+static int
+entrant_with(const struct nuca_race *race, enum nuca_policy policy)
+{
+	for (unsigned i = 0; race->paired != NULL && i < race->entrant_count; i++)
+		if (race->entrants[i].policy == policy)
+			return (int)i;
+	return -1;
+}
+
+static struct nuca_outcome
+outcome_of(const struct nuca_race *race, enum nuca_policy policy)
+{
+	int entrant = entrant_with(race, policy), spread = entrant_with(race, NUCA_POLICY_SPREAD);
+	int farthest = entrant_with(race, NUCA_POLICY_FARTHEST);
+
+	if (entrant < 0 || spread < 0 || farthest < 0)
+		return (struct nuca_outcome){.bytes = race->bytes};
+	return (struct nuca_outcome){
+		.bytes = race->bytes,
+		.rounds = race->rounds,
+		.gain = nuca_paired_speedup(race->paired, entrant, 0),
+		.over_farthest = nuca_paired_speedup(race->paired, entrant, farthest),
+		.noise = fabs(nuca_paired_speedup(race->paired, spread, 0).median - 1),
+	};
+}
+
+static void
+store_windows(const struct survey *survey)
+{
+	struct nuca_profile *profile = survey->profile;
+	struct nuca_outcome outcomes[MAX_SIZES];
+
+	profile->window_count = 0;
+	for (unsigned i = 0; i < NUCA_COUNT(candidates); i++) {
+		struct nuca_window window = {.policy = candidates[i]};
+
+		for (unsigned size = 0; size < survey->race_count; size++)
+			outcomes[size] = outcome_of(&survey->races[size], window.policy);
+		if (nuca_find_window(outcomes, survey->race_count, &window))
+			profile->windows[profile->window_count++] = window;
+	}
+}
+
+static int
+add_race(json_t *series, const struct nuca_race *race)
+{
+	double x = (double)race->bytes;
+	int status = 0;
+
+	for (unsigned i = 0; race->rounds > 0 && i < race->entrant_count && status == 0; i++) {
+		struct nuca_spread time = nuca_paired_time(race->paired, i);
+		struct nuca_spread speedup = nuca_paired_speedup(race->paired, i, 0);
+
+		status = nuca_series_add(series, race->entrants[i].name, &x, &time, &speedup);
+	}
+	return status;
+}
+
+static int
+store_notes(const struct survey *survey, int cpu)
+{
+	json_t *notes = json_pack("{s:i, s:i, s:[], s:[]}", "cpu", cpu, "streamed", NUCA_STREAMED,
+				  "capacity", "series");
+	int status = json_object_set_new(survey->profile->notes, "speedup", notes);
+
+	for (unsigned i = 0; i < survey->profile->hash.slices && status == 0; i++)
+		status = json_array_append_new(json_object_get(notes, "capacity"),
+					       json_integer((json_int_t)survey->capacity[i]));
+	for (unsigned i = 0; i < survey->race_count && status == 0; i++)
+		status = add_race(json_object_get(notes, "series"), &survey->races[i]);
+	return status < 0 ? nuca_fail(ENOMEM, "no memory for the speed-up curves") : 0;
+}
+
+static void
+report_stage(void *context, const char *stage, double fraction)
+{
+	const struct survey *survey = context;
+
+	if (survey->progress != NULL)
+		survey->progress(survey->context, stage,
+				 survey->stage_from +
+					 fraction * (survey->stage_to - survey->stage_from));
+}
+
+static struct nuca_schedule
+next_stage(struct survey *survey, const char *stage, unsigned percent, unsigned budget_ms)
+{
+	survey->stage_from = survey->stage_to;
+	survey->stage_to += percent / 100.0;
+	return (struct nuca_schedule){.budget_ms = (unsigned)(budget_ms / 100.0 * percent),
+				      .stage = stage,
+				      .progress = report_stage,
+				      .context = survey};
+}
+
+static size_t
+median_capacity(const struct survey *survey)
+{
+	double measured[NUCA_MAX_SLICES];
+	unsigned count = 0;
+
+	for (unsigned slice = 0; slice < survey->profile->hash.slices; slice++)
+		if (survey->capacity[slice] > 0)
+			measured[count++] = (double)survey->capacity[slice];
+	return (size_t)nuca_spread_of(measured, count).median;
+}
+
+/* The sizes run from well inside L2 to where `farthest`, the control, no longer has the memory. */
+static void
+plan_races(struct survey *survey)
+{
+	size_t bytes = NUCA_MAX(survey->machine->info.l2.bytes / 4, SMALLEST_SET);
+
+	for (bytes = nuca_next_size(bytes - 1); survey->race_count < MAX_SIZES;
+	     bytes = nuca_next_size(bytes)) {
+		struct nuca_race *race = &survey->races[survey->race_count];
+
+		*race = (struct nuca_race){
+			.bytes = bytes, .pattern = NUCA_PATTERN_CYCLE, .streamed = NUCA_STREAMED};
+		for (enum nuca_policy policy = NUCA_CONTIGUOUS; policy <= NUCA_POLICY_FARTHEST;
+		     policy++)
+			nuca_race_enter(race, survey->track,
+					(struct nuca_entrant){.policy = policy});
+		if (race->entrant_count <= NUCA_POLICY_FARTHEST)
+			return;
+		survey->race_count++;
+	}
+}
+
+static int
+measure(struct survey *survey, int cpu, unsigned budget_ms)
+{
+	struct nuca_schedule schedule =
+		next_stage(survey, "slice capacity", CAPACITY_PERCENT, budget_ms);
+	int status =
+		nuca_measure_capacity(nuca_track_field(survey->track), &survey->machine->info,
+				      survey->profile->hash.slices, &schedule, survey->capacity);
+
+	if (status < 0)
+		return status;
+	survey->profile->slice_capacity = median_capacity(survey);
+	plan_races(survey);
+	schedule = next_stage(survey, "where steering wins", 100 - CAPACITY_PERCENT, budget_ms);
+	status = nuca_track_run(survey->track, survey->races, survey->race_count, &schedule);
+	if (status < 0)
+		return status;
+	store_windows(survey);
+	return store_notes(survey, cpu);
+}
+
+/* In each slice, twice its part of the LLC, and what L2 may hold beside that. */
+static size_t
+field_bytes(const struct nuca_machine_info *info, unsigned slices)
+{
+	size_t bytes = 2 * info->llc.bytes + slices * info->l2.bytes;
+
+	return NUCA_MIN(NUCA_MAX(bytes, MIN_FIELD_BYTES), MAX_FIELD_BYTES);
+}
+
+int
+nuca_measure_windows(struct nuca_profile *profile, unsigned budget_ms, nuca_progress *progress,
+		     void *context)
+{
+	struct survey survey = {.profile = profile, .progress = progress, .context = context};
+	int cpus[NUCA_MAX_CPUS], status = nuca_profile_check_table(profile);
+
+	if (status < 0)
+		return status;
+	survey.machine = nuca_machine_host();
+	if (survey.machine == NULL || nuca_team_cpus(&survey.machine->info, -1, cpus) < 0)
+		return nuca_set_errno(errno);
+	survey.track = nuca_track_create(&(struct nuca_track_conf){
+		.machine = survey.machine,
+		.profile = profile,
+		.cpus = cpus,
+		.cpu_count = 1,
+		.bytes = field_bytes(&survey.machine->info, profile->hash.slices),
+		.remote_node = -1,
+	});
+	if (survey.track == NULL)
+		return nuca_set_errno(errno);
+	status = measure(&survey, cpus[0], budget_ms);
+	nuca_races_release(survey.races, survey.race_count);
+	nuca_track_free(survey.track);
+	return status;
+}

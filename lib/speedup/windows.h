@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How much a slice holds, and at which working sets each policy beats ordinary memory. */
+#ifndef NUCA_WINDOWS_H
+#define NUCA_WINDOWS_H
+
+#include "speedup/race.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * Measures the host, in about `budget_ms`, with the profile's hash. Replaces the profile's
+ * slice_capacity, windows and notes.speedup (see docs/memory.md). With too little time or too much
+ * noise there are no windows. Fails as nuca_locate_check() does, or with -ENODATA for no hash.
+ * `progress` may be NULL. The calling thread is pinned meanwhile.
+ */
+int nuca_measure_windows(struct nuca_profile *profile, unsigned budget_ms, nuca_progress *progress,
+			 void *context);
+
+/* What one policy measured at one size. The speed-ups are paired. */
+struct nuca_outcome {
+	size_t bytes;
+	unsigned rounds;
+	struct nuca_spread gain;	  /* against contiguous memory */
+	struct nuca_spread over_farthest; /* zero if that was not measured */
+	double noise; /* how far `spread` was from contiguous memory: 0.01 is 1% */
+};
+
+/* The longest run of wins among `outcomes`, in rising order of size. False if none is a win. */
+bool nuca_find_window(const struct nuca_outcome *outcomes, unsigned count,
+		      struct nuca_window *window);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
