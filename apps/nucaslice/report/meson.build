@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cli_sources += files('results.c', 'saved.c', 'table.c')
+cli_sources += files('memory.c', 'memory_scenes.c', 'results.c', 'saved.c', 'table.c')
