@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a profile means for its user, in plain words: whether to steer, and with which settings. */
+#ifndef NUCA_VERDICT_H
+#define NUCA_VERDICT_H
+
+#include "profile/profile.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NUCA_MAX_ADVICE 3
+
+struct nuca_advice {
+	const char *topic;  /* a static string: "Packet pools" */
+	char text[640];	    /* whole sentences, with commands between backquotes */
+	char settings[160]; /* environment variables and options to copy; may be empty */
+};
+
+struct nuca_verdict {
+	bool wins; /* steering measured faster at some working set */
+	char headline[256];
+	struct nuca_advice advice[NUCA_MAX_ADVICE];
+	unsigned advice_count;
+};
+
+/* `profile` is NULL if there is none. `info` is the profile's machine, or NULL if not at hand. */
+void nuca_verdict(const struct nuca_profile *profile, const struct nuca_machine_info *info,
+		  struct nuca_verdict *verdict);
+
+/* {"wins", "headline", "advice": [{"topic", "text", "settings"}]}, or NULL without memory. */
+json_t *nuca_verdict_to_json(const struct nuca_verdict *verdict);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
