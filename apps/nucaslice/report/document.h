@@ -53,4 +53,13 @@ json_t *describe_host(void);
 /* Keeps `document` as the latest of its benchmark. */
 int save_results(const json_t *document);
 
+/* -EINVAL, with the cause, for what cannot be drawn. Both take NULL. */
+int check_chart(const json_t *chart);
+int check_results(const json_t *document);
+
+/* Adds the checked document in `path` to the array `all`. */
+int add_results_file(json_t *all, const char *path);
+/* Adds this machine's kept results, for each benchmark not yet in `all`. Bad files are logged. */
+void add_saved_results(json_t *all);
+
 #endif
