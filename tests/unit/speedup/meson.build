@@ -1,1 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
+unit_tests += {
+  'access': {'sources': files('test_access.c')},
+  'windows': {'sources': files('test_windows.c')},
+}
