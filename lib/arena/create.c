@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An arena's beginning and end, and its account of itself. */
+#include "arena/internal.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "arena/state.h"
+#include "arena/watch.h"
+
+_Static_assert((int)NUCA_ARENA_PAGES_HUGE == NUCA_PAGES_HUGE &&
+		       (int)NUCA_ARENA_PAGES_TRANSPARENT == NUCA_PAGES_TRANSPARENT &&
+		       (int)NUCA_ARENA_PAGES_PLAIN == NUCA_PAGES_PLAIN,
+	       "the public kinds of page are the machine's");
+
+static uint64_t
+fingerprint(uint64_t state, const void *data, size_t bytes)
+{
+	for (size_t done = 0; done < bytes; done += sizeof(uint64_t)) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)data + done, NUCA_MIN(bytes - done, sizeof(word)));
+		state ^= word;
+		state = nuca_random(&state);
+	}
+	return state | 1;
+}
+
+static uint64_t
+hash_fingerprint(const struct nuca_arena *arena)
+{
+	const struct nuca_hash *hash;
+	uint64_t state;
+
+	if (!nuca_site_steers(arena->site))
+		return 0;
+	/* What timing finds holds for one CPU, and is paid for from one arena's budget. */
+	if (arena->site->timed)
+		return (uintptr_t)arena;
+	hash = &arena->site->profile->hash;
+	state = fingerprint(hash->top_bit << 8 | hash->slices, hash->masks,
+			    hash->mask_count * sizeof(hash->masks[0]));
+	return fingerprint(state, hash->table, (size_t)1 << hash->mask_count);
+}
+
+/* Arenas compete when they have the same machine, profile and policy. */
+static uint64_t
+league_of(const struct nuca_site *site, uint64_t hash)
+{
+	uint64_t league = fingerprint(hash + site->policy, &site->machine, sizeof(site->machine));
+
+	for (unsigned cpu = 0; cpu < NUCA_MAX_CPUS; cpu++)
+		if (site->profile->latency[cpu] != NULL)
+			league = fingerprint(league + cpu, site->profile->latency[cpu],
+					     site->slices * sizeof(float));
+	return league;
+}
+
+static bool
+depends_on_pages(const struct nuca_arena *arena)
+{
+	const struct nuca_site *site = arena->site;
+	uint64_t bits = (uint64_t)(nuca_color_count(site->coloring) - 1) << site->coloring.shift;
+
+	if (nuca_has_hash(arena))
+		bits |= nuca_hash_bits(&site->profile->hash);
+	else if (nuca_site_steers(site))
+		return true;
+	return bits >= site->machine->info.page_size;
+}
+
+static int
+join(struct nuca_arena *arena, const struct nuca_arena_conf *conf)
+{
+	const struct nuca_site *site = arena->site;
+	const struct nuca_machine_info *info = &site->machine->info;
+	struct nuca_heap_key key = {
+		.machine = site->machine,
+		.node = info->node_count > 1 ? info->cpus[arena->seat.cpu].node : -1,
+		.coloring = site->coloring,
+		.hash = hash_fingerprint(arena),
+	};
+
+	key.confined = key.hash == 0 && (site->confined || arena->tenant != NULL);
+	if (conf->memory.get != NULL)
+		key.memory = conf->memory;
+	else
+		key.pages = (enum nuca_pages)conf->pages;
+	if (nuca_has_hash(arena)) {
+		arena->seat.league = league_of(site, key.hash);
+		memcpy(arena->seat.row, site->rows, site->slices * sizeof(float));
+	} else if (nuca_site_steers(site) && nuca_site_share(site, &arena->seat.share) < 0) {
+		return -errno;
+	}
+	return nuca_registry_join(arena, &key, depends_on_pages(arena));
+}
+
+/* An expected size is only a hint, so `auto` must notice when the arena outgrows the evidence. */
+static size_t
+steering_limit(const struct nuca_site *site, size_t expected_bytes)
+{
+	size_t limit = expected_bytes;
+
+	for (unsigned i = 0; site->profile != NULL && i < site->profile->window_count; i++) {
+		const struct nuca_window *window = &site->profile->windows[i];
+
+		if (window->policy == site->policy && window->min_bytes <= expected_bytes)
+			limit = NUCA_MAX(limit, window->max_bytes);
+	}
+	return limit / NUCA_LINE;
+}
+
+static void
+set_limits(struct nuca_arena *arena, const struct nuca_arena_conf *conf)
+{
+	arena->capacity = NUCA_MAX(arena->site->slice_capacity / NUCA_LINE, 1);
+	arena->max_lines = (conf->max_bytes != 0 ? conf->max_bytes : SIZE_MAX) / NUCA_LINE;
+	arena->steer_lines =
+		arena->automatic ? steering_limit(arena->site, conf->expected_bytes) : SIZE_MAX;
+}
+
+static int
+make_stocks(struct nuca_arena *arena)
+{
+	for (unsigned i = 0; i < NUCA_COUNT(arena->stocks); i++) {
+		struct nuca_stock *stock = &arena->stocks[i];
+
+		stock->lines = i + 1;
+		stock->bin_count = 1;
+		stock->bins = calloc(arena->site->slices + 1, sizeof(*stock->bins));
+		stock->cursors = calloc(nuca_cursor_count(arena, stock), sizeof(*stock->cursors));
+		if (stock->bins == NULL || stock->cursors == NULL)
+			return nuca_fail(ENOMEM, "no memory for an arena");
+	}
+	return 0;
+}
+
+static int
+open_helpers(struct nuca_arena *arena, const struct nuca_settings *settings)
+{
+	if (settings->tenant[0] != '\0') {
+		arena->tenant = nuca_tenant_open(settings->tenant);
+		if (arena->tenant == NULL)
+			return -errno;
+	}
+	if (settings->follow_ms == 0 || !nuca_has_hash(arena))
+		return 0;
+	arena->follower.period_ns = settings->follow_ms * UINT64_C(1000000);
+	arena->follower.due_ns = nuca_now_ns() + arena->follower.period_ns;
+	return nuca_follow_start(arena);
+}
+
+static size_t
+near_lines(const struct nuca_chunk *chunk)
+{
+	size_t count = 0;
+
+	for (size_t line = 0; line < chunk->lines; line++)
+		count += chunk->slices[line] != NUCA_SLICE_UNKNOWN;
+	return count;
+}
+
+/* The budget for timing is for start-up, so the expected size is found now. */
+static int
+time_memory(struct nuca_arena *arena, size_t expected_bytes)
+{
+	struct nuca_heap *heap = arena->heap;
+	size_t found = 0, more;
+
+	do {
+		if (nuca_heap_grow(heap, arena->site) < 0)
+			return found > 0 ? 0 : -errno;
+		more = near_lines(heap->chunks[heap->chunk_count - 1]);
+		found += more;
+	} while (more > 0 && arena->site->timing_ms > 0 && found * NUCA_LINE < expected_bytes);
+	return 0;
+}
+
+/* So that a kind of memory that cannot be had is an error here, and not at the first allocation. */
+static int
+take_first_memory(struct nuca_arena *arena, size_t expected_bytes)
+{
+	int status = 0;
+
+	pthread_mutex_lock(&arena->heap->lock);
+	if (nuca_site_steers(arena->site) && arena->site->timed)
+		status = time_memory(arena, expected_bytes);
+	else if (arena->heap->chunk_count == 0)
+		status = nuca_heap_grow(arena->heap, arena->site);
+	pthread_mutex_unlock(&arena->heap->lock);
+	return status;
+}
+
+static int
+build(struct nuca_arena *arena, const struct nuca_site_conf *site_conf,
+      const struct nuca_arena_conf *conf)
+{
+	int status;
+
+	arena->site = nuca_site_open(site_conf);
+	if (arena->site == NULL)
+		return -errno;
+	arena->watched = nuca_watching();
+	arena->automatic = site_conf->settings->policy == NUCA_POLICY_AUTO;
+	set_limits(arena, conf);
+	status = make_stocks(arena);
+	if (status == 0)
+		status = open_helpers(arena, site_conf->settings);
+	if (status == 0)
+		status = join(arena, conf);
+	if (status != 0)
+		return status;
+	nuca_aim_start(arena);
+	return take_first_memory(arena, conf->expected_bytes);
+}
+
+static int
+choose_cpu(const struct nuca_machine *machine, const struct nuca_arena_conf *conf)
+{
+	int cpu = conf->cpu != NULL ? *conf->cpu : 0;
+
+	if (conf->cpu == NULL && machine == nuca_machine_host())
+		cpu = NUCA_MAX(sched_getcpu(), 0);
+	if (cpu < 0 || cpu >= NUCA_MAX_CPUS || !machine->info.cpus[cpu].online)
+		return nuca_fail(EINVAL, "an arena for CPU %d: there is no such CPU online", cpu);
+	return cpu;
+}
+
+static struct nuca_arena *
+create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf,
+       const struct nuca_settings *settings)
+{
+	int cpu = choose_cpu(machine, conf), status;
+	struct nuca_site_conf site_conf = {.settings = settings,
+					   .machine = machine,
+					   .cpus = &cpu,
+					   .cpu_count = 1,
+					   .working_set = conf->expected_bytes};
+	struct nuca_arena *arena;
+
+	if (cpu < 0)
+		return NULL;
+	arena = aligned_alloc(alignof(struct nuca_arena), sizeof(*arena));
+	if (arena == NULL)
+		return nuca_fail_null(ENOMEM, "no memory for an arena");
+	memset(arena, 0, sizeof(*arena));
+	arena->seat.cpu = cpu;
+	status = build(arena, &site_conf, conf);
+	if (status == 0)
+		return arena;
+	nuca_arena_destroy(arena);
+	nuca_set_errno(-status);
+	return NULL;
+}
+
+struct nuca_arena *
+nuca_arena_create_on(const struct nuca_machine *machine, const struct nuca_arena_conf *conf)
+{
+	static const struct nuca_arena_conf defaults;
+	struct nuca_settings settings;
+
+	if (conf == NULL)
+		conf = &defaults;
+	if ((unsigned)conf->pages > NUCA_ARENA_PAGES_PLAIN)
+		return nuca_fail_null(EINVAL, "an arena's `pages` is out of range");
+	if (conf->settings != NULL)
+		return nuca_settings_check(conf->settings) < 0
+			       ? NULL
+			       : create(machine, conf, conf->settings);
+	return nuca_settings_from_env(&settings) < 0 ? NULL : create(machine, conf, &settings);
+}
+
+struct nuca_arena *
+nuca_arena_create(const struct nuca_arena_conf *conf)
+{
+	const struct nuca_machine *host = nuca_machine_host();
+
+	return host == NULL ? NULL : nuca_arena_create_on(host, conf);
+}
+
+void
+nuca_arena_destroy(struct nuca_arena *arena)
+{
+	if (arena == NULL)
+		return;
+	if (arena->heap != NULL)
+		nuca_registry_leave(arena);
+	if (arena->follower.retimer != NULL)
+		nuca_retimer_free(arena->follower.retimer);
+	if (arena->tenant != NULL)
+		nuca_tenant_close(arena->tenant);
+	if (arena->site != NULL)
+		nuca_site_close(arena->site);
+	for (size_t i = 0; i < NUCA_COUNT(arena->stocks); i++) {
+		free(arena->stocks[i].bins);
+		free(arena->stocks[i].cursors);
+	}
+	free(arena);
+}
+
+void
+nuca_arena_describe(struct nuca_arena *arena, struct nuca_arena_info *info)
+{
+	const struct nuca_site *site = arena->site;
+	struct nuca_share share;
+
+	*info = (struct nuca_arena_info){
+		.policy = site->policy,
+		.cpu = arena->seat.cpu,
+		.timed = site->timed && nuca_site_steers(site),
+		.color_count = nuca_color_count(site->coloring),
+		.colors = nuca_arena_colors(arena),
+	};
+	if (!nuca_site_steers(site))
+		snprintf(info->reason, sizeof(info->reason), "%s", site->reason);
+	nuca_registry_read_seat(arena, &share, NULL);
+	info->slice_count = nuca_has_hash(arena) ? share.count : 0;
+	memcpy(info->slices, share.order, info->slice_count);
+	pthread_mutex_lock(&arena->heap->lock);
+	info->held_bytes = nuca_held_lines(arena) * NUCA_LINE;
+	info->unsteered_bytes = arena->aim.unsteered * NUCA_LINE;
+	info->mapped_bytes = arena->heap->lines * NUCA_LINE;
+	info->pairings = arena->aim.pairings;
+	pthread_mutex_unlock(&arena->heap->lock);
+}

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "arena/heap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "arena/directory.h"
+#include "arena/list.h"
+#include "arena/watch.h"
+#include "util/text.h"
+
+/* A heap grows by this part of itself: few memzones for a large one, and little unused. */
+#define GROWTH_DIVISOR 16
+#define MAX_CHUNK (32 * NUCA_MIB)
+#define CALLER_ALIGNMENT 4096
+
+struct nuca_heap *
+nuca_heap_create(const struct nuca_heap_key *key, bool physical)
+{
+	struct nuca_heap *heap = calloc(1, sizeof(*heap));
+
+	if (heap == NULL)
+		return nuca_fail_null(ENOMEM, "no memory for an arena's heap");
+	heap->key = *key;
+	heap->physical = physical;
+	pthread_mutex_init(&heap->lock, NULL);
+	return heap;
+}
+
+void
+nuca_heap_free(struct nuca_heap *heap)
+{
+	pthread_mutex_destroy(&heap->lock);
+	free(heap->chunks);
+	free(heap);
+}
+
+static void
+put_memory(const struct nuca_heap_key *key, const struct nuca_mapping *mapping)
+{
+	int caller_errno = errno;
+
+	if (key->memory.get == NULL)
+		key->machine->ops->unmap(key->machine, mapping);
+	else if (key->memory.put != NULL)
+		key->memory.put(mapping->start, mapping->bytes, key->memory.context);
+	errno = caller_errno;
+}
+
+static int
+get_memory(const struct nuca_heap_key *key, size_t bytes, struct nuca_mapping *mapping)
+{
+	if (key->memory.get == NULL)
+		return key->machine->ops->map(key->machine, bytes, key->pages, key->node, mapping);
+	*mapping = (struct nuca_mapping){.start = key->memory.get(bytes, key->memory.context),
+					 .bytes = bytes};
+	if (mapping->start == NULL)
+		return nuca_fail(ENOMEM, "the arena's supplier cannot give %s more",
+				 nuca_format_size(bytes).text);
+	if ((uintptr_t)mapping->start % CALLER_ALIGNMENT != 0) {
+		put_memory(key, mapping);
+		return nuca_fail(EINVAL, "the arena's supplier gave memory not aligned to 4 KiB");
+	}
+	return 0;
+}
+
+/* The chunk and its tables are one block. */
+static struct nuca_chunk *
+create_chunk(const struct nuca_mapping *mapping, bool sliced)
+{
+	size_t lines = mapping->bytes / NUCA_LINE;
+	size_t per_line = sizeof(uint16_t) + 1 + sliced + NUCA_CHECKS;
+	struct nuca_chunk *chunk = calloc(1, sizeof(*chunk) + lines * per_line);
+
+	if (chunk == NULL)
+		return nuca_fail_null(ENOMEM, "no memory for an arena's tables");
+	chunk->mapping = *mapping;
+	chunk->start = mapping->start;
+	chunk->lines = lines;
+	chunk->holders = (uint16_t *)(chunk + 1);
+	chunk->colors = (uint8_t *)(chunk->holders + lines);
+	chunk->slices = sliced ? chunk->colors + lines : NULL;
+	chunk->out = NUCA_CHECKS ? (atomic_uchar *)(chunk->colors + lines * (1 + sliced)) : NULL;
+	return chunk;
+}
+
+/* Writes to every page, changing nothing, so that each is resident and this process's own. */
+NUCA_UNCHECKED __attribute__((no_sanitize("thread"))) static void
+own_pages(const struct nuca_chunk *chunk, size_t page_size)
+{
+	for (size_t offset = 0; offset < chunk->lines * NUCA_LINE; offset += page_size) {
+		volatile char *byte = chunk->start + offset;
+		char value = 0;
+
+		while (!__atomic_compare_exchange_n(byte, &value, value, false, __ATOMIC_RELAXED,
+						    __ATOMIC_RELAXED))
+			continue;
+	}
+}
+
+static void
+describe(struct nuca_chunk *chunk, struct nuca_site *site)
+{
+	nuca_site_colors(site, chunk->start, chunk->lines, chunk->colors);
+	if (chunk->slices != NULL)
+		nuca_site_slices(site, chunk->start, chunk->lines, chunk->slices);
+}
+
+void
+nuca_chunk_refresh(struct nuca_chunk *chunk, struct nuca_site *site)
+{
+	if (!chunk->stale)
+		return;
+	own_pages(chunk, site->machine->info.page_size);
+	if (site->timed && chunk->slices != NULL) {
+		/* Lines that other threads are using cannot be timed. */
+		memset(chunk->slices, NUCA_SLICE_UNKNOWN, chunk->lines);
+		nuca_site_colors(site, chunk->start, chunk->lines, chunk->colors);
+	} else {
+		describe(chunk, site);
+	}
+	chunk->stale = false;
+}
+
+static int
+add_chunk(struct nuca_heap *heap, struct nuca_site *site, const struct nuca_mapping *mapping)
+{
+	struct nuca_chunk *chunk = create_chunk(mapping, heap->key.hash != 0);
+	int status = chunk == NULL ? -ENOMEM : nuca_directory_add(chunk);
+
+	if (status < 0) {
+		free(chunk);
+		return status;
+	}
+	if (heap->physical && heap->key.memory.get != NULL)
+		own_pages(chunk, site->machine->info.page_size);
+	describe(chunk, site);
+	nuca_watch_chunk(chunk);
+	chunk->position = heap->end;
+	heap->end += chunk->lines;
+	heap->lines += chunk->lines;
+	heap->chunks[heap->chunk_count++] = chunk;
+	return 0;
+}
+
+int
+nuca_heap_grow(struct nuca_heap *heap, struct nuca_site *site)
+{
+	size_t part = heap->lines * NUCA_LINE / GROWTH_DIVISOR & ~(NUCA_CHUNK_UNIT - 1);
+	struct nuca_chunk **chunks =
+		reallocarray(heap->chunks, heap->chunk_count + 1, sizeof(*chunks));
+	struct nuca_mapping mapping;
+	int status = -ENOMEM;
+
+	if (chunks == NULL)
+		return nuca_fail(ENOMEM, "no memory for an arena's tables");
+	heap->chunks = chunks;
+	if (part > NUCA_CHUNK_UNIT)
+		status = get_memory(&heap->key, NUCA_MIN(part, MAX_CHUNK), &mapping);
+	if (status < 0)
+		status = get_memory(&heap->key, NUCA_CHUNK_UNIT, &mapping);
+	if (status < 0)
+		return status;
+	status = add_chunk(heap, site, &mapping);
+	if (status < 0)
+		put_memory(&heap->key, &mapping);
+	return status;
+}
+
+unsigned
+nuca_heap_seek(const struct nuca_heap *heap, uint64_t position)
+{
+	unsigned low = 0, high = heap->chunk_count;
+
+	/* Nearly every search is where the heap last grew. */
+	if (high > 0 && heap->chunks[high - 1]->position <= position)
+		low = high - 1;
+	while (low < high) {
+		unsigned middle = (low + high) / 2;
+		const struct nuca_chunk *chunk = heap->chunks[middle];
+
+		if (chunk->position + chunk->lines <= position)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static size_t
+evict_from(struct nuca_chunk *chunk, uint16_t holder)
+{
+	size_t before = chunk->held;
+
+	for (size_t line = 0; line < chunk->lines && chunk->held > 0; line++) {
+		if (chunk->holders[line] != holder)
+			continue;
+		chunk->holders[line] = 0;
+		chunk->held--;
+		nuca_watch_evicted(chunk, line);
+	}
+	return before - chunk->held;
+}
+
+void
+nuca_heap_evict(struct nuca_heap *heap, uint16_t holder)
+{
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < heap->chunk_count; i++) {
+		struct nuca_chunk *chunk = heap->chunks[i];
+
+		heap->returned += evict_from(chunk, holder);
+		if (chunk->held > 0) {
+			heap->chunks[kept++] = chunk;
+			continue;
+		}
+		heap->lines -= chunk->lines;
+		nuca_directory_remove(chunk);
+		nuca_unwatch_chunk(chunk);
+		put_memory(&heap->key, &chunk->mapping);
+		free(chunk);
+	}
+	heap->chunk_count = kept;
+}

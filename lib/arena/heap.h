@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A heap is the memory that like arenas share: chunks, with the slice, colour and holder of every
+ * line. What one arena passes over is there for the next.
+ */
+#ifndef NUCA_HEAP_H
+#define NUCA_HEAP_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include <nucaslice/arena.h>
+
+#include "site/site.h"
+
+#define NUCA_CHUNK_SHIFT 21
+#define NUCA_CHUNK_UNIT ((size_t)1 << NUCA_CHUNK_SHIFT)
+
+struct nuca_chunk {
+	char *start;
+	size_t lines;
+	uint16_t *holders; /* by line: an arena's number, or 0 */
+	uint8_t *slices;   /* by line; NULL in a heap that does not steer */
+	uint8_t *colors;   /* by line */
+	atomic_bool stale; /* a fork may have moved its pages since they were described */
+	atomic_uchar
+		*out; /* by line, in debug builds: the size of the live object that starts here */
+	size_t held;  /* lines with a holder */
+	uint64_t position; /* of its first line, counting every line that the heap ever had */
+	struct nuca_mapping mapping;
+};
+
+/* Arenas share a heap when these are equal. */
+struct nuca_heap_key {
+	const struct nuca_machine *machine;
+	struct nuca_arena_memory memory;
+	enum nuca_pages pages;
+	int node;
+	struct nuca_coloring coloring;
+	uint64_t hash; /* a fingerprint of what tells slices apart; 0 if nothing does */
+	bool confined; /* its arenas leave gaps, which would scatter one that wants none */
+};
+
+struct nuca_heap {
+	struct nuca_heap_key key;
+	bool physical;		    /* its tables depend on which pages lie behind it */
+	unsigned users;		    /* under the registry's lock */
+	LIST_ENTRY(nuca_heap) link; /* likewise */
+
+	pthread_mutex_t lock;	    /* for the rest, and for the chunks' holders */
+	struct nuca_chunk **chunks; /* by position */
+	unsigned chunk_count;
+	size_t lines;	   /* in them all */
+	uint64_t end;	   /* the position of the next chunk */
+	uint64_t returned; /* lines ever given back */
+};
+
+static inline size_t
+nuca_chunk_line(const struct nuca_chunk *chunk, const void *address)
+{
+	return ((uintptr_t)address - (uintptr_t)chunk->start) / NUCA_LINE;
+}
+
+struct nuca_heap *nuca_heap_create(const struct nuca_heap_key *key, bool physical);
+/* Every arena has left it. */
+void nuca_heap_free(struct nuca_heap *heap);
+
+/* The calls below need the heap's lock. `site` is that of any of its arenas. */
+int nuca_heap_grow(struct nuca_heap *heap, struct nuca_site *site);
+/* The index of the first chunk that has lines at or after `position`. */
+unsigned nuca_heap_seek(const struct nuca_heap *heap, uint64_t position);
+/* Frees every line of one holder, and gives back the chunks that this leaves empty. */
+void nuca_heap_evict(struct nuca_heap *heap, uint16_t holder);
+/* Brings a stale chunk's tables up to date. */
+void nuca_chunk_refresh(struct nuca_chunk *chunk, struct nuca_site *site);
+
+#endif

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A free list kept in the free lines themselves. A line that is linked in also holds the addresses
+ * of up to seven more, so pushing and popping touch one line in eight.
+ */
+#ifndef NUCA_LIST_H
+#define NUCA_LIST_H
+
+#include <nucaslice/settings.h>
+
+#include "util/util.h"
+
+/* Free lines are poisoned, and only the allocator may look inside. */
+#define NUCA_UNCHECKED __attribute__((no_sanitize("address")))
+
+#define NUCA_BUNDLE_SLOTS 7
+
+/* The address of a bundle, plus the number of its slots that are in use. 0 ends a list. */
+typedef uintptr_t nuca_link;
+
+struct nuca_bundle {
+	nuca_link next;
+	void *slots[NUCA_BUNDLE_SLOTS];
+};
+
+_Static_assert(sizeof(struct nuca_bundle) <= NUCA_LINE, "a bundle fits in a line");
+
+struct nuca_list {
+	nuca_link head;
+	struct nuca_bundle *tail; /* meaningless while `count` is 0 */
+	size_t count;
+};
+
+static inline struct nuca_bundle *
+nuca_bundle_at(nuca_link link)
+{
+	return (struct nuca_bundle *)(link & ~(nuca_link)NUCA_BUNDLE_SLOTS);
+}
+
+NUCA_UNCHECKED static inline void
+nuca_link_set(struct nuca_bundle *bundle, nuca_link next)
+{
+	bundle->next = next;
+}
+
+/* `*head` is not 0. */
+NUCA_UNCHECKED static inline void *
+nuca_link_pop(nuca_link *head)
+{
+	struct nuca_bundle *bundle = nuca_bundle_at(*head);
+	unsigned used = *head & NUCA_BUNDLE_SLOTS;
+
+	if (used == 0) {
+		*head = bundle->next;
+		return bundle;
+	}
+	(*head)--;
+	return bundle->slots[used - 1];
+}
+
+NUCA_UNCHECKED static inline void
+nuca_list_push(struct nuca_list *list, void *line)
+{
+	unsigned used = list->head & NUCA_BUNDLE_SLOTS;
+
+	if (list->count++ == 0) {
+		list->tail = line;
+	} else if (used < NUCA_BUNDLE_SLOTS) {
+		nuca_bundle_at(list->head++)->slots[used] = line;
+		return;
+	}
+	nuca_link_set(line, list->head);
+	list->head = (nuca_link)line;
+}
+
+/* Unlike a push, keeps lines in the order in which they were added. */
+static inline void
+nuca_list_append(struct nuca_list *list, void *line)
+{
+	nuca_link_set(line, 0);
+	if (list->count++ == 0)
+		list->head = (nuca_link)line;
+	else
+		nuca_link_set(list->tail, (nuca_link)line);
+	list->tail = line;
+}
+
+static inline void *
+nuca_list_pop(struct nuca_list *list)
+{
+	list->count--;
+	return nuca_link_pop(&list->head);
+}
+
+/* Empties `list` onto the front of `*head`. */
+static inline void
+nuca_list_splice(struct nuca_list *list, nuca_link *head)
+{
+	if (list->count == 0)
+		return;
+	nuca_link_set(list->tail, *head);
+	*head = list->head;
+	*list = (struct nuca_list){0};
+}
+
+#endif
