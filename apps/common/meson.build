@@ -2,3 +2,10 @@
 eal_dep = declare_dependency(
   link_with: static_library('app_eal', 'eal.c', dependencies: nucaslice_dpdk_dep),
   include_directories: app_includes, dependencies: nucaslice_dpdk_dep)
+
+capture_sources = files('capture/capture.c', 'capture/stream.c', 'capture/pcap.c',
+  'capture/pcapng.c')
+capture_dep = declare_dependency(
+  link_with: static_library('app_capture', capture_sources,
+    dependencies: [nucaslice_dep, pcap, zlib, zstd]),
+  include_directories: app_includes, dependencies: [nucaslice_dep, pcap])

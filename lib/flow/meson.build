@@ -1,1 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files('parse_link.c', 'parse_ip.c')

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The network and transport layers. */
+#include <netinet/in.h>
+#include <netinet/ip.h>
+
+#include "flow/cursor.h"
+#include "util/util.h"
+
+#define IPV4_HEADER 20
+#define IPV6_HEADER 40
+#define IPV6_OFFSET_MASK 0xfff8
+#define IPV6_MORE_FRAGMENTS 1
+#define PROTO_SHIM6 140
+#define TCP_FLAGS_AT 13
+
+/* Leaves out the link layer's padding and checksum, which could pass for ports. */
+static inline struct cursor
+clip(struct cursor cursor, uint32_t length)
+{
+	cursor.captured = NUCA_MIN(cursor.captured, length);
+	return cursor;
+}
+
+static inline bool
+has_ports(uint8_t proto)
+{
+	return proto == IPPROTO_TCP || proto == IPPROTO_UDP || proto == IPPROTO_SCTP ||
+	       proto == IPPROTO_DCCP || proto == IPPROTO_UDPLITE;
+}
+
+static inline void
+parse_transport(struct cursor cursor, struct nuca_packet *packet)
+{
+	uint8_t proto = packet->key.proto;
+
+	if (!has_ports(proto) || !cursor_has(cursor, 4))
+		return;
+	packet->key.sport = cursor_be16(cursor, 0);
+	packet->key.dport = cursor_be16(cursor, 2);
+	/* A mask, because TCP and UDP packets alternate in no order that a branch could learn. */
+	if (cursor.captured > TCP_FLAGS_AT)
+		packet->tcp_flags = cursor.at[TCP_FLAGS_AT] & -(proto == IPPROTO_TCP);
+}
+
+/*
+ * While a source route has hops left, the header names the next hop and the route ends in the
+ * true destination (RFC 791, 3.1).
+ */
+static void
+follow_source_route(struct cursor options, struct nuca_packet *packet)
+{
+	while (cursor_has(options, 3) && options.at[0] != IPOPT_END) {
+		uint8_t type = options.at[0];
+		uint32_t length = type == IPOPT_NOOP ? 1 : options.at[IPOPT_OLEN];
+
+		if ((type != IPOPT_NOOP && length < 2) || !cursor_has(options, length))
+			return;
+		if ((type == IPOPT_LSRR || type == IPOPT_SSRR) && length >= 7 &&
+		    options.at[IPOPT_OFFSET] >= IPOPT_MINOFF &&
+		    options.at[IPOPT_OFFSET] <= length) {
+			memcpy(packet->key.dst, options.at + length - 4, 4);
+			return;
+		}
+		options = cursor_skip(options, length);
+	}
+}
+
+enum nuca_verdict
+nuca_parse_ipv4(struct cursor cursor, struct nuca_packet *packet)
+{
+	uint32_t header, length, fragment;
+
+	if (!cursor_has(cursor, IPV4_HEADER))
+		return cursor_lacks(cursor, IPV4_HEADER);
+	header = (cursor.at[0] & 0xfU) * 4;
+	length = cursor_be16(cursor, 2);
+	/* Segmentation offload leaves the length to the NIC. */
+	if (length == 0)
+		length = cursor.wire;
+	if (cursor.at[0] >> 4 != 4 || header < IPV4_HEADER || header > length ||
+	    header > cursor.wire)
+		return NUCA_PACKET_MALFORMED;
+
+	packet->bytes = length;
+	packet->key.version = 4;
+	packet->key.proto = cursor.at[9];
+	memcpy(packet->key.src, cursor.at + 12, 4);
+	memcpy(packet->key.dst, cursor.at + 16, 4);
+	if (__builtin_expect(header > IPV4_HEADER, 0))
+		follow_source_route(cursor_skip(clip(cursor, header), IPV4_HEADER), packet);
+
+	fragment = cursor_be16(cursor, 6);
+	if (__builtin_expect(fragment & (IP_MF | IP_OFFMASK), 0)) {
+		/* The protocol is part of a datagram's identity in IPv4 only (RFC 791, 3.2). */
+		packet->fragment_id = (uint32_t)packet->key.proto << 16 | cursor_be16(cursor, 4);
+		packet->fragment =
+			fragment & IP_OFFMASK ? NUCA_FRAGMENT_LATER : NUCA_FRAGMENT_FIRST;
+		if (packet->fragment == NUCA_FRAGMENT_LATER)
+			return NUCA_PACKET_OK;
+	}
+	if (cursor_has(cursor, header))
+		parse_transport(cursor_skip(clip(cursor, length), header), packet);
+	return NUCA_PACKET_OK;
+}
+
+/* The length of the extension header at the cursor. 0 if `proto` is none, or it cannot be read. */
+static inline uint32_t
+extension_length(uint8_t proto, struct cursor cursor)
+{
+	if (!cursor_has(cursor, 8))
+		return 0;
+	switch (proto) {
+	case IPPROTO_HOPOPTS:
+	case IPPROTO_ROUTING:
+	case IPPROTO_DSTOPTS:
+	case PROTO_SHIM6:
+		return (cursor.at[1] + 1U) * 8;
+	case IPPROTO_FRAGMENT:
+		return 8;
+	case IPPROTO_AH:
+		return (cursor.at[1] + 2U) * 4; /* RFC 4302, 2.2 */
+	default:
+		return 0;
+	}
+}
+
+static void
+note_ipv6_fragment(struct cursor header, struct nuca_packet *packet)
+{
+	uint16_t place = cursor_be16(header, 2);
+
+	/* With neither an offset nor more to come, it is a whole packet (RFC 6946). */
+	if ((place & (IPV6_OFFSET_MASK | IPV6_MORE_FRAGMENTS)) == 0)
+		return;
+	packet->fragment_id = cursor_be32(header, 4);
+	packet->fragment = place & IPV6_OFFSET_MASK ? NUCA_FRAGMENT_LATER : NUCA_FRAGMENT_FIRST;
+}
+
+enum nuca_verdict
+nuca_parse_ipv6(struct cursor cursor, struct nuca_packet *packet)
+{
+	uint32_t length;
+
+	if (!cursor_has(cursor, IPV6_HEADER))
+		return cursor_lacks(cursor, IPV6_HEADER);
+	if (cursor.at[0] >> 4 != 6)
+		return NUCA_PACKET_MALFORMED;
+	packet->key.version = 6;
+	packet->key.proto = cursor.at[6];
+	memcpy(packet->key.src, cursor.at + 8, 16);
+	memcpy(packet->key.dst, cursor.at + 24, 16);
+	packet->bytes = IPV6_HEADER + cursor_be16(cursor, 4);
+	/* No payload length means offload or a jumbogram, unless there really is no payload. */
+	if (packet->bytes == IPV6_HEADER && packet->key.proto != IPPROTO_NONE)
+		packet->bytes = cursor.wire;
+
+	cursor = cursor_skip(clip(cursor, packet->bytes), IPV6_HEADER);
+	while ((length = extension_length(packet->key.proto, cursor)) != 0) {
+		if (packet->key.proto == IPPROTO_FRAGMENT)
+			note_ipv6_fragment(cursor, packet);
+		packet->key.proto = cursor.at[0];
+		if (packet->fragment == NUCA_FRAGMENT_LATER || !cursor_has(cursor, length))
+			return NUCA_PACKET_OK;
+		cursor = cursor_skip(cursor, length);
+	}
+	parse_transport(cursor, packet);
+	return NUCA_PACKET_OK;
+}

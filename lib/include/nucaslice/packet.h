@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The packet parser: from a frame to what a flow table needs. No state, so any thread may call. */
+#ifndef NUCASLICE_PACKET_H
+#define NUCASLICE_PACKET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The numbers are those of capture files (LINKTYPE_). */
+enum nuca_link {
+	NUCA_LINK_NULL = 0,
+	NUCA_LINK_ETHERNET = 1,
+	NUCA_LINK_RAW_OLD = 12,
+	NUCA_LINK_RAW_OPENBSD = 14,
+	NUCA_LINK_RAW = 101,
+	NUCA_LINK_LOOP = 108,
+	NUCA_LINK_COOKED = 113,
+	NUCA_LINK_IPV4 = 228,
+	NUCA_LINK_IPV6 = 229,
+	NUCA_LINK_COOKED2 = 276,
+};
+
+/* Addresses are in network order, and IPv4 takes their first four bytes. The rest is host order. */
+struct nuca_flow_key {
+	uint8_t src[16], dst[16];
+	uint16_t sport, dport;	   /* 0 for a protocol without ports, such as ICMP */
+	uint16_t vlan, inner_vlan; /* the outermost ID, and the innermost of several; else 0 */
+	uint8_t proto;		   /* for IPv6, what follows the extension headers */
+	uint8_t version;	   /* 4 or 6 */
+};
+
+enum nuca_fragment {
+	NUCA_FRAGMENT_NONE,
+	NUCA_FRAGMENT_FIRST,
+	NUCA_FRAGMENT_LATER, /* has no ports; a flow table finds them */
+};
+
+struct nuca_packet {
+	struct nuca_flow_key key;
+	uint8_t tcp_flags;
+	uint8_t fragment;     /* enum nuca_fragment */
+	uint32_t fragment_id; /* tells datagrams between two addresses apart */
+	uint32_t bytes;	      /* the IP length, header included */
+	uint32_t reserved;
+	uint64_t time_ns; /* the caller's to set: the parser leaves it alone */
+};
+
+enum nuca_verdict {
+	NUCA_PACKET_OK,
+	NUCA_PACKET_NOT_IP,
+	NUCA_PACKET_TRUNCATED, /* the captured part ends before the IP addresses do */
+	NUCA_PACKET_MALFORMED,
+	NUCA_PACKET_UNKNOWN_LINK,
+};
+
+/*
+ * Reads at most `captured` bytes of a frame that had `wire_length`. `packet` is valid only after
+ * NUCA_PACKET_OK. A packet whose addresses are there but whose ports are not gets ports of 0.
+ * Tunnels are not opened.
+ */
+enum nuca_verdict nuca_packet_parse(unsigned link, const void *frame, uint32_t captured,
+				    uint32_t wire_length, struct nuca_packet *packet);
+
+bool nuca_link_supported(unsigned link);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
