@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Usage: seeds.py TARGET FOLDER. Writes the inputs that a fuzzer starts from."""
+import gzip
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "e2e"))
+import captures as c  # noqa: E402
+
+PACKETS = [
+    c.ipv4(c.tcp(), c.TCP),
+    c.ipv4(c.udp(), options=b"\x01\x83\x07\x04\x0a\0\0\x07", ident=1, more=True),
+    c.ipv6(c.extension(c.fragment6(c.udp(), c.UDP, 1, more=True), 44), 0),
+]
+
+
+def packet_seeds():
+    links = [c.ETHERNET, c.COOKED, c.COOKED2, c.NULL, c.LOOP, c.RAW]
+    for ip in PACKETS:
+        yield bytes(2) + c.ethernet(ip, tags=[(0x88a8, 1), (0x8100, 2)])
+        for link, frame in c.encapsulations(ip).values():
+            if link in links:
+                yield bytes([links.index(link), 0]) + frame
+
+
+def capture_seeds():
+    frames = [c.ethernet(ip) for ip in PACKETS]
+    for order in "<>":
+        ng = c.Pcapng(order)
+        files = [c.pcap(frames, order=order, magic=magic) for magic in [0xa1b2c3d4, 0xa1b2cd34]]
+        files.append(ng.section() + ng.interface() + ng.interface(c.RAW, 0x8a, 5)
+                     + ng.packet(frames[0]) + ng.block(5, "I", 0) + ng.packet(PACKETS[2], 1, 99)
+                     + ng.simple_packet(frames[1]) + ng.old_packet(frames[1]))
+        for file in files:
+            yield from [file, file + file, gzip.compress(file, 0), gzip.compress(file),
+                        c.zstd(file)]
+
+
+def seeds(target):
+    """Other targets start from the files in seeds/TARGET, if there are any."""
+    made = {"packet": packet_seeds, "capture": capture_seeds}
+    yield from made.get(target, list)()
+    yield from (path.read_bytes() for path in (HERE / "seeds" / target).glob("*"))
+
+
+if __name__ == "__main__":
+    for number, seed in enumerate(seeds(sys.argv[1])):
+        (Path(sys.argv[2]) / f"seed-{number}").write_bytes(seed)
