@@ -80,7 +80,8 @@ bool nuca_profile_matches(const struct nuca_profile *profile, const struct nuca_
 static inline bool
 nuca_same_cpu(const struct nuca_cpu_id *a, const struct nuca_cpu_id *b)
 {
-	return strcmp(a->vendor, b->vendor) == 0 && a->family == b->family && a->model == b->model;
+	return strcasecmp(a->vendor, b->vendor) == 0 && a->family == b->family &&
+	       a->model == b->model;
 }
 
 void nuca_origin_of(const struct nuca_machine *machine, struct nuca_origin *origin);

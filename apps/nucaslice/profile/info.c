@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `nucaslice info`: what this machine offers, what a pool would do on it, and what to fix. */
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "site/site.h"
+
+#define MAX_PAGE_SIZES 8
+/* The hot lines of a 1024-entry RX ring and a full cache. */
+#define TYPICAL_WORKING_SET ((size_t)(1024 + 512) * NUCA_HOT_LINES * NUCA_LINE)
+
+/* Each part says its lines, unless JSON is wanted, and returns its member of the document. */
+struct survey {
+	const struct nuca_machine *machine;
+	bool json;
+	bool failed; /* creating a pool would fail */
+	json_t *advice;
+};
+
+static void say(const struct survey *survey, const char *heading, const char *format, ...)
+	NUCA_PRINTF(3);
+
+static void
+say(const struct survey *survey, const char *heading, const char *format, ...)
+{
+	va_list args;
+
+	if (survey->json)
+		return;
+	printf("%-20s", heading);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	putchar('\n');
+}
+
+/* A message may quote a file name that is not UTF-8, which JSON cannot hold. */
+static json_t *
+text_json(const char *text)
+{
+	json_t *string = json_string(text);
+
+	return string != NULL ? string : json_string("(not UTF-8)");
+}
+
+static void
+advise(struct survey *survey, const char *problem, const char *fix)
+{
+	json_array_append_new(survey->advice,
+			      json_pack("{s:s, s:s}", "problem", problem, "fix", fix));
+}
+
+static unsigned
+allowed_cpus(const struct nuca_machine_info *info, int *cpus)
+{
+	unsigned count = 0;
+
+	for (unsigned cpu = 0; cpu < info->cpu_count; cpu++)
+		if (info->cpus[cpu].online && info->cpus[cpu].allowed)
+			cpus[count++] = (int)cpu;
+	return count;
+}
+
+static json_t *
+survey_cpu(struct survey *survey)
+{
+	const struct nuca_machine_info *info = &survey->machine->info;
+	int cpus[NUCA_MAX_CPUS];
+	unsigned allowed = allowed_cpus(info, cpus), online = 0;
+
+	for (unsigned cpu = 0; cpu < info->cpu_count; cpu++)
+		online += info->cpus[cpu].online;
+	say(survey, "CPU", "%s (%s)", info->name, cli_format_cpu_id(&info->id).text);
+	say(survey, "", "%u online, %u allowed, %u NUMA node%s", online, allowed, info->node_count,
+	    info->node_count == 1 ? "" : "s");
+	say(survey, "Guest", "%s", info->guest ? "yes" : "no");
+	return json_pack("{s:o, s:s, s:i, s:i, s:i, s:i, s:i, s:b}", "name", text_json(info->name),
+			 "vendor", info->id.vendor, "family", info->id.family, "model",
+			 info->id.model, "online", online, "allowed", allowed, "nodes",
+			 info->node_count, "guest", info->guest);
+}
+
+static json_t *
+survey_cache(struct survey *survey, const char *name, const struct nuca_cache *cache)
+{
+	if (cache->bytes == 0) {
+		say(survey, name, "not reported");
+		return json_null();
+	}
+	say(survey, name, "%s, %u ways", nuca_format_size(cache->bytes).text, cache->ways);
+	return json_pack("{s:I, s:i}", "bytes", (json_int_t)cache->bytes, "ways", cache->ways);
+}
+
+static json_t *
+survey_caches(struct survey *survey)
+{
+	const struct nuca_machine_info *info = &survey->machine->info;
+	json_t *l1 = survey_cache(survey, "L1 data cache", &info->l1);
+	json_t *l2 = survey_cache(survey, "L2 cache", &info->l2);
+	json_t *llc = survey_cache(survey, "Last-level cache", &info->llc);
+
+	return json_pack("{s:o, s:o, s:o}", "l1", l1, "l2", l2, "llc", llc);
+}
+
+static json_t *
+survey_hugepages(struct survey *survey)
+{
+	struct nuca_hugepages sizes[MAX_PAGE_SIZES];
+	unsigned count = nuca_host_hugepages(sizes, MAX_PAGE_SIZES);
+	json_t *list = json_array();
+	size_t available = 0;
+
+	for (unsigned i = 0; i < NUCA_MIN(count, MAX_PAGE_SIZES); i++) {
+		say(survey, i == 0 ? "Hugepages" : "", "%s: %zu free of %zu",
+		    nuca_format_size(sizes[i].page_size).text, sizes[i].available, sizes[i].total);
+		json_array_append_new(list, json_pack("{s:I, s:I, s:I}", "page_bytes",
+						      (json_int_t)sizes[i].page_size, "total",
+						      (json_int_t)sizes[i].total, "free",
+						      (json_int_t)sizes[i].available));
+		available += sizes[i].available;
+	}
+	if (count == 0)
+		say(survey, "Hugepages", "not offered by this kernel");
+	if (available == 0)
+		advise(survey, "No hugepages are free",
+		       "As root, run `dpdk-hugepages.py --setup 1G`; or give DPDK --no-huge");
+	return list;
+}
+
+static json_t *
+survey_addresses(struct survey *survey)
+{
+	bool readable = nuca_locate_check_privilege(survey->machine, UINT64_MAX) == 0;
+	bool guest = survey->machine->info.guest;
+
+	say(survey, "Physical addresses", "%s%s", readable ? "readable" : "hidden",
+	    guest ? "; a guest's are not those that the cache sees" : "");
+	if (guest)
+		advise(survey, "In a guest, only address bits inside a page can be trusted",
+		       "Hashes that read higher bits, as Intel's do, need bare metal");
+	else if (!readable)
+		advise(survey, "Physical addresses are hidden, and Intel's hashes need them",
+		       "Run as root, or with CAP_SYS_ADMIN");
+	return json_pack("{s:b, s:b}", "readable", readable, "usable", readable && !guest);
+}
+
+static json_t *
+survey_counters(struct survey *survey)
+{
+	const struct nuca_machine *machine = survey->machine;
+	struct nuca_counters *counters;
+	int count =
+		machine->ops->open_counters(machine, machine->ops->current_cpu(machine), &counters);
+
+	if (count >= 0) {
+		machine->ops->close_counters(machine, counters);
+		say(survey, "Slice counters", "%d", count);
+		return json_pack("{s:i}", "count", count);
+	}
+	say(survey, "Slice counters", "none: %s", nuca_last_error());
+	if (count == -EPERM)
+		advise(survey, "The slice counters are closed, so a probe has only timing",
+		       "Probe as root, or with CAP_PERFMON");
+	return json_pack("{s:i, s:o}", "count", 0, "reason", text_json(nuca_last_error()));
+}
+
+static json_t *
+survey_resctrl(struct survey *survey)
+{
+	bool offered = access("/sys/fs/resctrl", F_OK) == 0;
+	bool usable = access("/sys/fs/resctrl/info/L3", F_OK) == 0;
+	bool mounted = access("/sys/fs/resctrl/info", F_OK) == 0;
+
+	say(survey, "Way partitioning", "%s",
+	    usable    ? "resctrl is mounted"
+	    : mounted ? "none: resctrl is mounted, but has no L3 allocation"
+	    : offered ? "resctrl is not mounted"
+		      : "none: this CPU or kernel has no resctrl");
+	if (offered && !mounted)
+		advise(survey, "resctrl is not mounted, so the cache can be split only by colour",
+		       "As root, run `mount -t resctrl resctrl /sys/fs/resctrl`");
+	return json_pack("{s:b, s:b, s:b}", "offered", offered, "mounted", mounted, "usable",
+			 usable);
+}
+
+static json_t *
+survey_colors(struct survey *survey)
+{
+	struct nuca_coloring coloring = nuca_machine_coloring(survey->machine);
+
+	say(survey, "Colours", "%u, from address bits %u to %u", nuca_color_count(coloring),
+	    coloring.shift, coloring.shift + coloring.bits - 1);
+	return json_pack("{s:i, s:i}", "count", nuca_color_count(coloring), "first_bit",
+			 coloring.shift);
+}
+
+/* The shipped profiles for this CPU model. */
+static json_t *
+survey_candidates(struct survey *survey)
+{
+	json_t *list = json_array();
+	char names[512] = "";
+	bool incomplete = false;
+
+	for (unsigned i = 0; i < nuca_shipped_count(); i++) {
+		struct nuca_profile *profile = nuca_shipped_load(i);
+
+		if (profile != NULL && nuca_profile_matches(profile, &survey->machine->info.id)) {
+			bool has_table = profile->hash.table != NULL;
+
+			nuca_append(names, sizeof(names), "%s%s%s", *names ? ", " : "",
+				    nuca_shipped_name(i), has_table ? "" : " (no table)");
+			json_array_append_new(list,
+					      json_pack("{s:s, s:b}", "name", nuca_shipped_name(i),
+							"has_table", has_table));
+			incomplete |= !has_table;
+		}
+		nuca_profile_free(profile);
+	}
+	say(survey, "Shipped hashes", "%s", *names ? names : "none for this CPU model");
+	if (incomplete)
+		advise(survey, "Some shipped hashes for this CPU model lack their tables",
+		       "`nucaslice profile show NAME` says how to import one");
+	return list;
+}
+
+static const char *
+profile_provenance(const struct nuca_site *site, const struct nuca_settings *settings)
+{
+	if (site->profile == NULL)
+		return "none";
+	if (*settings->profile != '\0')
+		return "named";
+	return *site->profile->origin.id.vendor != '\0' ? "probed" : "shipped";
+}
+
+static json_t *
+describe_site(struct survey *survey, const struct nuca_site *site,
+	      const struct nuca_settings *settings)
+{
+	const char *name = site->profile != NULL ? site->profile->name : NULL;
+	const char *provenance = profile_provenance(site, settings);
+	const char *policy = nuca_policy_name(site->policy);
+	bool steers = nuca_site_steers(site);
+
+	if (name != NULL)
+		say(survey, "Profile", "%s (%s)", name, provenance);
+	else
+		say(survey, "Profile", "none");
+	if (steers)
+		say(survey, "A pool would", "steer with policy %s%s", policy,
+		    site->timed	       ? ", by timing its memory"
+		    : site->unverified ? ", on the word of the profile"
+				       : "");
+	else
+		say(survey, "A pool would", "not steer: %s", site->reason);
+	if (name == NULL && *settings->profile == '\0')
+		advise(survey, "This machine has no profile, so `auto` never steers",
+		       "Run `nucaslice probe`");
+	return json_pack("{s:s?, s:s, s:b, s:s, s:b, s:o}", "profile", name, "profile_from",
+			 provenance, "steers", steers, "policy", policy, "timed", site->timed,
+			 "reason", steers ? json_null() : text_json(site->reason));
+}
+
+static json_t *
+survey_pool(struct survey *survey)
+{
+	int cpus[NUCA_MAX_CPUS];
+	struct nuca_settings settings;
+	const struct nuca_site_conf conf = {
+		.settings = &settings,
+		.cpus = cpus,
+		.cpu_count = allowed_cpus(&survey->machine->info, cpus),
+		.working_set = TYPICAL_WORKING_SET,
+		.device_writes = true,
+	};
+	struct nuca_site *site =
+		nuca_settings_from_env(&settings) == 0 ? nuca_site_open(&conf) : NULL;
+	json_t *pool;
+
+	if (site == NULL) {
+		say(survey, "A pool would", "fail: %s", nuca_last_error());
+		survey->failed = true;
+		return json_pack("{s:o}", "error", text_json(nuca_last_error()));
+	}
+	pool = describe_site(survey, site, &settings);
+	nuca_site_close(site);
+	return pool;
+}
+
+static void
+print_advice(const json_t *advice)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(advice, i, item)
+		printf("%s- %s.\n  %s.\n", i == 0 ? "\nWhat is missing\n" : "",
+		       json_string_value(json_object_get(item, "problem")),
+		       json_string_value(json_object_get(item, "fix")));
+}
+
+static int
+run(int argc, char **argv)
+{
+	static const struct {
+		const char *key;
+		json_t *(*survey)(struct survey *survey);
+	} parts[] = {
+		{"cpu", survey_cpu},
+		{"caches", survey_caches},
+		{"hugepages", survey_hugepages},
+		{"physical_addresses", survey_addresses},
+		{"counters", survey_counters},
+		{"resctrl", survey_resctrl},
+		{"colors", survey_colors},
+		{"shipped", survey_candidates},
+		{"pool", survey_pool},
+	};
+	int json = cli_json_option(argc, argv, 0);
+	struct survey survey = {.json = json > 0};
+	json_t *document;
+
+	if (json < 0)
+		return json;
+	survey.machine = nuca_machine_host();
+	if (survey.machine == NULL)
+		return -errno;
+	survey.advice = json_array();
+	document = json_pack("{s:s}", "version", NUCA_VERSION);
+	for (unsigned i = 0; i < NUCA_COUNT(parts); i++)
+		json_object_set_new(document, parts[i].key, parts[i].survey(&survey));
+	if (!json)
+		print_advice(survey.advice);
+	json_object_set_new(document, "missing", survey.advice);
+	if (!json)
+		json_decref(document);
+	else if (cli_print_json(document) < 0)
+		return -errno;
+	return survey.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static const struct cli_command info_command = {
+	.name = "info",
+	.summary = "Describe this machine, and what a pool would do on it",
+	.arguments = "[--json]",
+	.help = "Lists the CPU, caches, hugepages, rights and counters, says which profile and policy a\n"
+		"pool would use with the NUCASLICE_ settings as they are, and says how to get what is\n"
+		"missing. The exit status is 1 if a bad setting or profile would fail a pool.\n"
+		"\n"
+		"  --json  print JSON\n",
+	.run = run,
+};
+CLI_REGISTER(info_command)
