@@ -5,8 +5,9 @@
 
 /* About half a millisecond of LLC hits: long against the clock, short against the host's drift. */
 #define TIMED_LOADS 24576
-/* A victim cache takes a line in only when L2 drops it, and keeps it once it has been hit. */
-#define WARMING_PASSES 2
+/* An LLC keeps a line only after several hits. Sets too large to keep get one pass. */
+#define WARMING_PASSES 8
+#define WARMING_LOADS 1000000
 
 /* A sanitizer's own loads would be timed too, and would make a run take minutes. */
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
@@ -65,7 +66,7 @@ nuca_time_cycle(void *const *lines, uint32_t count, struct nuca_stream *stream)
 {
 	void *at = lines[0];
 
-	for (unsigned pass = 0; pass < WARMING_PASSES; pass++)
+	for (size_t pass = 0; pass < WARMING_PASSES && pass * count < WARMING_LOADS; pass++)
 		for (uint32_t i = 0; i < count; i++)
 			touch(lines[i]);
 	nuca_chase(&at, TIMED_LOADS, stream);
@@ -105,8 +106,9 @@ nuca_time_visits(const void *base, const uint32_t *visits, size_t count, struct 
 
 	if (stream == NULL)
 		stream = &none;
-	for (size_t i = 0; i < count; i++)
-		touch((const char *)base + (size_t)visits[i] * NUCA_LINE);
+	for (size_t pass = 0; pass < WARMING_PASSES && pass * count < WARMING_LOADS; pass++)
+		for (size_t i = 0; i < count; i++)
+			touch((const char *)base + (size_t)visits[i] * NUCA_LINE);
 	visit(base, visits, count, &next, stream);
 	return visit(base, visits, count, &next, stream);
 }

@@ -4,8 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The farthest slice costs up to 1.3 mean hits, and DRAM at least 3: this is a tenth missing. */
-#define MISSING 1.5
+/* The knee is where a load has come this part of the way from a hit's time to a miss's. */
+#define KNEE 0.15
+/* A far slice's hits must not pass for misses, even where misses are cheap. */
+#define FAR_HIT 1.5
 #define BISECTIONS 6
 #define MAX_PASSES 15
 #define GRAIN (16 * NUCA_KIB)
@@ -43,17 +45,19 @@ search_slice(struct gauge *gauge, unsigned slice)
 	/* An interruption only ever adds time, and here it would make misses pass for hits. */
 	double hit = fmin(time_set(gauge, NULL, gauge->reference),
 			  time_set(gauge, NULL, gauge->reference));
+	double miss = time_set(gauge, &share, gauge->most);
+	double limit = fmax(FAR_HIT * hit, hit + KNEE * (miss - hit));
 	double fits = 0, misses = gauge->most;
 
 	for (unsigned step = 0; step < BISECTIONS; step++) {
 		double lines = (fits + misses) / 2;
 
-		if (lines >= 1 && time_set(gauge, &share, (uint32_t)lines) <= MISSING * hit)
+		if (lines >= 1 && time_set(gauge, &share, (uint32_t)lines) <= limit)
 			fits = lines;
 		else
 			misses = lines;
 	}
-	return fits * NUCA_LINE;
+	return NUCA_USABLE * fits * NUCA_LINE;
 }
 
 /* Goes round the slices until the time is up. Returns how many searches that made. */
@@ -87,7 +91,7 @@ nuca_measure_capacity(struct nuca_field *field, const struct nuca_machine_info *
 		.reference = (uint32_t)(nuca_stream_bytes(info) / NUCA_LINE),
 	};
 	double(*found)[MAX_PASSES] = calloc(slices, sizeof(*found));
-	unsigned searches;
+	unsigned searches = 0;
 
 	gauge.lines = calloc(NUCA_MAX(gauge.most, gauge.reference), sizeof(*gauge.lines));
 	if (found == NULL || gauge.lines == NULL) {
@@ -95,7 +99,8 @@ nuca_measure_capacity(struct nuca_field *field, const struct nuca_machine_info *
 		free(gauge.lines);
 		return nuca_fail(ENOMEM, "no memory to measure the slices' capacity");
 	}
-	searches = search_all(&gauge, slices, schedule, found);
+	if (gauge.most > 0)
+		searches = search_all(&gauge, slices, schedule, found);
 	for (unsigned slice = 0; slice < slices; slice++) {
 		unsigned passes = searches / slices + (slice < searches % slices);
 

@@ -9,6 +9,9 @@
 extern "C" {
 #endif
 
+/* A slice's capacity is this part of the size where its latency bends: sets fill unevenly. */
+#define NUCA_USABLE (2.0 / 3)
+
 /*
  * Measures from the calling thread's CPU, into bytes[slice]: 0 where the time ran out or the
  * smallest set already missed.

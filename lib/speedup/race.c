@@ -182,6 +182,21 @@ nuca_track_field(struct nuca_track *track)
 	return track->field;
 }
 
+unsigned
+nuca_policy_width(enum nuca_policy policy, unsigned slices)
+{
+	switch (policy) {
+	case NUCA_POLICY_CLOSEST_TWO:
+		return 2;
+	case NUCA_POLICY_CLOSEST_HALF:
+		return slices / 2;
+	case NUCA_POLICY_SPREAD:
+		return slices;
+	default:
+		return 1;
+	}
+}
+
 /* How much of each CPU's share the track can supply. Unequal pairings may still fall short. */
 static size_t
 room_for(const struct nuca_track *track, enum nuca_policy policy)
@@ -194,12 +209,7 @@ room_for(const struct nuca_track *track, enum nuca_policy policy)
 		return 0;
 	slices = track->conf.profile->hash.slices;
 	depth = (size_t)nuca_field_depth(track->field) * NUCA_LINE;
-	if (policy == NUCA_POLICY_CLOSEST_ONE || policy == NUCA_POLICY_FARTHEST)
-		width = 1;
-	else if (policy == NUCA_POLICY_CLOSEST_TWO)
-		width = 2;
-	else
-		width = policy == NUCA_POLICY_CLOSEST_HALF ? slices / 2 : slices;
+	width = policy == NUCA_POLICY_DYNAMIC ? slices : nuca_policy_width(policy, slices);
 	return depth * NUCA_MIN(width * members, slices) / members;
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "site/steps.h"
+#include "speedup/windows.h"
 #include "util/text.h"
 
 #define FOLLOW_SETTING "NUCASLICE_FOLLOW_MS=500 "
@@ -20,14 +21,28 @@ advise(struct nuca_verdict *verdict, const char *topic)
 	return advice;
 }
 
-static const struct nuca_window *
-best_window(const struct nuca_profile *profile)
-{
-	const struct nuca_window *best = NULL;
+/* Where steering gains most, preferring what is safe. A speed-up of 0 if it never gains. */
+struct gain {
+	struct nuca_window window;
+	bool safe;
+};
 
-	for (unsigned i = 0; profile != NULL && i < profile->window_count; i++)
-		if (best == NULL || profile->windows[i].speedup > best->speedup)
-			best = &profile->windows[i];
+static struct gain
+best_gain(const struct nuca_profile *profile)
+{
+	struct nuca_window streaming[NUCA_MAX_WINDOWS];
+	const struct nuca_window *windows;
+	struct gain best = {0};
+	unsigned count;
+
+	if (profile == NULL || profile->hash.slices < 2)
+		return best;
+	best.safe = profile->window_count > 0;
+	windows = best.safe ? profile->windows : streaming;
+	count = best.safe ? profile->window_count : nuca_streaming_windows(profile, streaming);
+	for (unsigned i = 0; i < count; i++)
+		if (windows[i].speedup > best.window.speedup)
+			best.window = windows[i];
 	return best;
 }
 
@@ -41,31 +56,45 @@ format_window(const struct nuca_window *window)
 	return label;
 }
 
-static bool
-windows_measured(const struct nuca_profile *profile)
+static const json_t *
+measured(const struct nuca_profile *profile, const char *what)
 {
-	return json_array_size(
-		json_object_get(json_object_get(profile->notes, "speedup"), "series"));
+	return json_object_get(json_object_get(profile->notes, "speedup"), what);
 }
 
 static void
-write_headline(const struct nuca_profile *profile, struct nuca_verdict *verdict)
+write_headline(const struct nuca_profile *profile, const struct gain *gain,
+	       struct nuca_verdict *verdict)
 {
-	const struct nuca_window *best = best_window(profile);
-
-	verdict->wins = best != NULL && profile->hash.slices >= 2;
 	if (profile == NULL)
 		say(verdict->headline,
 		    "This machine has not been measured: run `nucaslice probe`.");
 	else if (profile->hash.slices < 2)
 		say(verdict->headline, "No slice hash is known, so nothing is steered by default.");
-	else if (best != NULL)
-		say(verdict->headline, "Steering pays at %s per core: up to %.2f times as fast.",
-		    format_window(best).text, best->speedup);
-	else if (windows_measured(profile))
-		say(verdict->headline, "Steering did not measure faster at any working set.");
+	else if (verdict->wins)
+		say(verdict->headline, "Steering pays %sat %s per core: up to %.2f times as fast.",
+		    gain->safe ? "" : "only beside streaming data, ",
+		    format_window(&gain->window).text, gain->window.speedup);
+	else if (json_array_size(measured(profile, "series")) > 0)
+		say(verdict->headline, "Steering was not reliably faster at any working set.");
 	else
 		say(verdict->headline, "Whether steering pays has not been measured.");
+}
+
+static void
+describe_capacity(const struct nuca_profile *profile, struct nuca_advice *advice)
+{
+	size_t weakest = profile->slice_capacity, slice;
+	const json_t *bytes;
+
+	json_array_foreach(measured(profile, "capacity"), slice, bytes)
+		if (json_integer_value(bytes) > 0)
+			weakest = NUCA_MIN(weakest, (size_t)json_integer_value(bytes));
+	say(advice->text, " A slice holds about %s in practice",
+	    nuca_format_size(profile->slice_capacity).text);
+	if (weakest < profile->slice_capacity / 2)
+		say(advice->text, ", but the most crowded only %s", nuca_format_size(weakest).text);
+	say(advice->text, ".");
 }
 
 static void
@@ -95,8 +124,7 @@ describe_slices(const struct nuca_profile *profile, struct nuca_advice *advice)
 		    "farthest in %.0f.",
 		    nearest / rows, mean / rows, farthest / rows);
 	if (profile->slice_capacity > 0)
-		say(advice->text, " One slice holds about %s in practice.",
-		    nuca_format_size(profile->slice_capacity).text);
+		describe_capacity(profile, advice);
 	if (profile->ranking_moves)
 		say(advice->text,
 		    " The nearest slice changes over time, as when a host moves vCPUs.");
@@ -129,25 +157,29 @@ advise_pools(const struct nuca_profile *profile, const struct nuca_machine_info 
 }
 
 static void
-advise_lines(const struct nuca_profile *profile, const struct nuca_verdict *verdict,
+advise_lines(const struct nuca_profile *profile, const struct gain *gain,
 	     struct nuca_advice *advice)
 {
-	const struct nuca_window *best = best_window(profile);
-
-	if (!verdict->wins) {
+	if (gain->window.speedup == 0) {
 		say(advice->text,
 		    "Keep the default policy, `auto`: it leaves lines where they fall.");
 		return;
 	}
-	say(advice->text,
-	    "Steer a table or list of %s that shares the core with streaming data such as packets. "
-	    "At other sizes steering can be much slower; `auto`, given the expected size, steers "
-	    "only where it measured faster.",
-	    format_window(best).text);
+	if (gain->safe)
+		say(advice->text,
+		    "Steer a table or list of %s. At other sizes steering can be much slower; "
+		    "`auto`, given the expected size, steers only where it measured faster.",
+		    format_window(&gain->window).text);
+	else
+		say(advice->text,
+		    "The default, `auto`, will not steer: with no stream, or from another CPU, "
+		    "steering may lose. Try the setting below on a table or list of %s that shares "
+		    "its core with streaming data, such as packets, and measure.",
+		    format_window(&gain->window).text);
 	if (profile->ranking_moves)
 		say(advice->text,
 		    " Lines cannot move, so the gain lasts only while the CPU stays put.");
-	say(advice->settings, "NUCASLICE_POLICY=%s", nuca_policy_name(best->policy));
+	say(advice->settings, "NUCASLICE_POLICY=%s", nuca_policy_name(gain->window.policy));
 }
 
 void
@@ -155,13 +187,14 @@ nuca_verdict(const struct nuca_profile *profile, const struct nuca_machine_info 
 	     struct nuca_verdict *verdict)
 {
 	static const struct nuca_machine_info unknown = {.page_size = 4096};
+	struct gain gain = best_gain(profile);
 
-	*verdict = (struct nuca_verdict){0};
-	write_headline(profile, verdict);
+	*verdict = (struct nuca_verdict){.wins = gain.window.speedup > 0};
+	write_headline(profile, &gain, verdict);
 	if (profile != NULL && profile->hash.slices >= 2)
 		describe_slices(profile, advise(verdict, "Slices"));
 	advise_pools(profile, info != NULL ? info : &unknown, advise(verdict, "Packet pools"));
-	advise_lines(profile, verdict, advise(verdict, "Small objects"));
+	advise_lines(profile, &gain, advise(verdict, "Small objects"));
 }
 
 json_t *

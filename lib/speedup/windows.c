@@ -2,7 +2,6 @@
 #include "speedup/windows.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "speedup/capacity.h"
 #include "speedup/series.h"
@@ -11,7 +10,10 @@
 #define MIN_ROUNDS 8
 /* What a win must be worth, on top of the noise. */
 #define MARGIN 0.02
+/* The default promises at least 0.97, which leaves a hundredth for error. */
+#define HARMLESS 0.98
 #define CAPACITY_PERCENT 20
+#define CHECK_PERCENT 15
 #define MIN_FIELD_BYTES (16 * NUCA_MIB)
 #define MAX_FIELD_BYTES (1024 * NUCA_MIB)
 #define SMALLEST_SET (64 * NUCA_KIB)
@@ -25,6 +27,7 @@ struct survey {
 	struct nuca_track *track;
 	size_t capacity[NUCA_MAX_SLICES];
 	struct nuca_race races[MAX_SIZES];
+	struct nuca_race checks[MAX_SIZES]; /* of the winners of each race, with no stream */
 	unsigned race_count;
 	nuca_progress *progress;
 	void *context;
@@ -39,14 +42,21 @@ is_win(const struct nuca_outcome *outcome)
 	       outcome->over_farthest.low > 1;
 }
 
+static bool
+is_safe(const struct nuca_outcome *outcome)
+{
+	return outcome->unstreamed >= HARMLESS && outcome->fits_weakest;
+}
+
 bool
-nuca_find_window(const struct nuca_outcome *outcomes, unsigned count, struct nuca_window *window)
+nuca_find_window(const struct nuca_outcome *outcomes, unsigned count, bool safe,
+		 struct nuca_window *window)
 {
 	unsigned longest = 0, length = 0;
 	double peak = 0;
 
 	for (unsigned i = 0; i < count; i++) {
-		if (!is_win(&outcomes[i])) {
+		if (!is_win(&outcomes[i]) || (safe && !is_safe(&outcomes[i]))) {
 			length = 0;
 			peak = 0;
 			continue;
@@ -66,17 +76,35 @@ nuca_find_window(const struct nuca_outcome *outcomes, unsigned count, struct nuc
 static int
 entrant_with(const struct nuca_race *race, enum nuca_policy policy)
 {
-	for (unsigned i = 0; race->paired != NULL && i < race->entrant_count; i++)
+	for (unsigned i = 0; race->rounds >= MIN_ROUNDS && i < race->entrant_count; i++)
 		if (race->entrants[i].policy == policy)
 			return (int)i;
 	return -1;
 }
 
-static struct nuca_outcome
-outcome_of(const struct nuca_race *race, enum nuca_policy policy)
+/* Another CPU, or this one once it has moved, may be nearest to a slice that others crowd. */
+static double
+room_in_weakest(const struct survey *survey, enum nuca_policy policy)
 {
+	unsigned slices = survey->profile->hash.slices;
+	size_t weakest = survey->profile->slice_capacity;
+
+	for (unsigned slice = 0; slice < slices; slice++)
+		if (survey->capacity[slice] > 0)
+			weakest = NUCA_MIN(weakest, survey->capacity[slice]);
+	if (policy == NUCA_POLICY_DYNAMIC &&
+	    weakest / NUCA_USABLE >= survey->profile->slice_capacity)
+		return INFINITY;
+	return weakest / NUCA_USABLE * nuca_policy_width(policy, slices);
+}
+
+static struct nuca_outcome
+outcome_of(const struct survey *survey, unsigned size, enum nuca_policy policy)
+{
+	const struct nuca_race *race = &survey->races[size], *check = &survey->checks[size];
 	int entrant = entrant_with(race, policy), spread = entrant_with(race, NUCA_POLICY_SPREAD);
-	int farthest = entrant_with(race, NUCA_POLICY_FARTHEST);
+	int farthest = entrant_with(race, NUCA_POLICY_FARTHEST),
+	    checked = entrant_with(check, policy);
 
 	if (entrant < 0 || spread < 0 || farthest < 0)
 		return (struct nuca_outcome){.bytes = race->bytes};
@@ -86,24 +114,61 @@ outcome_of(const struct nuca_race *race, enum nuca_policy policy)
 		.gain = nuca_paired_speedup(race->paired, entrant, 0),
 		.over_farthest = nuca_paired_speedup(race->paired, entrant, farthest),
 		.noise = fabs(nuca_paired_speedup(race->paired, spread, 0).median - 1),
+		.unstreamed =
+			checked < 0 ? 0 : nuca_paired_speedup(check->paired, checked, 0).median,
+		.fits_weakest = race->bytes <= room_in_weakest(survey, policy),
 	};
 }
 
-static void
-store_windows(const struct survey *survey)
+static unsigned
+find_windows(const struct survey *survey, bool safe, struct nuca_window *windows)
 {
-	struct nuca_profile *profile = survey->profile;
 	struct nuca_outcome outcomes[MAX_SIZES];
+	unsigned count = 0;
 
-	profile->window_count = 0;
 	for (unsigned i = 0; i < NUCA_COUNT(candidates); i++) {
-		struct nuca_window window = {.policy = candidates[i]};
-
+		windows[count] = (struct nuca_window){.policy = candidates[i]};
 		for (unsigned size = 0; size < survey->race_count; size++)
-			outcomes[size] = outcome_of(&survey->races[size], window.policy);
-		if (nuca_find_window(outcomes, survey->race_count, &window))
-			profile->windows[profile->window_count++] = window;
+			outcomes[size] = outcome_of(survey, size, candidates[i]);
+		count += nuca_find_window(outcomes, survey->race_count, safe, &windows[count]);
 	}
+	return count;
+}
+
+unsigned
+nuca_streaming_windows(const struct nuca_profile *profile, struct nuca_window *windows)
+{
+	json_t *all =
+		json_object_get(json_object_get(profile->notes, "speedup"), "streaming_windows");
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < NUCA_COUNT(candidates); i++) {
+		json_int_t least, most;
+		double speedup;
+
+		if (json_unpack(all, "{s:{s:I, s:I, s:F}}", nuca_policy_name(candidates[i]),
+				"min_bytes", &least, "max_bytes", &most, "speedup", &speedup) == 0)
+			windows[count++] = (struct nuca_window){candidates[i], (size_t)least,
+								(size_t)most, speedup};
+	}
+	return count;
+}
+
+static int
+add_streaming_windows(json_t *all, const struct survey *survey)
+{
+	struct nuca_window windows[NUCA_MAX_WINDOWS];
+	unsigned count = find_windows(survey, false, windows);
+	int status = 0;
+
+	for (const struct nuca_window *each = windows; each < windows + count && status == 0;
+	     each++)
+		status = json_object_set_new(all, nuca_policy_name(each->policy),
+					     json_pack("{s:I, s:I, s:f}", "min_bytes",
+						       (json_int_t)each->min_bytes, "max_bytes",
+						       (json_int_t)each->max_bytes, "speedup",
+						       each->speedup));
+	return status;
 }
 
 static int
@@ -124,8 +189,8 @@ add_race(json_t *series, const struct nuca_race *race)
 static int
 store_notes(const struct survey *survey, int cpu)
 {
-	json_t *notes = json_pack("{s:i, s:i, s:[], s:[]}", "cpu", cpu, "streamed", NUCA_STREAMED,
-				  "capacity", "series");
+	json_t *notes = json_pack("{s:i, s:i, s:[], s:{}, s:[]}", "cpu", cpu, "streamed",
+				  NUCA_STREAMED, "capacity", "streaming_windows", "series");
 	int status = json_object_set_new(survey->profile->notes, "speedup", notes);
 
 	for (unsigned i = 0; i < survey->profile->hash.slices && status == 0; i++)
@@ -133,6 +198,8 @@ store_notes(const struct survey *survey, int cpu)
 					       json_integer((json_int_t)survey->capacity[i]));
 	for (unsigned i = 0; i < survey->race_count && status == 0; i++)
 		status = add_race(json_object_get(notes, "series"), &survey->races[i]);
+	if (status == 0)
+		status = add_streaming_windows(json_object_get(notes, "streaming_windows"), survey);
 	return status < 0 ? nuca_fail(ENOMEM, "no memory for the speed-up curves") : 0;
 }
 
@@ -151,7 +218,7 @@ static struct nuca_schedule
 next_stage(struct survey *survey, const char *stage, unsigned percent, unsigned budget_ms)
 {
 	survey->stage_from = survey->stage_to;
-	survey->stage_to += percent / 100.0;
+	survey->stage_to = fmin(survey->stage_to + percent / 100.0, 1);
 	return (struct nuca_schedule){.budget_ms = (unsigned)(budget_ms / 100.0 * percent),
 				      .stage = stage,
 				      .progress = report_stage,
@@ -192,6 +259,29 @@ plan_races(struct survey *survey)
 	}
 }
 
+/* Uniform draws with no stream get the most from L2, of which steering may give up a part. */
+static void
+plan_checks(struct survey *survey)
+{
+	for (unsigned size = 0; size < survey->race_count; size++) {
+		struct nuca_race *check = &survey->checks[size];
+
+		check->bytes = survey->races[size].bytes;
+		check->pattern = NUCA_PATTERN_UNIFORM;
+		for (unsigned i = 0; i < NUCA_COUNT(candidates); i++) {
+			struct nuca_outcome outcome = outcome_of(survey, size, candidates[i]);
+
+			if (!is_win(&outcome))
+				continue;
+			if (check->entrant_count == 0)
+				nuca_race_enter(check, survey->track,
+						(struct nuca_entrant){.policy = NUCA_CONTIGUOUS});
+			nuca_race_enter(check, survey->track,
+					(struct nuca_entrant){.policy = candidates[i]});
+		}
+	}
+}
+
 static int
 measure(struct survey *survey, int cpu, unsigned budget_ms)
 {
@@ -205,11 +295,17 @@ measure(struct survey *survey, int cpu, unsigned budget_ms)
 		return status;
 	survey->profile->slice_capacity = median_capacity(survey);
 	plan_races(survey);
-	schedule = next_stage(survey, "where steering wins", 100 - CAPACITY_PERCENT, budget_ms);
+	schedule = next_stage(survey, "where steering wins", 100 - CAPACITY_PERCENT - CHECK_PERCENT,
+			      budget_ms);
 	status = nuca_track_run(survey->track, survey->races, survey->race_count, &schedule);
 	if (status < 0)
 		return status;
-	store_windows(survey);
+	plan_checks(survey);
+	schedule = next_stage(survey, "checking the wins", CHECK_PERCENT, budget_ms);
+	status = nuca_track_run(survey->track, survey->checks, survey->race_count, &schedule);
+	if (status < 0)
+		return status;
+	survey->profile->window_count = find_windows(survey, true, survey->profile->windows);
 	return store_notes(survey, cpu);
 }
 
@@ -246,6 +342,7 @@ nuca_measure_windows(struct nuca_profile *profile, unsigned budget_ms, nuca_prog
 		return nuca_set_errno(errno);
 	status = measure(&survey, cpus[0], budget_ms);
 	nuca_races_release(survey.races, survey.race_count);
+	nuca_races_release(survey.checks, survey.race_count);
 	nuca_track_free(survey.track);
 	return status;
 }

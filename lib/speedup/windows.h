@@ -24,12 +24,23 @@ struct nuca_outcome {
 	unsigned rounds;
 	struct nuca_spread gain;	  /* against contiguous memory */
 	struct nuca_spread over_farthest; /* zero if that was not measured */
-	double noise; /* how far `spread` was from contiguous memory: 0.01 is 1% */
+	double noise;	   /* how far `spread` was from contiguous memory: 0.01 is 1% */
+	double unstreamed; /* the gain when L2 is left to the working set; 0 if not measured */
+	bool fits_weakest; /* it would also fit the slices that hold least */
 };
 
-/* The longest run of wins among `outcomes`, in rising order of size. False if none is a win. */
-bool nuca_find_window(const struct nuca_outcome *outcomes, unsigned count,
+/*
+ * The longest run of wins among `outcomes`, in rising order of size; false if there is none. `auto`
+ * knows neither the workload nor the CPU, so its windows must be `safe` whatever those are.
+ */
+bool nuca_find_window(const struct nuca_outcome *outcomes, unsigned count, bool safe,
 		      struct nuca_window *window);
+
+/*
+ * The windows of a measured profile that need not be safe: they hold beside streaming data. Fills
+ * up to NUCA_MAX_WINDOWS, and returns how many.
+ */
+unsigned nuca_streaming_windows(const struct nuca_profile *profile, struct nuca_window *windows);
 
 #ifdef __cplusplus
 }

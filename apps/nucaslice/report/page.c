@@ -7,6 +7,7 @@
 #include "report/page_style.h"
 #include "speedup/series.h"
 #include "speedup/verdict.h"
+#include "speedup/windows.h"
 
 static void
 write_character(FILE *out, char character)
@@ -160,23 +161,37 @@ write_capacities(FILE *out, const json_t *capacities)
 }
 
 static void
+write_window_table(FILE *out, const char *meaning, const struct nuca_window *windows,
+		   unsigned count)
+{
+	fputs("<p>", out);
+	write_prose(out, meaning);
+	html(out, "$</p>", count == 0 ? ": none." : ":");
+	if (count == 0)
+		return;
+	fputs("<div class=\"scroll\"><table class=\"figures\"><thead><tr><td></td><th>from</th>"
+	      "<th>to</th><th>best speed-up</th></tr></thead><tbody>\n",
+	      out);
+	for (const struct nuca_window *each = windows; each < windows + count; each++)
+		html(out, "<tr><th>$</th><td>$</td><td>$</td><td>$</td></tr>\n",
+		     nuca_policy_name(each->policy), nuca_format_size(each->min_bytes).text,
+		     nuca_format_size(each->max_bytes).text, format_value(each->speedup).text);
+	fputs("</tbody></table></div>", out);
+}
+
+static void
 write_windows(FILE *out, const struct nuca_profile *profile, const json_t *notes)
 {
-	fputs("<div class=\"card\"><h3>Working sets at which a policy wins</h3>", out);
-	if (profile->window_count == 0)
-		fputs("<p>None beat contiguous memory by more than the noise.</p>", out);
-	else
-		fputs("<div class=\"scroll\"><table class=\"figures\"><thead><tr><td></td><th>from</th>"
-		      "<th>to</th><th>best speed-up</th></tr></thead><tbody>\n",
-		      out);
-	for (unsigned i = 0; i < profile->window_count; i++) {
-		const struct nuca_window *window = &profile->windows[i];
+	struct nuca_window streaming[NUCA_MAX_WINDOWS];
 
-		html(out, "<tr><th>$</th><td>$</td><td>$</td><td>$</td></tr>\n",
-		     nuca_policy_name(window->policy), nuca_format_size(window->min_bytes).text,
-		     nuca_format_size(window->max_bytes).text, format_value(window->speedup).text);
-	}
-	fputs(profile->window_count > 0 ? "</tbody></table></div>" : "", out);
+	fputs("<div class=\"card\"><h3>Working sets at which a policy wins</h3>", out);
+	if (notes != NULL)
+		write_window_table(out, "Faster beside streaming data, by more than the noise",
+				   streaming, nuca_streaming_windows(profile, streaming));
+	write_window_table(out,
+			   "Used by `auto`, being also no slower without a stream and small enough "
+			   "for the most crowded slice",
+			   profile->windows, profile->window_count);
 	write_capacities(out, json_object_get(notes, "capacity"));
 	fputs("</div>\n", out);
 }

@@ -64,7 +64,7 @@ a_window_is_the_longest_run_of_wins(void **state UNUSED)
 					  outcome(4, 1.15), outcome(6, 1.1), outcome(8, 1.0)};
 	struct nuca_window window = {0};
 
-	assert_true(nuca_find_window(outcomes, NUCA_COUNT(outcomes), &window));
+	assert_true(nuca_find_window(outcomes, NUCA_COUNT(outcomes), false, &window));
 	assert_int_equal(window.min_bytes, 3);
 	assert_int_equal(window.max_bytes, 6);
 	assert_float_equal(window.speedup, 1.15, 1e-6);
@@ -76,13 +76,28 @@ a_doubtful_gain_is_no_win(void **state UNUSED)
 	struct nuca_outcome win = outcome(1, 1.1), doubtful[] = {win, win, win, win, win};
 	struct nuca_window window = {0};
 
-	assert_true(nuca_find_window(&win, 1, &window));
+	assert_true(nuca_find_window(&win, 1, false, &window));
 	doubtful[0].rounds = 2;
 	doubtful[1].gain.low = 0.99;
 	doubtful[2].noise = 0.09;
 	doubtful[3].over_farthest.low = 0.99;
 	doubtful[4] = outcome(1, 1.015);
-	assert_false(nuca_find_window(doubtful, NUCA_COUNT(doubtful), &window));
+	assert_false(nuca_find_window(doubtful, NUCA_COUNT(doubtful), false, &window));
+}
+
+static void
+a_safe_window_also_does_no_harm(void **state UNUSED)
+{
+	struct nuca_outcome outcomes[] = {outcome(1, 1.2), outcome(2, 1.1), outcome(3, 1.1)};
+	struct nuca_window window = {0};
+
+	assert_false(nuca_find_window(outcomes, NUCA_COUNT(outcomes), true, &window));
+	outcomes[0].unstreamed = 0.96;
+	outcomes[1].unstreamed = outcomes[2].unstreamed = 1;
+	outcomes[0].fits_weakest = outcomes[1].fits_weakest = true;
+	assert_true(nuca_find_window(outcomes, NUCA_COUNT(outcomes), true, &window));
+	assert_int_equal(window.min_bytes, 2);
+	assert_int_equal(window.max_bytes, 2);
 }
 
 static void
@@ -138,6 +153,13 @@ the_verdict_follows_the_windows(void **state)
 	assert_false(verdict.wins);
 	assert_string_equal(verdict.advice[2].settings, "");
 
+	json_object_set_new(profile->notes, "speedup",
+			    json_pack("{s:{s:{s:i, s:i, s:f}}}", "streaming_windows", "closest-one",
+				      "min_bytes", 4096, "max_bytes", 8192, "speedup", 1.2));
+	nuca_verdict(profile, NULL, &verdict);
+	assert_non_null(strstr(verdict.headline, "only beside streaming data, at 4 KiB to 8 KiB"));
+	assert_non_null(strstr(verdict.advice[2].text, "will not steer"));
+
 	profile->windows[0] = (struct nuca_window){NUCA_POLICY_DYNAMIC, NUCA_MIB, NUCA_MIB, 1.05};
 	profile->windows[1] =
 		(struct nuca_window){NUCA_POLICY_CLOSEST_TWO, NUCA_MIB, 2 * NUCA_MIB, 1.12};
@@ -166,6 +188,7 @@ main(void)
 		with_profile(a_field_gives_each_line_of_a_share_once),
 		cmocka_unit_test(a_window_is_the_longest_run_of_wins),
 		cmocka_unit_test(a_doubtful_gain_is_no_win),
+		cmocka_unit_test(a_safe_window_also_does_no_harm),
 		with_profile(no_time_leaves_no_claims),
 		with_profile(measuring_leaves_a_profile_that_loads),
 		with_profile(the_verdict_follows_the_windows),
