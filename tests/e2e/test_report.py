@@ -90,7 +90,7 @@ def test_the_heat_map_has_every_cell(report, cpus, slices):
     assert [i for i, style in enumerate(cells) if "nearest" in style] == [
         cpu * slices + cpu % slices for cpu in range(cpus)]
     assert cells[0].startswith("h0") and cells[slices - 1] == "h8"
-    assert f"has {slices} slices" in page.text and "DRAM321" in page.text
+    assert f"has {slices} slices" in page.text and "DRAM321.0" in page.text
 
 
 def test_curves_rise_with_their_values(report):

@@ -124,6 +124,15 @@ percent(double value, double most)
 }
 
 static void
+write_spread(FILE *out, struct nuca_spread spread)
+{
+	struct nuca_label figure = format_spread(spread);
+	char *quartiles = figure.text, *median = strsep(&quartiles, " ");
+
+	html(out, "<td>$ <small>$</small></td>", median, quartiles != NULL ? quartiles : "");
+}
+
+static void
 write_bar(FILE *out, const json_t *chart, const json_t *series, double most)
 {
 	struct nuca_spread value = spread_at(only_point(series), "value");
@@ -135,10 +144,9 @@ write_bar(FILE *out, const json_t *chart, const json_t *series, double most)
 		percent(value.median, most));
 	fprintf(out, "<line x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"8\" y2=\"8\"/></svg></td>",
 		percent(value.low, most), percent(value.high, most));
-	html(out, "<td>$</td>", format_spread(value).text);
+	write_spread(out, value);
 	if (*text_at(chart, "baseline") != '\0')
-		html(out, "<td>$</td>",
-		     format_spread(spread_at(only_point(series), "speedup")).text);
+		write_spread(out, spread_at(only_point(series), "speedup"));
 	fputs("</tr>\n", out);
 }
 

@@ -221,7 +221,7 @@ run(int argc, char **argv)
 
 static const struct cli_command bench_memory = {
 	.name = "bench memory",
-	.summary = "compare slice-aware with ordinary memory, by pattern and size",
+	.summary = "Compare slice-aware with ordinary memory, by pattern and size",
 	.arguments = "[OPTION...]",
 	.help = "Times dependent loads over a sweep of working sets, in paired trials.\n"
 		"A LIST has commas between its items.\n\n"

@@ -141,7 +141,7 @@ add_charts(const struct sweeps *sweeps, struct results *results)
 	if (thin_from != SIZE_MAX)
 		results_note(results,
 			     "%s: from %s up, points may rest on fewer than %d rounds; "
-			     "--seconds gives them more.",
+			     "`--seconds` gives them more.",
 			     scene_names[sweeps->scene], nuca_format_size(thin_from).text,
 			     FEW_ROUNDS);
 }

@@ -248,7 +248,7 @@ write_bench(FILE *out, const json_t *document, size_t index)
 	size_t i;
 
 	fprintf(out, "<section id=\"bench-%zu\">", index);
-	html(out, "<h2>nucaslice bench $</h2><p class=\"soft\">Run $ on $$, with version $.</p>\n",
+	html(out, "<h2>nucaslice bench $</h2><p class=\"soft\">$ · $$ · version $</p>\n",
 	     text_at(document, "bench"), text_at(document, "measured"), text_at(machine, "name"),
 	     json_is_true(json_object_get(machine, "guest")) ? " (guest)" : "",
 	     text_at(document, "version"));

@@ -111,8 +111,8 @@ fit_scales(struct plot *plot)
 			include(&plot->x, number_at(point, "x"));
 			include(&plot->y, spread.median);
 			/* One wild quartile must not flatten every curve. */
-			include(&plot->y, fmax(spread.low, spread.median / 1.2));
-			include(&plot->y, fmin(spread.high, spread.median * 1.2));
+			include(&plot->y, fmax(spread.low, spread.median / 1.1));
+			include(&plot->y, fmin(spread.high, spread.median * 1.1));
 		}
 	if (plot->speedups || plot->y.least > plot->y.most) {
 		include(&plot->y, 0.9);
@@ -147,20 +147,35 @@ write_y_axis(FILE *out, const struct plot *plot)
 		write_y_tick(out, plot, 1, "unity");
 }
 
-/* Ticks stand at measured sizes, as many as have room, and at powers of two if there are any. */
+static bool
+is_power_of_two(double x)
+{
+	int exponent;
+
+	return frexp(x, &exponent) == 0.5;
+}
+
+static bool
+has_powers_of_two(const struct plot *plot)
+{
+	unsigned count = 0;
+
+	for (double x = -INFINITY; (x = chart_next_x(plot->chart, x)) < INFINITY;)
+		count += is_power_of_two(x);
+	return count >= 4;
+}
+
+/* Ticks stand at measured sizes, as many as have room, and at powers of two if there are enough. */
 static void
 write_x_axis(FILE *out, const struct plot *plot)
 {
-	bool round_only =
-		chart_axis(plot->chart) == RESULTS_BYTES && plot->x.most > 16 * plot->x.least;
+	bool round_only = has_powers_of_two(plot);
 	double free_from = 0;
-	int exponent;
 
 	for (double x = -INFINITY; (x = chart_next_x(plot->chart, x)) < INFINITY;) {
 		double at = x_of(plot, x);
 
-		if (at < free_from || (round_only && free_from > 0 && frexp(x, &exponent) != 0.5 &&
-				       at < free_from + X_LABEL_ROOM / 2.0))
+		if (at < free_from || (round_only && !is_power_of_two(x)))
 			continue;
 		fprintf(out, "<path class=\"grid\" d=\"M%.1f %dV%d\"/>", at, TOP, BOTTOM + 4);
 		fprintf(out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">", at, BOTTOM + 18);

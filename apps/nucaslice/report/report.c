@@ -158,7 +158,7 @@ run(int argc, char **argv)
 
 static const struct cli_command report_command = {
 	.name = "report",
-	.summary = "write the profile, a verdict and the benchmarks as one HTML page",
+	.summary = "Write the profile, a verdict and the benchmarks as one HTML page",
 	.arguments = "-o FILE.html [--measure] [--profile P] [RESULTS.json...]",
 	.help = "The page holds the latest run of each benchmark on this machine, or else the\n"
 		"files named, which come from `nucaslice bench ... --json`.\n\n"
