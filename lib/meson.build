@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources = []
-foreach part : ['util', 'machine', 'profile', 'place', 'site', 'probe', 'speedup', 'arena',
+foreach part : ['util', 'machine', 'profile', 'place', 'site', 'probe', 'speedup', 'pool', 'arena',
                 'partition', 'flow']
   subdir(part)
 endforeach

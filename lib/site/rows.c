@@ -7,9 +7,6 @@
 #include "probe/quick.h"
 #include "site/steps.h"
 
-#pragma weak nuca_time_slices
-#pragma weak nuca_time_memory
-
 /* Well under the few seconds for which a host leaves a vCPU in place. */
 #define REMEMBER_NS 500000000
 

@@ -9,8 +9,6 @@
 #include "probe/quick.h"
 #include "site/steps.h"
 
-#pragma weak nuca_time_slices
-#pragma weak nuca_time_memory
 #include "util/text.h"
 
 /* Ranking the slices of a hash that is not in doubt takes far less than confirming one. */
@@ -82,13 +80,13 @@ load_profile(struct nuca_site *site, const struct nuca_settings *settings)
 	return 0;
 }
 
-/* Stops steering because of the latest error. Lack of memory is passed on instead. */
-static int
-give_up(struct nuca_site *site, int status)
+void
+nuca_site_stop(struct nuca_site *site, const char *reason)
 {
 	site->policy = NUCA_POLICY_SPREAD;
-	snprintf(site->reason, sizeof(site->reason), "%s", nuca_last_error());
-	return status == -ENOMEM ? status : 0;
+	site->slices = 0;
+	site->timed = site->unverified = false;
+	snprintf(site->reason, sizeof(site->reason), "%s", reason);
 }
 
 static void
@@ -145,6 +143,14 @@ use_own_profile(struct nuca_site *site, const struct nuca_site_conf *conf)
 	return NUCA_MIN(status, 0);
 }
 
+static int
+most_slices_first(const void *left, const void *right)
+{
+	return (int)(*(struct nuca_profile *const *)right)->hash.slices -
+	       (int)(*(struct nuca_profile *const *)left)->hash.slices;
+}
+
+/* A hash that merges the true slices in pairs passes the timing too, so finer ones come first. */
 static unsigned
 load_candidates(const struct nuca_machine *machine, struct nuca_profile **candidates)
 {
@@ -160,6 +166,7 @@ load_candidates(const struct nuca_machine *machine, struct nuca_profile **candid
 		else
 			nuca_profile_free(profile);
 	}
+	qsort(candidates, count, sizeof(*candidates), most_slices_first);
 	return count;
 }
 
@@ -227,14 +234,16 @@ decide(struct nuca_site *site, const struct nuca_site_conf *conf)
 
 	site->policy = conf->settings->policy;
 	if (site->policy == NUCA_POLICY_SPREAD)
-		snprintf(site->reason, sizeof(site->reason), "the policy is spread");
+		nuca_site_stop(site, "the policy is spread");
 	if (site->policy == NUCA_POLICY_AUTO)
 		site->policy =
 			nuca_auto_policy(site->profile, conf, &site->machine->info, site->reason);
 	if (!nuca_site_steers(site))
 		return 0;
 	status = find_slices(site, conf);
-	return status < 0 ? give_up(site, status) : 0;
+	if (status < 0)
+		nuca_site_stop(site, nuca_last_error());
+	return status == -ENOMEM ? status : 0;
 }
 
 struct nuca_site *

@@ -14,6 +14,8 @@ extern "C" {
 #endif
 
 #define NUCA_REASON_MAX 256
+/* A pool's working set is the hot lines of an RX ring, a TX ring and a cache full of mbufs. */
+#define NUCA_CIRCULATING_MBUFS 2560
 
 struct nuca_site_conf {
 	const struct nuca_settings *settings;
@@ -61,6 +63,9 @@ nuca_site_steers(const struct nuca_site *site)
 {
 	return site->policy != NUCA_POLICY_SPREAD;
 }
+
+/* Makes it a site that does not steer. */
+void nuca_site_stop(struct nuca_site *site, const char *reason);
 
 /* The policy by which to read the site's rows. */
 static inline enum nuca_policy

@@ -14,6 +14,8 @@
 extern "C" {
 #endif
 
+/* cmocka 2 deprecates checks whose replacements cmocka 1 lacks. */
+#define CMOCKA_DISABLE_DEPRECATION_WARNINGS
 #include <cmocka.h>
 
 /* cmocka's failures do not return, which the static analyser cannot see for itself. */

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files('builder.c', 'lock.c', 'pairing.c', 'sort.c', 'store.c', 'tags.c', 'take.c')
