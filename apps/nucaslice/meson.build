@@ -5,4 +5,5 @@ foreach part : ['profile', 'probe', 'report', 'pool', 'arena', 'flows', 'partiti
   subdir(part)
 endforeach
 
-nucaslice_cli = executable('nucaslice', cli_sources, dependencies: cli_deps, install: true)
+nucaslice_cli = executable('nucaslice', cli_sources, dependencies: cli_deps,
+  install: true, install_rpath: program_rpath)

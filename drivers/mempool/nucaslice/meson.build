@@ -1,2 +1,32 @@
 # SPDX-License-Identifier: BSD-3-Clause
-nucaslice_dpdk_dep = declare_dependency(dependencies: [dpdk, nucaslice_dep])
+driver_sources = files('api.c', 'create.c', 'describe.c', 'follow.c', 'gate.c', 'ops.c',
+                       'populate.c', 'report.c', 'telemetry.c', 'watch.c')
+driver_includes = include_directories('include')
+dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
+driver_exports = meson.current_source_dir() / 'version.map'
+# The watcher's thread runs the plugin's code until the process ends.
+driver_link_args = ['-Wl,--version-script=' + driver_exports, '-Wl,-z,nodelete']
+
+driver_static = static_library('rte_mempool_nucaslice', driver_sources,
+  include_directories: driver_includes,
+  dependencies: [dpdk_headers, nucaslice_dep.partial_dependency(includes: true, compile_args: true)],
+  pic: true,
+  install: true,
+  install_dir: get_option('libdir') / 'nucaslice')
+
+driver_shared = shared_library('rte_mempool_nucaslice', 'default_ops.c',
+  include_directories: driver_includes,
+  link_whole: driver_static,
+  dependencies: [dpdk, nucaslice_dep, dependency('dl')],
+  link_args: driver_link_args,
+  link_depends: driver_exports,
+  # Absolute, so that a copy works too: EAL refuses to load it from under a world-writable folder.
+  build_rpath: meson.project_build_root() / 'lib',
+  install_rpath: '$ORIGIN',
+  install: true)
+
+subdir('static')
+
+nucaslice_dpdk_dep = declare_dependency(link_with: driver_shared,
+  include_directories: [driver_includes, include_directories('.')],
+  dependencies: [dpdk, nucaslice_dep])

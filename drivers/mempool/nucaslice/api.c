@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The calls of <nucaslice/mempool.h>, but for re-timing, which is in follow.c. */
+#include <stdio.h>
+
+#include <rte_errno.h>
+#include <rte_mbuf.h>
+#include <rte_memzone.h>
+
+#include "driver.h"
+
+#define ARENA_ALIGN 4096
+
+static struct rte_mempool *
+fail_creation(struct rte_mempool *mp, int error)
+{
+	rte_mempool_free(mp);
+	rte_errno = errno = error;
+	return NULL;
+}
+
+static int
+populate_mbufs(struct rte_mempool *mp, struct rte_pktmbuf_pool_private *geometry,
+	       const struct nuca_settings *settings)
+{
+	int status = rte_mempool_set_ops_byname(mp, NUCA_MEMPOOL_OPS, (void *)settings);
+
+	if (status < 0)
+		return nuca_fail(-status, "the driver is not registered: DPDK's ops table is full");
+	rte_pktmbuf_pool_init(mp, geometry);
+	status = nuca_pool_alloc(mp);
+	if (status < 0)
+		return status;
+	status = rte_mempool_populate_default(mp);
+	mp->pool_config = NULL;
+	if (status < 0)
+		return nuca_fail(-status, "pool %s: %s", mp->name, rte_strerror(-status));
+	rte_mempool_obj_iter(mp, rte_pktmbuf_init, NULL);
+	return 0;
+}
+
+struct rte_mempool *
+nuca_pktmbuf_pool_create(const char *name, unsigned count, unsigned cache_size, uint16_t priv_size,
+			 uint16_t data_room_size, int socket_id,
+			 const struct nuca_settings *settings)
+{
+	struct rte_pktmbuf_pool_private geometry = {
+		.mbuf_data_room_size = data_room_size,
+		.mbuf_priv_size = priv_size,
+	};
+	struct rte_mempool *mp;
+	int status;
+
+	if (priv_size % RTE_MBUF_PRIV_ALIGN != 0)
+		return fail_creation(NULL, -nuca_fail(EINVAL,
+						      "pool %s: a private size of %u is not a "
+						      "multiple of %d",
+						      name, priv_size, RTE_MBUF_PRIV_ALIGN));
+	mp = rte_mempool_create_empty(name, count,
+				      sizeof(struct rte_mbuf) + priv_size + data_room_size,
+				      cache_size, sizeof(geometry), socket_id, 0);
+	status = mp != NULL ? populate_mbufs(mp, &geometry, settings)
+			    : nuca_fail(rte_errno, "pool %s: %s", name, rte_strerror(rte_errno));
+	return status < 0 ? fail_creation(mp, -status) : mp;
+}
+
+int
+nuca_mempool_slice(const struct rte_mempool *mp, const void *object)
+{
+	const struct nuca_pool *pool = nuca_pool_of(mp);
+	const uint8_t *tag;
+
+	if (pool == NULL)
+		return -EINVAL;
+	tag = pool->store->steers ? nuca_tag_slot(pool->store->tags, object) : NULL;
+	if (tag == NULL || *tag >= pool->store->conf.homes)
+		return nuca_fail(ENODATA, "pool %s claims no slice for %p", mp->name, object);
+	return *tag;
+}
+
+static int
+check_cpu(const struct nuca_store *store, long cpu)
+{
+	if (cpu < 0 || cpu >= (long)store->conf.cpus)
+		return nuca_fail(EINVAL, "there is no CPU %ld", cpu);
+	return 0;
+}
+
+int
+nuca_mempool_homes(const struct rte_mempool *mp, unsigned cpu, unsigned *homes, unsigned room)
+{
+	const struct nuca_pool *pool = nuca_pool_of(mp);
+	struct nuca_route route;
+
+	if (pool == NULL || check_cpu(pool->store, cpu) < 0)
+		return -EINVAL;
+	if (!pool->store->steers)
+		return 0;
+	route = pool->store->routes[cpu];
+	for (unsigned i = 0; i < NUCA_MIN(route.own, room); i++)
+		homes[i] = route.order[i];
+	return route.own;
+}
+
+static void
+add_tallies(const struct nuca_store *store, int only, struct nuca_mempool_stats *stats)
+{
+	uint64_t seen = 0, at_home = 0;
+
+	for (unsigned cpu = 0; cpu < store->conf.cpus; cpu++) {
+		if (only != NUCA_ALL_CPUS && cpu != (unsigned)only)
+			continue;
+		stats->steals += NUCA_PEEK(store->tallies[cpu].steals);
+		at_home += NUCA_PEEK(store->tallies[cpu].at_home);
+		seen += NUCA_PEEK(store->tallies[cpu].seen);
+	}
+	stats->home_rate =
+		store->steers && seen > 0 ? (double)NUCA_MIN(at_home, seen) / (double)seen : -1;
+}
+
+int
+nuca_mempool_stats(const struct rte_mempool *mp, int cpu, struct nuca_mempool_stats *stats)
+{
+	const struct nuca_pool *pool = nuca_pool_of(mp);
+
+	if (pool == NULL || (cpu != NUCA_ALL_CPUS && check_cpu(pool->store, cpu) < 0))
+		return -EINVAL;
+	*stats = pool->facts;
+	for (unsigned home = 0; home < stats->home_count; home++)
+		stats->free[home] = NUCA_PEEK(pool->store->stacks[home].count);
+	stats->parked = NUCA_PEEK(pool->store->parked->count);
+	add_tallies(pool->store, cpu, stats);
+	return 0;
+}
+
+static void *
+get_memzone(size_t bytes, void *socket)
+{
+	static unsigned serial;
+	const struct rte_memzone *zone;
+
+	/* Another process may have a zone of the same name. */
+	do {
+		char name[RTE_MEMZONE_NAMESIZE];
+
+		snprintf(name, sizeof(name), "nuca_arena_%u",
+			 __atomic_fetch_add(&serial, 1, __ATOMIC_RELAXED));
+		zone = rte_memzone_reserve_aligned(name, bytes, (int)(intptr_t)socket, 0,
+						   ARENA_ALIGN);
+	} while (zone == NULL && rte_errno == EEXIST);
+	return zone != NULL ? zone->addr : NULL;
+}
+
+struct zone_search {
+	const void *start;
+	const struct rte_memzone *found;
+};
+
+static void
+match_zone(const struct rte_memzone *zone, void *argument)
+{
+	struct zone_search *search = argument;
+
+	if (zone->addr == search->start)
+		search->found = zone;
+}
+
+static void
+put_memzone(void *start, size_t bytes __rte_unused, void *socket __rte_unused)
+{
+	struct zone_search search = {.start = start};
+
+	rte_memzone_walk(match_zone, &search);
+	rte_memzone_free(search.found);
+}
+
+struct nuca_arena_memory
+nuca_memzone_memory(int socket_id)
+{
+	return (struct nuca_arena_memory){get_memzone, put_memzone, (void *)(intptr_t)socket_id};
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The nucaslice mempool driver, for programs that link it (pkg-config nucaslice-dpdk).
+ *
+ * Calls that fail return a negative errno, or NULL with errno and rte_errno set; nuca_last_error()
+ * gives the cause. Calls that take a pool give -EINVAL if it is not a populated nucaslice pool.
+ * They work from any thread, and unless they say otherwise from secondary processes.
+ */
+#ifndef NUCASLICE_MEMPOOL_H
+#define NUCASLICE_MEMPOOL_H
+
+#include <stdbool.h>
+
+#include <rte_mempool.h>
+
+#include <nucaslice/arena.h>
+#include <nucaslice/log.h>
+#include <nucaslice/settings.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * The name for rte_mempool_set_ops_byname(). Its pool_config is NULL, to read the environment, or a
+ * struct nuca_settings that lasts until the pool is populated.
+ */
+#define NUCA_MEMPOOL_OPS "nucaslice"
+
+/*
+ * As rte_pktmbuf_pool_create(), with these ops. NULL for `settings` reads the environment. Free the
+ * pool with rte_mempool_free(), in the process that created it.
+ */
+struct rte_mempool *nuca_pktmbuf_pool_create(const char *name, unsigned count, unsigned cache_size,
+					     uint16_t priv_size, uint16_t data_room_size,
+					     int socket_id, const struct nuca_settings *settings);
+
+/*
+ * An object's home: the slice of its heaviest hot line, which for an mbuf is by default the first
+ * line of the packet. -ENODATA if the pool makes no claim about this object.
+ */
+int nuca_mempool_slice(const struct rte_mempool *pool, const void *object);
+
+/* Writes up to `room` of the homes of an OS CPU, best first. Returns how many it has. */
+int nuca_mempool_homes(const struct rte_mempool *pool, unsigned cpu, unsigned *homes,
+		       unsigned room);
+
+#define NUCA_ALL_CPUS (-1)
+
+struct nuca_mempool_stats {
+	bool steering;
+	enum nuca_policy policy; /* as applied: never `auto` */
+	enum nuca_layout layout; /* likewise */
+	char profile[64];	 /* its name; empty if none is in use */
+	char reason[256];	 /* why it does not steer */
+	double memory_overhead;	 /* over a stock pool: 0.25 is a quarter more */
+
+	/* The part of the last few thousand objects handed out that were at home; -1 if unknown. */
+	double home_rate;
+	uint64_t steals; /* objects taken from another's home, or from another CPU's stack */
+
+	unsigned home_count;
+	uint32_t objects[NUCA_MAX_SLICES]; /* by home */
+	uint32_t free[NUCA_MAX_SLICES];	   /* of those, the ones in no cache and not in use */
+	uint32_t parked;		   /* free objects outside a tenant's colours */
+	uint64_t reserved[16];
+};
+
+/* `home_rate` and `steals` are those of one OS CPU, or with NUCA_ALL_CPUS of them all. */
+int nuca_mempool_stats(const struct rte_mempool *pool, int cpu, struct nuca_mempool_stats *stats);
+
+/*
+ * Spends at most 200 us re-timing the CPU that the caller is on. Call it now and then where a host
+ * moves vCPUs. Returns 1 when that completes a measurement, and otherwise 0; if the ranking has
+ * changed, CPUs are paired anew a few milliseconds later. No object moves. -ENOTSUP if the pool
+ * does not steer by a hash, or another process created it.
+ */
+int nuca_mempool_retime(struct rte_mempool *pool);
+
+/* For nuca_arena_conf.memory: memzones on a NUMA socket, or on SOCKET_ID_ANY. */
+struct nuca_arena_memory nuca_memzone_memory(int socket_id);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a pool says about itself: its line in the log, and the facts that the statistics start from.
+ */
+#include <stdio.h>
+
+#include <rte_log.h>
+
+#include "driver.h"
+#include "util/text.h"
+
+#define LCORES_LISTED 24
+
+void
+nuca_driver_log(enum nuca_log_level level, const char *message, void *unused)
+{
+	static const uint32_t levels[] = {RTE_LOG_ERR, RTE_LOG_WARNING, RTE_LOG_NOTICE,
+					  RTE_LOG_DEBUG};
+	int type = rte_log_register_type_and_pick_level("pmd.mempool.nucaslice", RTE_LOG_NOTICE);
+
+	(void)unused;
+	rte_log(levels[level], type >= 0 ? (uint32_t)type : RTE_LOGTYPE_USER1, "nucaslice: %s\n",
+		message);
+}
+
+int
+nuca_pool_report_failure(const struct rte_mempool *mp, int status)
+{
+	nuca_log(NUCA_LOG_ERROR, "cannot create pool %s: %s", mp->name, nuca_last_error());
+	return status;
+}
+
+static double
+memory_overhead(const struct nuca_creation *creation)
+{
+	const struct rte_mempool *mp = creation->mp;
+	const struct nuca_pool *pool = mp->pool_data;
+	size_t page = 0, unused, ring = rte_align64pow2(mp->size + 1ULL) * sizeof(void *);
+	double stock, ours;
+
+	rte_mempool_get_page_size(creation->mp, &page);
+	stock = (double)rte_mempool_op_calc_mem_size_default(
+		mp, mp->size, page > 0 ? rte_bsf64(page) : 0, &unused, &unused);
+	ours = pool->pitch > 0 ? (double)creation->memory_bytes : stock;
+	return (ours + (double)pool->own_bytes) / (stock + (double)ring) - 1;
+}
+
+void
+nuca_pool_record_facts(const struct nuca_creation *creation)
+{
+	const struct nuca_site *site = creation->site;
+	struct nuca_pool *pool = creation->mp->pool_data;
+	struct nuca_mempool_stats *facts = &pool->facts;
+
+	facts->steering = nuca_site_steers(site);
+	facts->policy = site->policy;
+	facts->layout = pool->pitch > 0 ? NUCA_LAYOUT_CARVED : NUCA_LAYOUT_DENSE;
+	facts->memory_overhead = memory_overhead(creation);
+	facts->home_count = site->slices;
+	memcpy(facts->objects, creation->builder->members, site->slices * sizeof(*facts->objects));
+	snprintf(facts->reason, sizeof(facts->reason), "%s", site->reason);
+	if (site->profile != NULL && !site->timed)
+		snprintf(facts->profile, sizeof(facts->profile), "%s", site->profile->name);
+}
+
+static void
+describe_lcore(const struct nuca_store *store, unsigned lcore, char *line, size_t room)
+{
+	rte_cpuset_t cpuset = rte_lcore_cpuset(lcore);
+
+	nuca_append(line, room, " %u->", lcore);
+	if (CPU_COUNT(&cpuset) != 1) {
+		nuca_append(line, room, "by-cpu");
+		return;
+	}
+	for (unsigned cpu = 0; cpu < store->conf.cpus; cpu++)
+		for (unsigned i = 0; CPU_ISSET(cpu, &cpuset) && i < store->routes[cpu].own; i++)
+			nuca_append(line, room, "%s%u", i > 0 ? "+" : "",
+				    store->routes[cpu].order[i]);
+}
+
+static void
+describe_pairing(const struct nuca_store *store, char *line, size_t room)
+{
+	unsigned lcore, listed = 0;
+
+	nuca_append(line, room, ", lcore->home");
+	RTE_LCORE_FOREACH(lcore)
+		if (listed++ < LCORES_LISTED)
+			describe_lcore(store, lcore, line, room);
+	if (listed > LCORES_LISTED)
+		nuca_append(line, room, " and %u more", listed - LCORES_LISTED);
+}
+
+static void
+describe_steering(const struct nuca_creation *creation, char *line, size_t room)
+{
+	const struct nuca_site *site = creation->site;
+	const struct nuca_pool *pool = creation->mp->pool_data;
+	uint32_t homed = 0;
+
+	if (site->timed)
+		nuca_append(line, room, "steering by timed memory (no hash is known)");
+	else
+		nuca_append(line, room, "steering by profile %s", site->profile->name);
+	if (site->unverified)
+		nuca_append(line, room,
+			    " (UNVERIFIED: a guest's physical addresses, taken on trust)");
+	nuca_append(line, room, ", policy %s", nuca_policy_name(site->policy));
+	describe_pairing(pool->store, line, room);
+	for (unsigned home = 0; home < site->slices; home++)
+		homed += pool->facts.objects[home];
+	if (homed < creation->mp->size)
+		nuca_append(line, room, ", only %u of %u objects have a home", homed,
+			    creation->mp->size);
+}
+
+static void
+describe_colors(const struct nuca_creation *creation, char *line, size_t room)
+{
+	const char *what = creation->builder->carver.whole ? "whole objects" : "hot lines only";
+
+	if (creation->tenant != NULL)
+		nuca_append(line, room, ", colours of tenant %s (%s)", creation->settings.tenant,
+			    what);
+	else if (creation->site->confined)
+		nuca_append(line, room, ", colours %s (%s)",
+			    nuca_format_bit_list(creation->site->colors).text, what);
+}
+
+void
+nuca_pool_log_summary(const struct nuca_creation *creation)
+{
+	const struct nuca_pool *pool = creation->mp->pool_data;
+	char line[900] = "";
+
+	if (pool->facts.steering)
+		describe_steering(creation, line, sizeof(line));
+	else
+		nuca_append(line, sizeof(line), "not steering (%s), policy spread",
+			    pool->facts.reason);
+	describe_colors(creation, line, sizeof(line));
+	nuca_log(NUCA_LOG_INFO, "pool %s: %s, layout %s, memory %+.1f%%", creation->mp->name, line,
+		 nuca_layout_name(pool->facts.layout), 100 * pool->facts.memory_overhead);
+}

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* /nucaslice/list and /nucaslice/pool,NAME. DPDK's telemetry has no fractions, hence the ppm. */
+#include <math.h>
+#include <stdio.h>
+
+#include "driver.h"
+
+#define PPM 1e6
+
+struct query {
+	const char *name;
+	struct rte_tel_data *reply;
+	bool found;
+};
+
+static void
+add_name(struct rte_mempool *mp, void *reply)
+{
+	if (nuca_pool_of(mp) != NULL)
+		rte_tel_data_add_array_string(reply, mp->name);
+}
+
+static int
+list_pools(const char *command __rte_unused, const char *parameters __rte_unused,
+	   struct rte_tel_data *reply)
+{
+	rte_tel_data_start_array(reply, RTE_TEL_STRING_VAL);
+	rte_mempool_walk(add_name, reply);
+	return 0;
+}
+
+static void
+add_array(struct rte_tel_data *reply, const char *name, const uint32_t *values, unsigned count)
+{
+	struct rte_tel_data *array = rte_tel_data_alloc();
+
+	if (array == NULL)
+		return;
+	rte_tel_data_start_array(array, NUCA_TEL_UINT);
+	for (unsigned i = 0; i < count; i++)
+		nuca_tel_array_uint(array, values[i]);
+	if (rte_tel_data_add_dict_container(reply, name, array, 0) != 0)
+		rte_tel_data_free(array);
+}
+
+/* Parallel arrays over the CPUs that have been handed objects. */
+static void
+add_cpus(struct rte_tel_data *reply, const struct rte_mempool *mp)
+{
+	uint32_t cpus[NUCA_MAX_CPUS], homes[NUCA_MAX_CPUS], rates[NUCA_MAX_CPUS];
+	struct nuca_mempool_stats stats;
+	unsigned count = 0;
+
+	for (int cpu = 0; nuca_mempool_stats(mp, cpu, &stats) == 0; cpu++) {
+		if (stats.home_rate < 0 || nuca_mempool_homes(mp, cpu, &homes[count], 1) < 1)
+			continue;
+		cpus[count] = (uint32_t)cpu;
+		rates[count++] = (uint32_t)lround(stats.home_rate * PPM);
+	}
+	add_array(reply, "cpus", cpus, count);
+	add_array(reply, "cpu_home", homes, count);
+	add_array(reply, "cpu_home_rate_ppm", rates, count);
+}
+
+static void
+describe_pool(struct rte_mempool *mp, void *argument)
+{
+	struct query *query = argument;
+	struct rte_tel_data *reply = query->reply;
+	struct nuca_mempool_stats stats;
+
+	if (strcmp(mp->name, query->name) != 0 || nuca_mempool_stats(mp, NUCA_ALL_CPUS, &stats) < 0)
+		return;
+	query->found = true;
+	rte_tel_data_start_dict(reply);
+	rte_tel_data_add_dict_string(reply, "name", mp->name);
+	rte_tel_data_add_dict_int(reply, "steering", stats.steering);
+	rte_tel_data_add_dict_string(reply, "reason", stats.reason);
+	rte_tel_data_add_dict_string(reply, "profile", stats.profile);
+	rte_tel_data_add_dict_string(reply, "policy", nuca_policy_name(stats.policy));
+	rte_tel_data_add_dict_string(reply, "layout", nuca_layout_name(stats.layout));
+	rte_tel_data_add_dict_int(reply, "memory_overhead_ppm",
+				  (int)fmin(stats.memory_overhead * PPM, INT32_MAX));
+	if (stats.home_rate >= 0)
+		nuca_tel_dict_uint(reply, "home_rate_ppm", (uint64_t)lround(stats.home_rate * PPM));
+	nuca_tel_dict_uint(reply, "steals", stats.steals);
+	nuca_tel_dict_uint(reply, "parked", stats.parked);
+	add_array(reply, "objects_per_home", stats.objects, stats.home_count);
+	add_array(reply, "free_per_home", stats.free, stats.home_count);
+	add_cpus(reply, mp);
+}
+
+static int
+show_pool(const char *command __rte_unused, const char *name, struct rte_tel_data *reply)
+{
+	struct query query = {.name = name, .reply = reply};
+
+	if (name != NULL)
+		rte_mempool_walk(describe_pool, &query);
+	return query.found ? 0 : -EINVAL;
+}
+
+void
+nuca_telemetry_register(void)
+{
+	rte_telemetry_register_cmd("/nucaslice/list", list_pools,
+				   "Returns the names of the nucaslice pools. Takes no parameters");
+	rte_telemetry_register_cmd(
+		"/nucaslice/pool", show_pool,
+		"Returns a pool's placement and counters. Parameters: pool_name");
+}
