@@ -9,5 +9,6 @@ def private_settings(tmp_path_factory, monkeypatch):
     """Keeps the developer's settings and profiles from the tests, and the tests' from them."""
     for name in [name for name in os.environ if name.startswith("NUCASLICE_")]:
         monkeypatch.delenv(name)
-    for name in ["XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"]:
+    for name in ["XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR",
+                 "NUCASLICE_RUN_DIR"]:
         monkeypatch.setenv(name, str(tmp_path_factory.mktemp("xdg")))

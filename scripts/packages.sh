@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash disable=SC2034
+# The Debian packages that the other scripts need, and how they get them.
+
+BUILD_PACKAGES=(build-essential meson ninja-build pkgconf python3 libdpdk-dev dpdk-dev libpcap-dev
+	libjansson-dev libhwloc-dev zlib1g-dev libzstd-dev libcmocka-dev)
+TEST_PACKAGES=(python3-pytest dpdk binutils iproute2 tshark zstd perl libjemalloc2)
+LINT_PACKAGES=(git clang-format clang-tidy shellcheck python3-flake8 mypy)
+
+is_installed() {
+	dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# Needs root, or sudo, only when something is missing.
+install_packages() {
+	local package missing=() as_root=()
+
+	if ! command -v dpkg-query >/dev/null; then
+		echo "This is not Debian: make sure that the equivalents of these are installed: $*" >&2
+		return
+	fi
+	for package; do
+		is_installed "$package" || missing+=("$package")
+	done
+	((${#missing[@]} > 0)) || return 0
+	if ((EUID != 0)); then
+		as_root=(sudo)
+		if ! command -v sudo >/dev/null; then
+			echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+			return 1
+		fi
+	fi
+	echo "Installing ${missing[*]}"
+	"${as_root[@]}" apt-get update -qq
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
