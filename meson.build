@@ -10,7 +10,7 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DNUCA_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments('-fno-semantic-interposition'), language: ['c', 'cpp'])
 add_project_arguments('-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', language: 'c')
-if get_option('checks') or get_option('buildtype') == 'debug'
+if get_option('checks') or get_option('optimization') in ['0', 'g']
   add_project_arguments('-DNUCA_DEBUG', language: ['c', 'cpp'])
 endif
 
