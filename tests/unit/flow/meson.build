@@ -1,1 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
+unit_tests += {
+  'flow_table': {'sources': files('test_table.c', 'flows.c')},
+  'flow_model': {'sources': files('test_model.c', 'flows.c')},
+  'flow_recolor': {'sources': files('test_recolor.c', 'flows.c')},
+}

@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Only a datagram's first fragment has ports. The table remembers them for the later ones, and
+ * holds back those that arrive early. Datagrams sit in a ring, oldest first, with hash chains.
+ */
+#include <stdlib.h>
+
+#include "flow/table.h"
+
+#define DATAGRAMS 16384
+#define PATIENCE_NS (30 * FLOW_SECOND) /* as Linux's ipfrag_time */
+
+struct datagram {
+	struct nuca_flow_key key; /* has the ports once the first fragment has come */
+	bool has_first;
+	uint16_t chain;
+	uint16_t next; /* in the chain: a place in the ring plus 1, or 0 */
+	uint32_t id;
+	uint64_t time_ns;
+	struct flow_traffic early;
+};
+
+struct flow_fragments {
+	uint32_t oldest, count;
+	uint16_t chains[DATAGRAMS];
+	struct datagram ring[DATAGRAMS];
+};
+
+static void
+count_under(struct nuca_flow_table *table, const struct nuca_flow_key *key,
+	    const struct flow_traffic *traffic)
+{
+	struct flow_probe probe;
+
+	if (traffic->packets == 0)
+		return;
+	probe_key(&probe, &table->hasher, key);
+	nuca_flow_count(table, &probe, traffic);
+}
+
+static void
+release_early(struct nuca_flow_table *table, struct datagram *datagram)
+{
+	count_under(table, &datagram->key, &datagram->early);
+	datagram->early = (struct flow_traffic){0};
+}
+
+/* Fragments whose first never came are counted without ports. */
+static void
+drop_oldest(struct nuca_flow_table *table)
+{
+	struct flow_fragments *fragments = table->fragments;
+	struct datagram *oldest = &fragments->ring[fragments->oldest];
+	uint16_t *link = &fragments->chains[oldest->chain];
+
+	while (*link != fragments->oldest + 1)
+		link = &fragments->ring[*link - 1].next;
+	*link = oldest->next;
+	fragments->oldest = (fragments->oldest + 1) % DATAGRAMS;
+	fragments->count--;
+	release_early(table, oldest);
+}
+
+static uint64_t
+patience_of(const struct nuca_flow_table *table)
+{
+	return NUCA_MIN(PATIENCE_NS, table->idle_ns);
+}
+
+static uint16_t
+chain_of(const struct nuca_flow_table *table, const struct nuca_packet *packet)
+{
+	struct nuca_flow_key key = packet->key;
+	struct flow_probe probe;
+
+	key.sport = (uint16_t)packet->fragment_id;
+	key.dport = (uint16_t)(packet->fragment_id >> 16);
+	key.proto = 0;
+	probe_key(&probe, &table->hasher, &key);
+	return probe.hash % DATAGRAMS;
+}
+
+static bool
+belongs(const struct nuca_flow_table *table, const struct nuca_packet *packet,
+	const struct datagram *datagram)
+{
+	const struct nuca_flow_key *key = &packet->key, *known = &datagram->key;
+	size_t address = key->version == 6 ? 16 : 4;
+
+	return datagram->id == packet->fragment_id && known->version == key->version &&
+	       memcmp(known->src, key->src, address) == 0 &&
+	       memcmp(known->dst, key->dst, address) == 0 &&
+	       (table->conf.ignore_vlan ||
+		(known->vlan == key->vlan && known->inner_vlan == key->inner_vlan)) &&
+	       !has_passed(datagram->time_ns, packet->time_ns, patience_of(table));
+}
+
+static struct datagram *
+find_or_add(struct nuca_flow_table *table, const struct nuca_packet *packet)
+{
+	struct flow_fragments *fragments = table->fragments;
+	uint16_t chain = chain_of(table, packet);
+	uint32_t place;
+
+	for (uint16_t at = fragments->chains[chain]; at != 0; at = fragments->ring[at - 1].next)
+		if (belongs(table, packet, &fragments->ring[at - 1]))
+			return &fragments->ring[at - 1];
+	if (fragments->count == DATAGRAMS)
+		drop_oldest(table);
+	place = (fragments->oldest + fragments->count++) % DATAGRAMS;
+	fragments->ring[place] = (struct datagram){
+		.key = packet->key,
+		.chain = chain,
+		.next = fragments->chains[chain],
+		.id = packet->fragment_id,
+		.time_ns = packet->time_ns,
+	};
+	fragments->chains[chain] = (uint16_t)(place + 1);
+	return &fragments->ring[place];
+}
+
+static void
+hold_back(struct flow_traffic *early, const struct nuca_packet *packet)
+{
+	early->first_ns =
+		early->packets == 0 ? packet->time_ns : NUCA_MIN(early->first_ns, packet->time_ns);
+	early->last_ns = NUCA_MAX(early->last_ns, packet->time_ns);
+	early->packets++;
+	early->bytes += packet->bytes;
+}
+
+void
+nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet *packet)
+{
+	struct flow_traffic traffic = traffic_of(packet);
+	struct datagram *datagram;
+
+	if (table->fragments == NULL)
+		table->fragments = calloc(1, sizeof(*table->fragments));
+	if (table->fragments == NULL) {
+		count_under(table, &packet->key, &traffic);
+		return;
+	}
+	datagram = find_or_add(table, packet);
+	if (packet->fragment == NUCA_FRAGMENT_FIRST) {
+		datagram->key = packet->key;
+		datagram->has_first = true;
+		release_early(table, datagram);
+	}
+	if (datagram->has_first)
+		count_under(table, &datagram->key, &traffic);
+	else
+		hold_back(&datagram->early, packet);
+}
+
+bool
+nuca_flow_expire_fragments(struct nuca_flow_table *table, uint64_t now_ns, unsigned steps)
+{
+	const struct flow_fragments *fragments = table->fragments;
+
+	while (fragments->count > 0 &&
+	       has_passed(fragments->ring[fragments->oldest].time_ns, now_ns, patience_of(table))) {
+		if (steps-- == 0)
+			return true;
+		drop_oldest(table);
+	}
+	return false;
+}
+
+void
+nuca_flow_flush_fragments(struct nuca_flow_table *table)
+{
+	while (table->fragments != NULL && table->fragments->count > 0)
+		drop_oldest(table);
+}
+
+size_t
+nuca_flow_fragment_bytes(const struct nuca_flow_table *table)
+{
+	return table->fragments != NULL ? sizeof(*table->fragments) : 0;
+}

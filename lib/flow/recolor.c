@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Moves nodes after the arena's colours have changed, by the two policies of COLORIS (Ye, West,
+ * Cheng and Li, PACT 2014). There a page's access bit tells whether it is hot; here a flow's last
+ * packet does. New flows get the right colours by themselves, so one walk of the index is enough.
+ */
+#include "flow/table.h"
+
+#define HOT_WINDOW_NS FLOW_SECOND
+#define STAY (-2)
+
+static void
+start_sweep(struct nuca_flow_table *table, uint64_t colors)
+{
+	struct flow_sweep *sweep = &table->sweep;
+	uint64_t unfilled = sweep->running ? sweep->gained : 0;
+
+	*sweep = (struct flow_sweep){
+		.colors = colors,
+		.gained = colors & (unfilled | ~sweep->colors),
+		.running = sweep->colors != 0, /* the first look is no change */
+	};
+	nuca_flow_halves_retire(&table->halves);
+}
+
+/* Of every `all` nodes, as many as there are gained colours go to those, in turn. */
+static int
+select_color(struct flow_sweep *sweep, uint64_t node_color)
+{
+	unsigned all = (unsigned)__builtin_popcountll(sweep->colors);
+
+	if (sweep->gained & node_color)
+		return STAY;
+	sweep->credit += (unsigned)__builtin_popcountll(sweep->gained);
+	if (sweep->credit < all)
+		return STAY;
+	sweep->credit -= all;
+	do
+		sweep->turn = (sweep->turn + 1) % NUCA_MAX_COLORS;
+	while (!(sweep->gained >> sweep->turn & 1));
+	return (int)sweep->turn;
+}
+
+/* The line's colour as a bit; 0 if it is not known. */
+static uint64_t
+color_bit(const struct nuca_flow_table *table, const void *line)
+{
+	int color = nuca_arena_color_of(table->conf.arena, line);
+
+	return color < 0 ? 0 : UINT64_C(1) << color;
+}
+
+static int
+destination(struct nuca_flow_table *table, const struct flow_node *node, uint64_t now_ns)
+{
+	struct flow_sweep *sweep = &table->sweep;
+	uint64_t color = color_bit(table, node);
+
+	if (!(sweep->colors & color))
+		return NUCA_NEXT_COLOR;
+	if (sweep->gained == 0)
+		return STAY;
+	if (table->conf.recolor == NUCA_RECOLOR_SELECTIVE)
+		return select_color(sweep, color);
+	return has_passed(node->last_ns, now_ns, HOT_WINDOW_NS) ? STAY : NUCA_NEXT_COLOR;
+}
+
+static void
+move_addresses(struct nuca_flow_table *table, struct flow_node *node)
+{
+	struct ipv6_pair *copy;
+
+	if (table->sweep.colors & color_bit(table, line_of(node->ipv6)))
+		return;
+	copy = nuca_flow_halves_add(&table->halves, node->ipv6);
+	if (copy == NULL)
+		return;
+	nuca_flow_halves_remove(&table->halves, node->ipv6);
+	node->ipv6 = copy;
+}
+
+/* Without memory for a move, the flow stays whole where it is. */
+static void
+visit(struct nuca_flow_table *table, uint32_t place, struct flow_node *node, uint64_t now_ns)
+{
+	int color = destination(table, node, now_ns);
+
+	if (node_is_ipv6(node))
+		move_addresses(table, node);
+	if (color == STAY || (node = nuca_move(table->conf.arena, node, 1, color)) == NULL)
+		return;
+	bucket_set_node(index_bucket(&table->index, place), place % 8, node);
+	table->moved++;
+}
+
+bool
+nuca_flow_recolor(struct nuca_flow_table *table, uint64_t now_ns, unsigned steps)
+{
+	uint64_t colors = nuca_arena_colors(table->conf.arena);
+	struct flow_sweep *sweep = &table->sweep;
+
+	if (__builtin_expect(colors != sweep->colors, 0))
+		start_sweep(table, colors);
+	/* An empty bucket counts as a step too. */
+	for (; sweep->running && steps > 0; steps--) {
+		struct flow_node *node;
+
+		do
+			node = index_node(&table->index, sweep->place++);
+		while (node == NULL && sweep->place % 8 != 0);
+		if (node != NULL)
+			visit(table, sweep->place - 1, node, now_ns);
+		sweep->running = sweep->place / 8 < table->index.bucket_count;
+	}
+	return sweep->running;
+}
