@@ -2,12 +2,12 @@
 /* An arena's beginning and end, and its account of itself. */
 #include "arena/internal.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "arena/state.h"
 #include "arena/watch.h"
+#include "util/text.h"
 
 _Static_assert((int)NUCA_ARENA_PAGES_HUGE == NUCA_PAGES_HUGE &&
 		       (int)NUCA_ARENA_PAGES_TRANSPARENT == NUCA_PAGES_TRANSPARENT &&
@@ -218,25 +218,23 @@ build(struct nuca_arena *arena, const struct nuca_site_conf *site_conf,
 static int
 choose_cpu(const struct nuca_machine *machine, const struct nuca_arena_conf *conf)
 {
-	int cpu = conf->cpu != NULL ? *conf->cpu : 0;
+	int cpu = conf->cpu != NULL ? *conf->cpu : machine->ops->current_cpu(machine);
 
-	if (conf->cpu == NULL && machine == nuca_machine_host())
-		cpu = NUCA_MAX(sched_getcpu(), 0);
 	if (cpu < 0 || cpu >= NUCA_MAX_CPUS || !machine->info.cpus[cpu].online)
 		return nuca_fail(EINVAL, "an arena for CPU %d: there is no such CPU online", cpu);
 	return cpu;
 }
 
 static struct nuca_arena *
-create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf,
-       const struct nuca_settings *settings)
+create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf, bool fresh)
 {
 	int cpu = choose_cpu(machine, conf), status;
-	struct nuca_site_conf site_conf = {.settings = settings,
+	struct nuca_site_conf site_conf = {.settings = conf->settings,
 					   .machine = machine,
 					   .cpus = &cpu,
 					   .cpu_count = 1,
-					   .working_set = conf->expected_bytes};
+					   .working_set = conf->expected_bytes,
+					   .fresh = fresh};
 	struct nuca_arena *arena;
 
 	if (cpu < 0)
@@ -254,29 +252,51 @@ create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf,
 	return NULL;
 }
 
-struct nuca_arena *
-nuca_arena_create_on(const struct nuca_machine *machine, const struct nuca_arena_conf *conf)
+int
+nuca_arena_conf_from_env(struct nuca_arena_conf *conf, struct nuca_settings *settings)
 {
-	static const struct nuca_arena_conf defaults;
+	const char *size = getenv(NUCA_WORKING_SET);
+
+	conf->settings = settings;
+	if (nuca_settings_from_env(settings) < 0)
+		return -EINVAL;
+	if (conf->expected_bytes != 0 || size == NULL || size[strspn(size, " \t\r\n")] == '\0')
+		return 0;
+	return nuca_parse_size(NUCA_WORKING_SET, size, 0, SIZE_MAX / 2, &conf->expected_bytes);
+}
+
+static struct nuca_arena *
+create_with_defaults(const struct nuca_machine *machine, const struct nuca_arena_conf *conf,
+		     bool fresh)
+{
+	struct nuca_arena_conf full = conf != NULL ? *conf : (struct nuca_arena_conf){0};
 	struct nuca_settings settings;
 
-	if (conf == NULL)
-		conf = &defaults;
-	if ((unsigned)conf->pages > NUCA_ARENA_PAGES_PLAIN)
+	if (machine == NULL)
+		return NULL;
+	if ((unsigned)full.pages > NUCA_ARENA_PAGES_PLAIN)
 		return nuca_fail_null(EINVAL, "an arena's `pages` is out of range");
-	if (conf->settings != NULL)
-		return nuca_settings_check(conf->settings) < 0
-			       ? NULL
-			       : create(machine, conf, conf->settings);
-	return nuca_settings_from_env(&settings) < 0 ? NULL : create(machine, conf, &settings);
+	if (full.settings == NULL && nuca_arena_conf_from_env(&full, &settings) < 0)
+		return NULL;
+	return create(machine, &full, fresh);
 }
 
 struct nuca_arena *
 nuca_arena_create(const struct nuca_arena_conf *conf)
 {
-	const struct nuca_machine *host = nuca_machine_host();
+	return create_with_defaults(nuca_machine_host(), conf, false);
+}
 
-	return host == NULL ? NULL : nuca_arena_create_on(host, conf);
+struct nuca_arena *
+nuca_arena_create_fresh(const struct nuca_arena_conf *conf)
+{
+	return create_with_defaults(nuca_machine_host(), conf, true);
+}
+
+struct nuca_arena *
+nuca_arena_create_on(const struct nuca_machine *machine, const struct nuca_arena_conf *conf)
+{
+	return create_with_defaults(machine, conf, false);
 }
 
 void

@@ -98,6 +98,16 @@ own_pages(const struct nuca_chunk *chunk, size_t page_size)
 	}
 }
 
+/* Reading /proc could otherwise end a cancelled thread while it holds the heap's lock. */
+static int
+hold_cancellation(void)
+{
+	int before;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+	return before;
+}
+
 static void
 describe(struct nuca_chunk *chunk, struct nuca_site *site)
 {
@@ -109,8 +119,11 @@ describe(struct nuca_chunk *chunk, struct nuca_site *site)
 void
 nuca_chunk_refresh(struct nuca_chunk *chunk, struct nuca_site *site)
 {
+	int cancel_state;
+
 	if (!chunk->stale)
 		return;
+	cancel_state = hold_cancellation();
 	own_pages(chunk, site->machine->info.page_size);
 	if (site->timed && chunk->slices != NULL) {
 		/* Lines that other threads are using cannot be timed. */
@@ -120,6 +133,7 @@ nuca_chunk_refresh(struct nuca_chunk *chunk, struct nuca_site *site)
 		describe(chunk, site);
 	}
 	chunk->stale = false;
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 static int
@@ -143,8 +157,8 @@ add_chunk(struct nuca_heap *heap, struct nuca_site *site, const struct nuca_mapp
 	return 0;
 }
 
-int
-nuca_heap_grow(struct nuca_heap *heap, struct nuca_site *site)
+static int
+grow(struct nuca_heap *heap, struct nuca_site *site)
 {
 	size_t part = heap->lines * NUCA_LINE / GROWTH_DIVISOR & ~(NUCA_CHUNK_UNIT - 1);
 	struct nuca_chunk **chunks =
@@ -164,6 +178,15 @@ nuca_heap_grow(struct nuca_heap *heap, struct nuca_site *site)
 	status = add_chunk(heap, site, &mapping);
 	if (status < 0)
 		put_memory(&heap->key, &mapping);
+	return status;
+}
+
+int
+nuca_heap_grow(struct nuca_heap *heap, struct nuca_site *site)
+{
+	int cancel_state = hold_cancellation(), status = grow(heap, site);
+
+	pthread_setcancelstate(cancel_state, NULL);
 	return status;
 }
 

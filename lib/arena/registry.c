@@ -29,6 +29,13 @@ post(struct nuca_arena *arena, unsigned news)
 	arena->stocks[1].gate = NUCA_NOBODY;
 }
 
+static bool
+competes(const struct nuca_arena *arena, uint64_t league)
+{
+	return arena->seat.league == league && nuca_peek(arena->owner) != NUCA_PARKED &&
+	       nuca_peek(arena->owner) != NUCA_ORPHANED;
+}
+
 /* Arenas on one CPU make one claim. The list has the latest row first. */
 static void
 gather(struct contest *contest, const struct nuca_arena *member)
@@ -39,7 +46,7 @@ gather(struct contest *contest, const struct nuca_arena *member)
 	LIST_FOREACH(arena, &arenas, seat.link) {
 		int cpu = arena->seat.cpu;
 
-		if (arena->seat.league != member->seat.league || contest->place[cpu] != 0)
+		if (!competes(arena, member->seat.league) || contest->place[cpu] != 0)
 			continue;
 		contest->claimants[contest->count++] = (struct nuca_claimant){
 			.row = arena->seat.row, .core = cpus[cpu].core, .llc = cpus[cpu].llc};
@@ -55,7 +62,7 @@ announce(const struct contest *contest, uint64_t league)
 	LIST_FOREACH(arena, &arenas, seat.link) {
 		const struct nuca_share *share;
 
-		if (arena->seat.league != league)
+		if (!competes(arena, league))
 			continue;
 		share = &contest->shares[contest->place[arena->seat.cpu] - 1];
 		if (nuca_same_share(share, &arena->seat.share))
@@ -183,11 +190,15 @@ nuca_registry_leave(struct nuca_arena *arena)
 int
 nuca_registry_rerank(struct nuca_arena *arena, const float *row)
 {
+	const struct nuca_machine *machine = arena->site->machine;
+	int cpu = machine->ops->current_cpu(machine), status = 0;
 	unsigned slices = arena->site->slices;
-	int status = 0;
 
 	pthread_mutex_lock(&lock);
-	if (nuca_ranking_changed(arena->seat.row, row, slices)) {
+	if (cpu < 0 || cpu >= NUCA_MAX_CPUS)
+		cpu = arena->seat.cpu;
+	if (cpu != arena->seat.cpu || nuca_ranking_changed(arena->seat.row, row, slices)) {
+		arena->seat.cpu = cpu;
 		memcpy(arena->seat.row, row, slices * sizeof(*row));
 		LIST_REMOVE(arena, seat.link);
 		LIST_INSERT_HEAD(&arenas, arena, seat.link);
@@ -206,6 +217,35 @@ nuca_registry_read_seat(struct nuca_arena *arena, struct nuca_share *share, floa
 	if (row != NULL)
 		memcpy(row, arena->seat.row, sizeof(arena->seat.row));
 	pthread_mutex_unlock(&lock);
+}
+
+void
+nuca_registry_park(struct nuca_arena *arena)
+{
+	pthread_mutex_lock(&lock);
+	if (arena->owner == nuca_thread()) {
+		arena->owner = NUCA_PARKED;
+		post(arena, 0);
+		pair_league(arena);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+struct nuca_arena *
+nuca_registry_unpark(int cpu)
+{
+	struct nuca_arena *arena;
+
+	pthread_mutex_lock(&lock);
+	LIST_FOREACH(arena, &arenas, seat.link)
+		if (arena->owner == NUCA_PARKED && arena->seat.cpu == cpu)
+			break;
+	if (arena != NULL) {
+		nuca_arena_adopt(arena);
+		pair_league(arena);
+	}
+	pthread_mutex_unlock(&lock);
+	return arena;
 }
 
 static void
@@ -243,7 +283,7 @@ after_fork_in_child(void)
 	struct nuca_arena *arena;
 
 	LIST_FOREACH(arena, &arenas, seat.link) {
-		if (arena->owner == NUCA_NOBODY || arena->owner == nuca_thread())
+		if (arena->owner <= NUCA_ORPHANED || arena->owner == nuca_thread())
 			continue;
 		arena->owner = NUCA_ORPHANED;
 		post(arena, 0);

@@ -37,6 +37,7 @@
 /* Values of `owner` and `gate` that are no thread's. */
 enum {
 	NUCA_NOBODY,
+	NUCA_PARKED,   /* a thread's own arena, kept after it for the next thread on that CPU */
 	NUCA_ORPHANED, /* by a fork: its owner's lists may be half changed */
 };
 
@@ -111,7 +112,7 @@ struct nuca_follower {
 struct nuca_seat {
 	LIST_ENTRY(nuca_arena) link;
 	uint64_t league; /* arenas compete for slices when this is equal; 0 never does */
-	int cpu;
+	atomic_int cpu;
 	float row[NUCA_MAX_SLICES];
 	struct nuca_share share;
 };
@@ -265,6 +266,10 @@ void nuca_registry_leave(struct nuca_arena *arena);
  */
 int nuca_registry_rerank(struct nuca_arena *arena, const float *row);
 void nuca_registry_read_seat(struct nuca_arena *arena, struct nuca_share *share, float *row);
+/* Owner: gives the arena up, and its claim on slices. */
+void nuca_registry_park(struct nuca_arena *arena);
+/* Makes the caller the owner of an arena that was parked on `cpu`. NULL if there is none. */
+struct nuca_arena *nuca_registry_unpark(int cpu);
 /* Installs the fork handlers, once. */
 int nuca_registry_start(void);
 

@@ -60,6 +60,12 @@ struct nuca_arena *nuca_arena_create(const struct nuca_arena_conf *conf);
 /* Frees every object too. From any thread, once no other uses the arena. Takes NULL. */
 void nuca_arena_destroy(struct nuca_arena *arena);
 
+/*
+ * The calling thread's own arena, made from the environment on first use. Never destroy or adopt
+ * it: its objects stay valid when the thread exits, and a later thread takes it over.
+ */
+struct nuca_arena *nuca_thread_arena(void);
+
 /* One line: 64 bytes, aligned to 64, not cleared. NULL with ENOMEM. */
 void *nuca_alloc(struct nuca_arena *arena);
 /* `line` came from this arena, or is NULL. */
@@ -84,10 +90,11 @@ int nuca_arena_reserve(struct nuca_arena *arena, size_t lines, size_t pairs);
 void nuca_arena_adopt(struct nuca_arena *arena);
 
 /*
- * Owner. One step, of at most 200 us, of timing the slices from wherever the thread now runs. When
- * a step completes a ranking that differs, the arena is paired anew and the call returns 1; other
- * steps return 0. No object moves: later allocations follow the new ranking. -ENOTSUP if the arena
- * does not steer by a hash. The FOLLOW_MS setting makes these calls by itself.
+ * Owner. One step, of at most 200 us, of timing the slices from wherever the thread now runs. The
+ * step that finds the ranking changed pairs the arena anew and returns 1; others return 0. No
+ * object moves: later allocations follow the new ranking. -ENOTSUP if the arena does not steer by a
+ * hash. The FOLLOW_MS setting takes these steps by itself. Without it, the first call only sets up
+ * the memory to time, which takes a few milliseconds: make that one before the packet loop.
  */
 int nuca_arena_retime(struct nuca_arena *arena);
 

@@ -54,6 +54,12 @@ toy_physical(const struct nuca_machine *toy UNUSED, const void *start UNUSED, si
 	return nuca_fail(EPERM, "the toy machine has no physical addresses");
 }
 
+static int
+toy_current_cpu(const struct nuca_machine *toy UNUSED)
+{
+	return 0;
+}
+
 static void
 write_profile(void)
 {
@@ -72,8 +78,10 @@ write_profile(void)
 static void
 set_up(void)
 {
-	static const struct nuca_machine_ops ops = {
-		.map = toy_map, .unmap = toy_unmap, .physical = toy_physical};
+	static const struct nuca_machine_ops ops = {.map = toy_map,
+						    .unmap = toy_unmap,
+						    .physical = toy_physical,
+						    .current_cpu = toy_current_cpu};
 
 	machine.ops = &ops;
 	machine.info.guest = true;
