@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The malloc family. valloc and pvalloc are left to the next allocator: they are never small. */
+#include "preload/shim.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+
+/* C23's, which older C libraries do not declare. */
+void free_sized(void *block, size_t bytes);
+void free_aligned_sized(void *block, size_t alignment, size_t bytes);
+
+_Thread_local struct nuca_shim_thread nuca_shim_thread __attribute__((tls_model("initial-exec")));
+
+__attribute__((noinline)) static void *
+take_slowly(void)
+{
+	struct nuca_shim_thread *self = &nuca_shim_thread;
+	int caller_errno = errno;
+	void *line = NULL;
+
+	self->inside = true;
+	if (self->arena == NULL)
+		nuca_shim_enrol();
+	if (self->arena != NULL)
+		line = nuca_alloc(self->arena);
+	self->inside = false;
+	errno = caller_errno;
+	return line;
+}
+
+/* NULL leaves the request to the next allocator. */
+static inline void *
+take(size_t bytes)
+{
+	struct nuca_shim_thread *self = &nuca_shim_thread;
+
+	if (bytes > NUCA_LINE || !nuca_shim_steers || self->inside || self->declined)
+		return NULL;
+	if (nuca_likely(self->arena != NULL) && nuca_cache_can_take(self->arena->stocks))
+		return self->arena->stocks[0].cache[--self->arena->stocks[0].cached];
+	return take_slowly();
+}
+
+/* An alignment that is no power of two is the next allocator's to refuse, or to round. */
+static inline void *
+take_aligned(size_t alignment, size_t bytes)
+{
+	return alignment != 0 && NUCA_LINE % alignment == 0 ? take(bytes) : NULL;
+}
+
+__attribute__((noinline)) static void
+give_slowly(struct nuca_arena *arena, void *line)
+{
+	struct nuca_shim_thread *self = &nuca_shim_thread;
+	int caller_errno = errno;
+
+	if (self->inside) {
+		nuca_free_remotely(arena, arena->stocks, line);
+		return;
+	}
+	self->inside = true;
+	nuca_free(arena, line);
+	self->inside = false;
+	errno = caller_errno;
+}
+
+/* NULL for a block of the next allocator's. */
+static inline struct nuca_arena *
+arena_of(const void *block)
+{
+	const struct nuca_chunk *chunk = nuca_shim_steers ? nuca_chunk_of(block) : NULL;
+
+	return chunk == NULL
+		       ? NULL
+		       : nuca_peek(nuca_arenas[chunk->holders[nuca_chunk_line(chunk, block)]]);
+}
+
+static inline void
+give(struct nuca_arena *arena, void *line)
+{
+	if (nuca_cache_can_put(arena->stocks) && !nuca_shim_thread.inside)
+		arena->stocks[0].cache[arena->stocks[0].cached++] = line;
+	else
+		give_slowly(arena, line);
+}
+
+void *
+malloc(size_t bytes)
+{
+	void *line = take(bytes);
+
+	return line != NULL ? line : nuca_next.malloc(bytes);
+}
+
+void *
+calloc(size_t count, size_t bytes)
+{
+	size_t total;
+	void *line = __builtin_mul_overflow(count, bytes, &total) ? NULL : take(total);
+
+	return line != NULL ? __builtin_memset(line, 0, NUCA_LINE) : nuca_next.calloc(count, bytes);
+}
+
+void
+free(void *block)
+{
+	struct nuca_arena *arena = arena_of(block);
+
+	if (arena != NULL)
+		give(arena, block);
+	else
+		nuca_next.free(block);
+}
+
+void
+free_sized(void *block, size_t bytes)
+{
+	(void)bytes;
+	free(block);
+}
+
+void
+free_aligned_sized(void *block, size_t alignment, size_t bytes)
+{
+	(void)alignment;
+	free_sized(block, bytes);
+}
+
+void *
+realloc(void *block, size_t bytes)
+{
+	struct nuca_arena *arena = arena_of(block);
+	void *moved = NULL;
+
+	if (block == NULL)
+		return malloc(bytes);
+	if (arena == NULL)
+		return nuca_next.realloc(block, bytes);
+	/* As in glibc, a size of 0 frees. */
+	if (bytes > 0 && bytes <= NUCA_LINE)
+		return block;
+	if (bytes > 0) {
+		moved = nuca_next.malloc(bytes);
+		if (moved == NULL)
+			return NULL;
+		__builtin_memcpy(moved, block, NUCA_LINE);
+	}
+	give(arena, block);
+	return moved;
+}
+
+void *
+reallocarray(void *block, size_t count, size_t bytes)
+{
+	size_t total;
+
+	if (!__builtin_mul_overflow(count, bytes, &total))
+		return realloc(block, total);
+	errno = ENOMEM;
+	return NULL;
+}
+
+void *
+memalign(size_t alignment, size_t bytes)
+{
+	void *line = take_aligned(alignment, bytes);
+
+	return line != NULL ? line : nuca_next.memalign(alignment, bytes);
+}
+
+void *
+aligned_alloc(size_t alignment, size_t bytes)
+{
+	void *line = take_aligned(alignment, bytes);
+
+	return line != NULL ? line : nuca_next.aligned_alloc(alignment, bytes);
+}
+
+int
+posix_memalign(void **block, size_t alignment, size_t bytes)
+{
+	void *line = alignment >= sizeof(void *) ? take_aligned(alignment, bytes) : NULL;
+
+	if (line == NULL)
+		return nuca_next.posix_memalign(block, alignment, bytes);
+	*block = line;
+	return 0;
+}
+
+size_t
+malloc_usable_size(void *block)
+{
+	return arena_of(block) != NULL ? NUCA_LINE : nuca_next.usable_size(block);
+}
