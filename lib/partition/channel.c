@@ -5,6 +5,7 @@
  */
 #include "partition/channel.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdalign.h>
@@ -21,6 +22,7 @@
 
 #define FORMAT_1 0x31746e616e65746eULL /* "ntenant1" */
 #define FILE_BYTES 4096
+#define SUFFIX ".tenant"
 
 struct nuca_tenant {
 	_Atomic uint64_t format;
@@ -58,7 +60,7 @@ nuca_tenant_check_name(const char *name)
  * services a /tmp of their own. Anyone can make folders in /dev/shm, so the owner is checked.
  */
 static int
-open_run_folder(char *path, size_t room)
+open_run_folder(char *path, size_t room, bool create)
 {
 	const char *chosen = secure_getenv("NUCASLICE_RUN_DIR");
 	bool is_default = chosen == NULL || *chosen == '\0';
@@ -71,7 +73,7 @@ open_run_folder(char *path, size_t room)
 		snprintf(path, room, "/run/nucaslice");
 	else
 		snprintf(path, room, "/dev/shm/nucaslice-%u", geteuid());
-	if (mkdir(path, 0700) != 0 && errno != EEXIST)
+	if (create && mkdir(path, 0700) != 0 && errno != EEXIST)
 		return nuca_fail(errno, "%s: %s; set NUCASLICE_RUN_DIR", path, strerror(errno));
 	folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC | (is_default ? O_NOFOLLOW : 0));
 	if (folder < 0)
@@ -129,16 +131,18 @@ map_file(int file)
 
 /* On success the caller closes `*file`. */
 static struct nuca_tenant *
-open_page(const char *name, int *file)
+open_page(const char *name, bool create, int *file)
 {
-	char path[4096], leaf[NUCA_TENANT_NAME_MAX + 8];
+	char path[4096], leaf[NUCA_TENANT_NAME_MAX + sizeof(SUFFIX)];
 	struct nuca_tenant *tenant;
 	int folder, error;
 
-	if (nuca_tenant_check_name(name) < 0 || (folder = open_run_folder(path, sizeof(path))) < 0)
+	if (nuca_tenant_check_name(name) < 0 ||
+	    (folder = open_run_folder(path, sizeof(path), create)) < 0)
 		return NULL;
-	snprintf(leaf, sizeof(leaf), "%s.tenant", name);
-	*file = openat(folder, leaf, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0660);
+	snprintf(leaf, sizeof(leaf), "%s" SUFFIX, name);
+	*file = openat(folder, leaf,
+		       O_RDWR | (create ? O_CREAT : 0) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0660);
 	tenant = *file >= 0 ? map_file(*file) : NULL;
 	error = errno;
 	close(folder);
@@ -194,7 +198,7 @@ struct nuca_tenant *
 nuca_tenant_open(const char *name)
 {
 	int file, pids[NUCA_TENANT_PROCESSES];
-	struct nuca_tenant *tenant = open_page(name, &file);
+	struct nuca_tenant *tenant = open_page(name, true, &file);
 
 	if (tenant == NULL)
 		return NULL;
@@ -239,7 +243,7 @@ nuca_tenant_report_latency(struct nuca_tenant *tenant, double latency)
 struct nuca_tenant *
 nuca_channel_open(const char *name, int *lock)
 {
-	struct nuca_tenant *tenant = open_page(name, lock);
+	struct nuca_tenant *tenant = open_page(name, true, lock);
 
 	if (tenant == NULL)
 		return NULL;
@@ -253,6 +257,41 @@ nuca_channel_open(const char *name, int *lock)
 	}
 	atomic_store(&tenant->governor, getpid());
 	return tenant;
+}
+
+struct nuca_tenant *
+nuca_channel_peek(const char *name)
+{
+	int file;
+	struct nuca_tenant *tenant = open_page(name, false, &file);
+
+	if (tenant != NULL)
+		close(file);
+	return tenant;
+}
+
+void
+nuca_channel_visit(void (*visit)(const char *name, void *context), void *context)
+{
+	char path[4096];
+	int folder = open_run_folder(path, sizeof(path), false), count;
+	struct dirent **entries;
+
+	if (folder < 0)
+		return;
+	count = scandirat(folder, ".", &entries, NULL, alphasort);
+	close(folder);
+	for (int i = 0; i < count; i++) {
+		char *suffix = strrchr(entries[i]->d_name, '.');
+
+		if (suffix != NULL && strcmp(suffix, SUFFIX) == 0) {
+			*suffix = '\0';
+			visit(entries[i]->d_name, context);
+		}
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free(entries);
 }
 
 void

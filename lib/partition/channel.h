@@ -29,6 +29,12 @@ int nuca_tenant_check_name(const char *name);
  */
 struct nuca_tenant *nuca_channel_open(const char *name, int *lock);
 
+/* Opens the page only if it exists, and neither as a tenant nor as its governor. */
+struct nuca_tenant *nuca_channel_peek(const char *name);
+
+/* Calls `visit` for each tenant that has a page, running or not. */
+void nuca_channel_visit(void (*visit)(const char *name, void *context), void *context);
+
 void nuca_channel_give(struct nuca_tenant *tenant, uint64_t colors);
 
 /* What was reported since the last call. */

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* nucaslice curve */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <nucaslice/settings.h>
+
+#include "cli.h"
+#include "host.h"
+#include "traces.h"
+#include "util/file.h"
+#include "util/text.h"
+
+struct request {
+	const char *capture, *trace, *name, *output, *root;
+	uint64_t colors, ways;
+	size_t cache_bytes;
+};
+
+static int
+parse_option(int option, struct request *request)
+{
+	switch (option) {
+	case 'c':
+		return nuca_parse_uint("--colors", optarg, 1, NUCA_MAX_COLORS, &request->colors);
+	case 'w':
+		return nuca_parse_uint("--ways", optarg, 1, NUCA_MAX_WAYS, &request->ways);
+	case 's':
+		return nuca_parse_size("--cache", optarg, NUCA_LINE, NUCA_REUSE_MAX_BYTES,
+				       &request->cache_bytes);
+	case 'n':
+		request->name = optarg;
+		return nuca_tenant_check_name(optarg);
+	case 't':
+		request->trace = optarg;
+		return 0;
+	case 'o':
+		request->output = optarg;
+		return 0;
+	case 'r':
+		request->root = optarg;
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static int
+parse_arguments(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{"trace", required_argument, NULL, 't'},
+		{"name", required_argument, NULL, 'n'},
+		{"cache", required_argument, NULL, 's'},
+		{"colors", required_argument, NULL, 'c'},
+		{"ways", required_argument, NULL, 'w'},
+		{"output", required_argument, NULL, 'o'},
+		{"root", required_argument, NULL, 'r'},
+		{"json", no_argument, NULL, 'j'},
+		{0},
+	};
+	int option;
+
+	while ((option = cli_next_option(argc, argv, "o:", options)) != 0)
+		if (option < 0 || parse_option(option, request) < 0)
+			return CLI_BAD_USAGE;
+	request->capture = argv[optind];
+	return cli_expect_arguments(argc, argv, request->trace == NULL, request->trace == NULL);
+}
+
+static int
+fill_in_geometry(struct request *request)
+{
+	struct host host;
+	int status = host_open(&host, request->root);
+
+	if (status < 0)
+		return status;
+	request->colors = request->colors != 0 ? request->colors : host.grid.colors;
+	request->ways = request->ways != 0 ? request->ways : host.grid.ways;
+	request->cache_bytes = request->cache_bytes != 0 ? request->cache_bytes : host.bytes;
+	if (request->cache_bytes == 0)
+		return cli_bad_usage("this machine does not give the size of its LLC: use --cache");
+	return 0;
+}
+
+/* The flat tail is left out: a curve stays at its last value. */
+static json_t *
+tenant_entry(const char *name, const struct nuca_reuse *reuse, unsigned regions)
+{
+	double misses[NUCA_MAX_COLORS * NUCA_MAX_WAYS + 1];
+	json_t *points = json_array();
+	unsigned last = regions;
+
+	nuca_reuse_curve(reuse, misses);
+	while (last > 0 && misses[last - 1] == misses[regions])
+		last--;
+	for (unsigned i = 0; i <= last; i++)
+		if (json_array_append_new(points, json_real(misses[i])) != 0) {
+			json_decref(points);
+			return NULL;
+		}
+	return json_pack("{ss si so}", "name", name, "regions", regions, "misses", points);
+}
+
+static int
+publish(const struct request *request, const struct nuca_reuse *reuse, unsigned regions)
+{
+	json_t *entry;
+	int status;
+
+	if (nuca_reuse_accesses(reuse) == 0)
+		return nuca_fail(ENODATA, "%s: holds no %s",
+				 request->trace ? request->trace : request->capture,
+				 request->trace ? "addresses" : "IP packets");
+	entry = tenant_entry(request->name, reuse, regions);
+	if (entry == NULL)
+		return nuca_fail(EINVAL, "--name is not UTF-8, or memory ran out");
+	if (request->output == NULL)
+		return cli_print_json(entry);
+	status = nuca_write_json(request->output, entry);
+	json_decref(entry);
+	return status;
+}
+
+static int
+run_curve(int argc, char **argv)
+{
+	struct request request = {.name = "tenant"};
+	struct nuca_reuse *reuse;
+	unsigned regions;
+	int status;
+
+	if ((status = parse_arguments(argc, argv, &request)) < 0 ||
+	    (status = fill_in_geometry(&request)) < 0)
+		return status;
+	regions = (unsigned)(request.colors * request.ways);
+	reuse = nuca_reuse_create(request.cache_bytes, regions);
+	if (reuse == NULL)
+		return nuca_set_errno(errno);
+	status = request.trace != NULL ? trace_addresses(request.trace, reuse)
+				       : trace_capture(request.capture, reuse);
+	if (status == 0)
+		status = publish(&request, reuse, regions);
+	nuca_reuse_free(reuse);
+	return status;
+}
+
+static const struct cli_command curve_command = {
+	.name = "curve",
+	.summary = "Make a tenant's miss curve from a capture or an address trace",
+	.arguments = "CAPTURE | --trace FILE [OPTION...]",
+	.help = "Runs a capture through the flow table, or reads a trace, and prints the miss rate\n"
+		"for each number of regions, in JSON, as one of the \"tenants\" of `nucaslice plan`.\n"
+		"\"-\" is standard input.\n"
+		"\n"
+		"  --trace FILE     one hexadecimal address a line, or Valgrind Lackey's output\n"
+		"  --name NAME      the tenant's name (tenant)\n"
+		"  --cache SIZE     the size of the whole grid (this machine's)\n"
+		"  --colors N       its colours (this machine's)\n"
+		"  --ways N         its ways (this machine's, or 1 without resctrl)\n"
+		"  -o, --output F   write to a file\n" HOST_ROOT_HELP,
+	.run = run_curve,
+};
+CLI_REGISTER(curve_command)

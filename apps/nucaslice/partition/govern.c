@@ -1,0 +1,343 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* nucaslice govern: carries figures from the tenants to the governor, and its decisions back. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "host.h"
+#include "partition/counters.h"
+#include "partition/governor.h"
+#include "util/text.h"
+
+#define MAX_PERIOD_MS 3600000
+
+struct request {
+	const char *tenants, *root;
+	uint64_t period_ms, periods, unit, patience;
+	double low, high;
+	bool json;
+};
+
+struct ward {
+	struct nuca_tenant *channel;
+	int lock;
+	struct nuca_counters *counters; /* NULL where there are none */
+	bool reports;			/* its own miss rate, which then replaces the counters' */
+};
+
+struct session {
+	struct request request;
+	struct host host;
+	struct nuca_demands *demands;
+	struct nuca_governor governor;
+	struct nuca_plan plan; /* what is in force */
+	struct ward wards[NUCA_MAX_TENANTS];
+	hwloc_bitmap_t threads[NUCA_MAX_TENANTS];
+	bool ways_due; /* resctrl lags behind the ways or the threads */
+	bool ways_failing;
+};
+
+static int
+parse_option(int option, struct request *request)
+{
+	switch (option) {
+	case 'p':
+		return nuca_parse_uint("--period", optarg, 1, MAX_PERIOD_MS, &request->period_ms);
+	case 'n':
+		return nuca_parse_uint("--periods", optarg, 1, UINT32_MAX, &request->periods);
+	case 'u':
+		return nuca_parse_uint("--unit", optarg, 1, 64, &request->unit);
+	case 'P':
+		return nuca_parse_uint("--patience", optarg, 1, UINT32_MAX, &request->patience);
+	case 'L':
+		return nuca_parse_real("--low", optarg, 0, 1, &request->low);
+	case 'H':
+		return nuca_parse_real("--high", optarg, 0, 1, &request->high);
+	case 'r':
+		request->root = optarg;
+		return 0;
+	default:
+		request->json = true;
+		return 0;
+	}
+}
+
+static int
+parse_arguments(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{"period", required_argument, NULL, 'p'},
+		{"periods", required_argument, NULL, 'n'},
+		{"unit", required_argument, NULL, 'u'},
+		{"patience", required_argument, NULL, 'P'},
+		{"low", required_argument, NULL, 'L'},
+		{"high", required_argument, NULL, 'H'},
+		{"root", required_argument, NULL, 'r'},
+		{"json", no_argument, NULL, 'j'},
+		{0},
+	};
+	struct nuca_governor_conf defaults = nuca_governor_defaults(1);
+	int option;
+
+	*request = (struct request){.period_ms = 1000,
+				    .periods = UINT64_MAX,
+				    .patience = defaults.patience,
+				    .low = defaults.low,
+				    .high = defaults.high};
+	while ((option = cli_next_option(argc, argv, "", options)) != 0)
+		if (option < 0 || parse_option(option, request) < 0)
+			return CLI_BAD_USAGE;
+	if (request->low > request->high)
+		return cli_bad_usage("--low, %g, is above --high, %g", request->low, request->high);
+	request->tenants = argv[optind];
+	return cli_expect_arguments(argc, argv, 1, 1);
+}
+
+static int
+start_governor(struct session *session)
+{
+	const struct request *request = &session->request;
+	const struct host *host = &session->host;
+	struct nuca_grid *grid = &session->demands->grid;
+	struct nuca_governor_conf conf = nuca_governor_defaults(grid->colors);
+
+	if (grid->colors > host->grid.colors)
+		return nuca_fail(ENOSPC, "it has %u colours, but this machine has %u", grid->colors,
+				 host->grid.colors);
+	if (grid->ways > host->grid.ways)
+		return nuca_fail(ENOSPC, "it has %u ways, but this machine has %u%s%s", grid->ways,
+				 host->grid.ways, *host->no_ways != '\0' ? ", as " : "",
+				 host->no_ways);
+	grid->min_ways = NUCA_MAX(grid->min_ways, NUCA_MIN(host->grid.min_ways, grid->ways));
+	conf.low = request->low;
+	conf.high = request->high;
+	conf.patience = (unsigned)request->patience;
+	conf.unit = request->unit != 0 ? (unsigned)request->unit : conf.unit;
+	return nuca_governor_init(&session->governor, &conf, session->demands);
+}
+
+/* Counters take two descriptors a thread. */
+static void
+allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int
+open_wards(struct session *session)
+{
+	uint64_t colors[NUCA_MAX_TENANTS];
+
+	allow_many_files();
+	session->plan.colors = session->demands->grid.colors;
+	session->plan.ways = session->demands->grid.ways;
+	session->plan.count = session->demands->count;
+	for (unsigned i = 0; i < session->plan.count; i++) {
+		const struct nuca_demand *demand = &session->demands->tenants[i];
+		struct ward *ward = &session->wards[i];
+
+		memcpy(session->plan.tenants[i].name, demand->name, sizeof(demand->name));
+		ward->channel = nuca_channel_open(demand->name, &ward->lock);
+		if (ward->channel == NULL)
+			return nuca_set_errno(errno);
+		session->threads[i] = hwloc_bitmap_alloc();
+		if (session->threads[i] == NULL)
+			return nuca_fail(ENOMEM, "no memory for the tenants' threads");
+		ward->counters = nuca_counters_create(&nuca_llc_events);
+		if (ward->counters == NULL && i == 0)
+			nuca_log(NUCA_LOG_WARNING,
+				 "%s: only tenants that report a figure will change",
+				 nuca_last_error());
+		colors[i] = nuca_tenant_colors(ward->channel);
+		nuca_channel_take(ward->channel);
+	}
+	nuca_governor_resume(&session->governor, colors);
+	return 0;
+}
+
+static void
+close_session(struct session *session)
+{
+	for (unsigned i = 0; i < session->plan.count && session->wards[i].channel != NULL; i++) {
+		nuca_counters_free(session->wards[i].counters);
+		hwloc_bitmap_free(session->threads[i]);
+		nuca_tenant_close(session->wards[i].channel);
+		close(session->wards[i].lock);
+	}
+	nuca_demands_free(session->demands);
+}
+
+static struct nuca_reading
+take_reading(struct session *session, unsigned index)
+{
+	struct ward *ward = &session->wards[index];
+	struct nuca_reading reading = nuca_channel_take(ward->channel);
+	hwloc_bitmap_t threads = hwloc_bitmap_alloc();
+
+	if (threads != NULL) {
+		host_tenant_threads(ward->channel, threads);
+		session->ways_due |= !hwloc_bitmap_isequal(threads, session->threads[index]);
+		hwloc_bitmap_free(session->threads[index]);
+		session->threads[index] = threads;
+	}
+	ward->reports |= reading.accesses > 0;
+	if (ward->counters != NULL && !ward->reports) {
+		double latency = reading.latency;
+
+		reading = nuca_counters_take(ward->counters, session->threads[index]);
+		reading.latency = latency;
+	}
+	return reading;
+}
+
+/* Batch tenants may overlap in colours, which resctrl does not see: it gets the ways alone. */
+static int
+set_ways(struct session *session)
+{
+	static struct nuca_plan by_ways;
+	hwloc_bitmap_t threads[NUCA_MAX_TENANTS];
+
+	by_ways = session->plan;
+	for (unsigned i = 0; i < by_ways.count; i++) {
+		by_ways.tenants[i].rect =
+			(struct nuca_rect){1, session->governor.tenants[i].rect.ways};
+		by_ways.tenants[i].cpus = session->demands->tenants[i].cpus;
+		threads[i] = CPU_COUNT(&by_ways.tenants[i].cpus) == 0 ? session->threads[i] : NULL;
+	}
+	return nuca_ways_apply(&session->host.tree, &by_ways, threads);
+}
+
+static void
+print_change(const struct session *session, uint64_t period, unsigned index, double latency)
+{
+	const struct nuca_grant *tenant = &session->plan.tenants[index];
+	double miss_rate = session->governor.tenants[index].miss_rate;
+
+	if (session->request.json) {
+		json_t *event = json_pack(
+			"{sI ss so so* sf sf}", "period", (json_int_t)period, "name", tenant->name,
+			"colors", nuca_bits_to_json(tenant->rect.colors), "ways",
+			session->governor.by_ways ? nuca_bits_to_json(tenant->rect.ways) : NULL,
+			"miss_rate", miss_rate, "latency", NUCA_MIN(latency, 1e300));
+
+		json_dumpf(event, stdout, JSON_REAL_PRECISION(6));
+		json_decref(event);
+	} else {
+		printf("period %llu: %s has colours %s", (unsigned long long)period, tenant->name,
+		       nuca_format_bit_list(tenant->rect.colors).text);
+		if (session->governor.by_ways)
+			printf(", ways %s", nuca_format_bit_list(tenant->rect.ways).text);
+		if (period > 0 && latency > 0)
+			printf(" (latency %.4g)", latency);
+		else if (period > 0)
+			printf(" (miss rate %.1f%%)", 100 * miss_rate);
+	}
+	putchar('\n');
+	fflush(stdout);
+}
+
+/* If resctrl refuses at the start, nothing is changed. Later, it is tried again each period. */
+static int
+publish(struct session *session, uint64_t period, const struct nuca_reading *readings)
+{
+	const struct nuca_governed *decided = session->governor.tenants;
+
+	for (unsigned i = 0; i < session->plan.count; i++)
+		session->ways_due |= decided[i].rect.ways != session->plan.tenants[i].rect.ways;
+	if (session->governor.by_ways && session->ways_due) {
+		int status = set_ways(session);
+
+		if (status < 0 && period == 0)
+			return status;
+		if (status < 0 && !session->ways_failing)
+			nuca_log(NUCA_LOG_WARNING, "%s", nuca_last_error());
+		session->ways_due = session->ways_failing = status < 0;
+	}
+	for (unsigned i = 0; i < session->plan.count; i++) {
+		/* The one colour of a grid of ways alone stands for them all. */
+		if (session->plan.colors > 1)
+			nuca_channel_give(session->wards[i].channel, decided[i].rect.colors);
+		if (nuca_rect_equal(session->plan.tenants[i].rect, decided[i].rect))
+			continue;
+		session->plan.tenants[i].rect = decided[i].rect;
+		print_change(session, period, i, readings[i].latency);
+	}
+	return 0;
+}
+
+static int
+govern(struct session *session)
+{
+	uint64_t period_ms = session->request.period_ms;
+	struct timespec pause = {(time_t)(period_ms / 1000), (long)(period_ms % 1000) * 1000000};
+	struct nuca_reading readings[NUCA_MAX_TENANTS] = {0};
+	sigset_t stop;
+	int status;
+
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGINT);
+	sigaddset(&stop, SIGTERM);
+	sigprocmask(SIG_BLOCK, &stop, NULL);
+	status = publish(session, 0, readings);
+	for (uint64_t done = 0; status == 0 && done < session->request.periods; done++) {
+		if (sigtimedwait(&stop, NULL, &pause) > 0)
+			break;
+		for (unsigned i = 0; i < session->plan.count; i++)
+			readings[i] = take_reading(session, i);
+		nuca_governor_step(&session->governor, readings);
+		status = publish(session, done + 1, readings);
+	}
+	return status;
+}
+
+static int
+run_govern(int argc, char **argv)
+{
+	static struct session session;
+	int status;
+
+	if ((status = parse_arguments(argc, argv, &session.request)) < 0 ||
+	    (status = host_open(&session.host, session.request.root)) < 0)
+		return status;
+	session.demands = nuca_demands_read(session.request.tenants, &session.host.grid);
+	if (session.demands == NULL)
+		return nuca_set_errno(errno);
+	if ((status = start_governor(&session)) < 0)
+		nuca_fail(-status, "%s: %s", session.request.tenants, nuca_last_error());
+	else if ((status = open_wards(&session)) == 0)
+		status = govern(&session);
+	close_session(&session);
+	return status;
+}
+
+static const struct cli_command govern_command = {
+	.name = "govern",
+	.summary = "Move colours and ways between running tenants as their needs change",
+	.arguments = "TENANTS.json [OPTION...]",
+	.help = "Watches the programs that run with NUCASLICE_TENANT set to a name in TENANTS.json,\n"
+		"\n"
+		"  {\"tenants\": [{\"name\": \"fw\"}, {\"name\": \"dpi\", \"low\": 0.1, \"high\": 0.4},\n"
+		"               {\"name\": \"voice\", \"latency_target\": 50}]}\n"
+		"\n"
+		"and prints each change. Miss rates come from perf counters, or from the tenants\n"
+		"through <nucaslice/tenant.h>. When it ends, tenants keep what they have.\n"
+		"\n"
+		"  --period MS      time between decisions (1000)\n"
+		"  --high RATE      a tenant that misses more than this asks for colours (0.65)\n"
+		"  --low RATE       one that misses less gives some up when asked (0.3)\n"
+		"  --unit N         colours in one step (a sixteenth of them)\n"
+		"  --patience N     periods within its latency target before a tenant shrinks (20)\n"
+		"  --periods N      stop after this many\n"
+		"  --json           print each change as a line of JSON\n" HOST_ROOT_HELP,
+	.run = run_govern,
+};
+CLI_REGISTER(govern_command)

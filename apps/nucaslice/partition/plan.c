@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* nucaslice plan */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli.h"
+#include "host.h"
+#include "picture.h"
+#include "util/file.h"
+
+struct request {
+	const char *tenants, *from, *output, *root;
+	bool json;
+};
+
+static int
+parse_arguments(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{"from", required_argument, NULL, 'f'},
+		{"output", required_argument, NULL, 'o'},
+		{"root", required_argument, NULL, 'r'},
+		{"json", no_argument, NULL, 'j'},
+		{0},
+	};
+	int option;
+
+	while ((option = cli_next_option(argc, argv, "o:", options)) > 0) {
+		if (option == 'f')
+			request->from = optarg;
+		else if (option == 'o')
+			request->output = optarg;
+		else if (option == 'r')
+			request->root = optarg;
+		else
+			request->json = true;
+	}
+	request->tenants = argv[optind];
+	return option < 0 ? option : cli_expect_arguments(argc, argv, 1, 1);
+}
+
+/* A file may give another machine's geometry, so this is no error until the plan is applied. */
+static void
+warn_about_machine(const struct nuca_plan *plan, const struct host *host)
+{
+	if (*host->no_ways != '\0' && plan->ways == 1)
+		nuca_log(NUCA_LOG_WARNING, "planned by colours alone: %s", host->no_ways);
+	else if (plan->colors > host->grid.colors || plan->ways > host->grid.ways)
+		nuca_log(
+			NUCA_LOG_WARNING,
+			"this plan is for another machine: this one has %u colours by %u way%s%s%s",
+			host->grid.colors, host->grid.ways, host->grid.ways > 1 ? "s" : "",
+			*host->no_ways != '\0' ? ", as " : "", host->no_ways);
+}
+
+static void
+print_plan(const struct nuca_plan *plan, const struct nuca_demands *demands,
+	   const struct nuca_plan *old)
+{
+	unsigned recolored = 0;
+	bool grouped = false;
+
+	for (unsigned i = 0; i < plan->count; i++) {
+		const struct nuca_grant *before = nuca_plan_find(old, plan->tenants[i].name);
+
+		recolored += before != NULL && before->rect.colors != plan->tenants[i].rect.colors;
+		grouped |= nuca_plan_group(plan, i) != 0;
+	}
+	print_picture(plan);
+	putchar('\n');
+	print_settings(plan, demands);
+	printf("\nPredicted misses: %.4g, against %.4g for an equal split.\n",
+	       nuca_plan_misses(plan, demands), nuca_equal_split_misses(demands));
+	if (old != NULL)
+		printf("Tenants that change colours: %u of %u.\n", recolored, plan->count);
+	if (grouped)
+		puts("The tenants of a group (g) share a rectangle; \"min_regions\" keeps one apart.");
+}
+
+static int
+publish(const struct request *request, const struct nuca_plan *plan,
+	const struct nuca_demands *demands, const struct nuca_plan *old)
+{
+	json_t *document = nuca_plan_to_json(plan);
+	int status = 0;
+
+	if (json_object_update_new(document,
+				   json_pack("{sf sf}", "predicted_misses",
+					     nuca_plan_misses(plan, demands), "equal_split_misses",
+					     nuca_equal_split_misses(demands))) != 0)
+		status = nuca_fail(ENOMEM, "no memory for the plan");
+	if (status == 0 && request->output != NULL)
+		status = nuca_write_json(request->output, document);
+	if (status == 0 && request->json)
+		return cli_print_json(document);
+	if (status == 0)
+		print_plan(plan, demands, old);
+	json_decref(document);
+	return status;
+}
+
+static int
+run_plan(int argc, char **argv)
+{
+	static struct nuca_plan plan;
+	struct request request = {0};
+	struct nuca_demands *demands;
+	struct nuca_plan *old = NULL;
+	struct host host;
+	int status;
+
+	if ((status = parse_arguments(argc, argv, &request)) < 0 ||
+	    (status = host_open(&host, request.root)) < 0)
+		return status;
+	demands = nuca_demands_read(request.tenants, &host.grid);
+	if (demands == NULL)
+		return nuca_set_errno(errno);
+	if (request.from != NULL && (old = nuca_plan_read(request.from)) == NULL) {
+		status = nuca_set_errno(errno);
+	} else if ((status = nuca_plan_make(demands, old, &plan)) < 0) {
+		nuca_fail(-status, "%s: %s", request.tenants, nuca_last_error());
+	} else {
+		warn_about_machine(&plan, &host);
+		status = publish(&request, &plan, demands, old);
+	}
+	free(old);
+	nuca_demands_free(demands);
+	return status;
+}
+
+static const struct cli_command plan_command = {
+	.name = "plan",
+	.summary = "Divide the cache among tenants, by colours and ways",
+	.arguments = "TENANTS.json [--from OLD_PLAN] [-o PLAN] [--json] [--root DIR]",
+	.help = "Gives each tenant a rectangle of colours by ways, and prints the grid and each\n"
+		"tenant's settings. It changes nothing: see `nucaslice apply`. TENANTS.json is\n"
+		"\n"
+		"  {\"colors\": 16, \"ways\": 16, \"tenants\": [{\"name\": \"fw\", \"misses\": [1, 0.4, 0.1]}]}\n"
+		"\n"
+		"where misses[r] is the miss rate with r regions, as `nucaslice curve` gives it.\n"
+		"\"colors\" and \"ways\" default to this machine's. A tenant with \"min_regions\" gets\n"
+		"at least that many, to itself.\n"
+		"\n"
+		"  --from OLD_PLAN  recolour as little as possible from this plan\n"
+		"  -o, --output F   save the plan as JSON\n"
+		"  --json           print it as JSON\n" HOST_ROOT_HELP,
+	.run = run_plan,
+};
+CLI_REGISTER(plan_command)

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Placement in bands, for what SWAP's classes fit badly: a grid of one way, sizes between classes,
+ * or hardware with few classes of service (a band needs only one). Parts are sorted by size, and
+ * dynamic programming chooses where each band ends, its height, and how its colours are divided.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include <nucaslice/settings.h>
+
+#include "partition/parts.h"
+
+/* The least misses with which the first so many parts fill so many ways, and its last band. */
+struct step {
+	double misses;
+	unsigned first_part, ways;
+};
+
+/* The least misses with which a band's first so many parts fill at most so many colours. */
+struct division {
+	double misses[NUCA_MAX_COLORS + 1][NUCA_MAX_COLORS + 1];
+	uint8_t last_colors[NUCA_MAX_COLORS + 1][NUCA_MAX_COLORS + 1];
+};
+
+struct band {
+	struct nuca_part **parts;
+	unsigned count, ways;
+};
+
+struct cutter {
+	const struct nuca_grid *grid;
+	unsigned min_ways, count;
+	struct nuca_part *order[NUCA_MAX_TENANTS];
+	struct division division;
+	struct step steps[]; /* [parts placed][ways used] */
+};
+
+static struct step *
+steps_after(struct cutter *cutter, unsigned parts)
+{
+	return &cutter->steps[parts * (cutter->grid->ways + 1)];
+}
+
+/* Makes `part` the band's next, after `before` others. Returns the band's misses. */
+static double
+add_to_band(struct cutter *cutter, const struct nuca_part *part, unsigned before, unsigned ways)
+{
+	unsigned colors = cutter->grid->colors;
+	unsigned fewest = NUCA_MAX((part->min + ways - 1) / ways, 1);
+	unsigned most = NUCA_MIN(2 * part->size / ways + 2, colors - before);
+	const double *without = cutter->division.misses[before];
+	double *with = cutter->division.misses[before + 1];
+
+	for (unsigned filled = 0; filled <= colors; filled++)
+		with[filled] = INFINITY;
+	for (unsigned own = fewest; own <= most; own++) {
+		double misses = part->misses[own * ways];
+
+		for (unsigned filled = before + own; filled <= colors; filled++)
+			if (without[filled - own] + misses < with[filled]) {
+				with[filled] = without[filled - own] + misses;
+				cutter->division.last_colors[before + 1][filled] = (uint8_t)own;
+			}
+	}
+	return with[colors];
+}
+
+/* Tries each band of this height that starts with part `first` and is not hopelessly crowded. */
+static void
+try_bands(struct cutter *cutter, unsigned first, unsigned ways)
+{
+	const struct step *from = steps_after(cutter, first);
+	unsigned colors = cutter->grid->colors, wanted = 0;
+
+	for (unsigned before = 0;
+	     first + before < cutter->count && before < colors && 2 * wanted <= 3 * ways * colors;
+	     before++) {
+		const struct nuca_part *part = cutter->order[first + before];
+		double misses = add_to_band(cutter, part, before, ways);
+		struct step *to = steps_after(cutter, first + before + 1) + ways;
+
+		for (unsigned used = 0; used + ways <= cutter->grid->ways; used++)
+			if (from[used].misses + misses < to[used].misses)
+				to[used] = (struct step){from[used].misses + misses, first, ways};
+		wanted += part->size;
+	}
+}
+
+/* Returns how many ways the best cut uses, or 0 if there is none. */
+static unsigned
+search(struct cutter *cutter)
+{
+	const struct step *last = steps_after(cutter, cutter->count);
+	unsigned all_ways = cutter->grid->ways, best = 0;
+
+	for (struct step *step = cutter->steps + 1; step <= last + all_ways; step++)
+		step->misses = INFINITY;
+	for (unsigned first = 0; first < cutter->count; first++) {
+		unsigned tallest = cutter->order[first]->size + cutter->min_ways;
+
+		/* Tall bands go first, and so win ties: they have fewer conflict misses. */
+		for (unsigned ways = NUCA_MIN(tallest, all_ways); ways >= cutter->min_ways; ways--)
+			try_bands(cutter, first, ways);
+	}
+	for (unsigned used = 1; used <= all_ways; used++)
+		if (isfinite(last[used].misses) && last[used].misses <= last[best].misses)
+			best = used;
+	return best;
+}
+
+/* Spare colours go, one at a time, to the part that is furthest below its size. */
+static void
+spread_spare_colors(const struct band *band, unsigned *colors, unsigned spare)
+{
+	for (; spare > 0; spare--) {
+		unsigned poorest = band->count;
+		double worst = -1;
+
+		for (unsigned i = 0; i < band->count; i++) {
+			const struct nuca_part *part = band->parts[i];
+			unsigned regions = colors[i] * band->ways;
+
+			if (part->misses[regions + band->ways] <= part->misses[regions] &&
+			    (double)part->size / regions > worst) {
+				worst = (double)part->size / regions;
+				poorest = i;
+			}
+		}
+		if (poorest == band->count)
+			return;
+		colors[poorest]++;
+	}
+}
+
+static int
+by_old_colors(const void *left, const void *right)
+{
+	const struct nuca_part *a = *(struct nuca_part *const *)left;
+	const struct nuca_part *b = *(struct nuca_part *const *)right;
+
+	if (a->old.colors != b->old.colors)
+		return a->old.colors < b->old.colors ? -1 : 1;
+	return (int)(a - b);
+}
+
+static void
+lay_out_band(struct cutter *cutter, const struct band *band, unsigned first_way)
+{
+	unsigned colors[NUCA_MAX_COLORS] = {0}, spare = cutter->grid->colors, next = 0;
+
+	qsort(band->parts, band->count, sizeof(*band->parts), by_old_colors);
+	for (unsigned i = 0; i < band->count; i++)
+		add_to_band(cutter, band->parts[i], i, band->ways);
+	for (unsigned i = band->count; i > 0; i--) {
+		colors[i - 1] = cutter->division.last_colors[i][spare];
+		spare -= colors[i - 1];
+	}
+	spread_spare_colors(band, colors, spare);
+	for (unsigned i = 0; i < band->count; i++) {
+		band->parts[i]->rect.colors = nuca_bit_run(next, colors[i]);
+		band->parts[i]->rect.ways = nuca_bit_run(first_way, band->ways);
+		next += colors[i];
+	}
+}
+
+static int
+larger_first(const void *left, const void *right)
+{
+	const struct nuca_part *a = *(struct nuca_part *const *)left;
+	const struct nuca_part *b = *(struct nuca_part *const *)right;
+
+	return a->size != b->size ? (int)b->size - (int)a->size : (int)(a - b);
+}
+
+int
+nuca_place_bands(const struct nuca_grid *grid, unsigned min_ways, struct nuca_part *parts,
+		 unsigned count)
+{
+	struct cutter *cutter =
+		calloc(1, sizeof(*cutter) + (count + 1) * (grid->ways + 1) * sizeof(struct step));
+	unsigned used;
+	bool fits;
+
+	if (cutter == NULL)
+		return nuca_fail(ENOMEM, "no memory to plan in");
+	cutter->grid = grid;
+	cutter->min_ways = min_ways;
+	cutter->count = count;
+	for (unsigned i = 0; i < count; i++)
+		cutter->order[i] = &parts[i];
+	qsort(cutter->order, count, sizeof(*cutter->order), larger_first);
+	used = search(cutter);
+	fits = used > 0;
+	for (unsigned end = count; fits && end > 0;) {
+		struct step step = steps_after(cutter, end)[used];
+		struct band band = {cutter->order + step.first_part, end - step.first_part,
+				    step.ways};
+
+		used -= step.ways;
+		lay_out_band(cutter, &band, used);
+		end = step.first_part;
+	}
+	free(cutter);
+	return fits ? 0 : nuca_fail(ENOSPC, "the parts do not fit in bands");
+}

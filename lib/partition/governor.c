@@ -1,0 +1,403 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Tenants with a latency target are "critical": what they own, nobody shares. The rest are "batch"
+ * tenants, which trade the remaining colours by their miss rates, and may share them.
+ */
+#include "partition/governor.h"
+
+struct nuca_governor_conf
+nuca_governor_defaults(unsigned colors)
+{
+	return (struct nuca_governor_conf){
+		.low = 0.30,
+		.high = 0.65,
+		.unit = NUCA_MAX(colors / 16, 1),
+		.patience = 20,
+		.idle = 1000,
+	};
+}
+
+static bool
+is_critical(const struct nuca_governed *tenant)
+{
+	return tenant->latency_target > 0;
+}
+
+static const struct nuca_governed *
+end_of(const struct nuca_governor *governor)
+{
+	return governor->tenants + governor->count;
+}
+
+static uint64_t
+all_colors(const struct nuca_governor *governor)
+{
+	return nuca_bit_run(0, governor->grid.colors);
+}
+
+/* The colours that batch tenants may have. */
+static uint64_t
+open_colors(const struct nuca_governor *governor)
+{
+	uint64_t open = all_colors(governor);
+
+	for (const struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++)
+		if (is_critical(tenant) && !governor->by_ways)
+			open &= ~tenant->rect.colors;
+	return open;
+}
+
+/* How many batch tenants own a colour. Those on the core of `ignored` never run beside it. */
+static unsigned
+hotness(const struct nuca_governor *governor, unsigned color, const struct nuca_governed *ignored)
+{
+	unsigned owners = 0;
+
+	for (const struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++)
+		owners += !is_critical(tenant) && (tenant->rect.colors >> color & 1) &&
+			  (ignored == NULL || tenant->core != ignored->core);
+	return owners;
+}
+
+enum temperature {
+	COLDEST = -1,
+	HOTTEST = 1,
+};
+
+/* One colour of `among`, as a bit. Local colours are rated by their owners on other cores only. */
+static uint64_t
+pick(const struct nuca_governor *governor, const struct nuca_governed *tenant, uint64_t among,
+     enum temperature wanted)
+{
+	uint64_t picked = 0;
+	int best = INT32_MIN;
+
+	for (; among != 0; among &= among - 1) {
+		unsigned color = (unsigned)__builtin_ctzll(among);
+		int rating = wanted * (int)hotness(governor, color,
+						   tenant->local >> color & 1 ? tenant : NULL);
+
+		if (rating > best) {
+			best = rating;
+			picked = (uint64_t)1 << color;
+		}
+	}
+	return picked;
+}
+
+static uint64_t
+next_color(const struct nuca_governor *governor, const struct nuca_governed *tenant)
+{
+	uint64_t missing = open_colors(governor) & ~tenant->rect.colors;
+
+	return pick(governor, tenant, missing & tenant->local ? missing & tenant->local : missing,
+		    COLDEST);
+}
+
+static bool
+add_colors(struct nuca_governor *governor, struct nuca_governed *tenant, unsigned count)
+{
+	uint64_t before = tenant->rect.colors;
+
+	for (; count > 0; count--)
+		tenant->rect.colors |= next_color(governor, tenant);
+	return tenant->rect.colors != before;
+}
+
+static bool
+drop_colors(struct nuca_governor *governor, struct nuca_governed *tenant, unsigned count)
+{
+	uint64_t before = tenant->rect.colors;
+
+	for (; count > 0 && nuca_bit_count(tenant->rect.colors) > tenant->min_colors; count--) {
+		uint64_t remote = tenant->rect.colors & ~tenant->local;
+
+		tenant->rect.colors &= ~pick(governor, tenant,
+					     remote != 0 ? remote : tenant->rect.colors, HOTTEST);
+	}
+	return tenant->rect.colors != before;
+}
+
+static bool
+is_unowned(const struct nuca_governor *governor, uint64_t color)
+{
+	return color != 0 && hotness(governor, (unsigned)__builtin_ctzll(color), NULL) == 0;
+}
+
+/* COLORIS's algorithm 1. Beyond it, a colour that nobody owns need not wait for a donor. */
+static void
+monitor(struct nuca_governor *governor, struct nuca_governed *tenant)
+{
+	if (tenant->miss_rate > tenant->high) {
+		uint64_t wanted = next_color(governor, tenant);
+
+		if (governor->cold) {
+			governor->cold = !add_colors(governor, tenant, governor->conf.unit);
+		} else if (is_unowned(governor, wanted)) {
+			tenant->rect.colors |= wanted;
+		} else if (wanted != 0) {
+			governor->hot = true;
+		}
+	} else if (tenant->miss_rate < tenant->low && governor->hot &&
+		   drop_colors(governor, tenant, governor->conf.unit)) {
+		governor->hot = false;
+		governor->cold = true;
+	}
+}
+
+/* The least that batch tenants need between them, in what critical tenants take from them. */
+static unsigned
+batch_minimum(const struct nuca_governor *governor)
+{
+	unsigned least = 0;
+
+	for (const struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++)
+		if (!is_critical(tenant))
+			least = NUCA_MAX(least, governor->by_ways ? governor->grid.min_ways
+								  : tenant->min_colors);
+	return least;
+}
+
+static bool
+claim_color(struct nuca_governor *governor, struct nuca_governed *critical)
+{
+	uint64_t color = next_color(governor, critical);
+
+	if (nuca_bit_count(open_colors(governor)) <= batch_minimum(governor))
+		return false;
+	critical->rect.colors |= color;
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++) {
+		if (is_critical(tenant) || !(tenant->rect.colors & color))
+			continue;
+		tenant->rect.colors &= ~color;
+		if (nuca_bit_count(tenant->rect.colors) < tenant->min_colors)
+			add_colors(governor, tenant, 1);
+	}
+	return true;
+}
+
+/* Stacks the critical tenants' ways from way 0, with `changed` at `ways`. The rest is shared. */
+static bool
+restack_ways(struct nuca_governor *governor, const struct nuca_governed *changed, unsigned ways)
+{
+	unsigned next = 0, total = batch_minimum(governor);
+
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+		if (is_critical(tenant))
+			total += tenant == changed ? ways : nuca_bit_count(tenant->rect.ways);
+	if (total > governor->grid.ways)
+		return false;
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+		if (is_critical(tenant)) {
+			unsigned own = tenant == changed ? ways : nuca_bit_count(tenant->rect.ways);
+
+			tenant->rect.ways = nuca_bit_run(next, own);
+			next += own;
+		}
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+		if (!is_critical(tenant))
+			tenant->rect.ways = nuca_bit_run(next, governor->grid.ways - next);
+	return true;
+}
+
+static bool
+grow(struct nuca_governor *governor, struct nuca_governed *tenant)
+{
+	if (governor->by_ways)
+		return restack_ways(governor, tenant, nuca_bit_count(tenant->rect.ways) + 1);
+	return claim_color(governor, tenant);
+}
+
+/* One more step when the target is missed; after a long calm, one less, to see if it still holds.
+ */
+static void
+follow_latency(struct nuca_governor *governor, struct nuca_governed *tenant, double latency)
+{
+	unsigned ways = nuca_bit_count(tenant->rect.ways);
+
+	if (latency > tenant->latency_target) {
+		tenant->calm_periods = 0;
+		grow(governor, tenant);
+	} else if (latency > 0 && ++tenant->calm_periods >= governor->conf.patience) {
+		tenant->calm_periods = 0;
+		if (!governor->by_ways)
+			drop_colors(governor, tenant, 1);
+		else if (ways > tenant->min_ways)
+			restack_ways(governor, tenant, ways - 1);
+	}
+}
+
+void
+nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *readings)
+{
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++) {
+		const struct nuca_reading *reading = &readings[tenant - governor->tenants];
+
+		tenant->heard |= reading->accesses > 0;
+		tenant->miss_rate = 0;
+		if (reading->accesses >= NUCA_MAX(governor->conf.idle, 1))
+			tenant->miss_rate = (double)NUCA_MIN(reading->misses, reading->accesses) /
+					    (double)reading->accesses;
+		if (is_critical(tenant))
+			follow_latency(governor, tenant, reading->latency);
+		else if (tenant->heard)
+			monitor(governor, tenant);
+	}
+}
+
+static int
+first_cpu(const struct nuca_demand *demand)
+{
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &demand->cpus))
+			return cpu;
+	return -1;
+}
+
+/* Tenants whose first CPU is the same share a core. One that names none has a core to itself. */
+static void
+assign_sections(struct nuca_governor *governor, const struct nuca_demands *demands)
+{
+	unsigned cores = 0, colors = governor->grid.colors;
+
+	for (unsigned i = 0; i < governor->count; i++) {
+		int cpu = first_cpu(&demands->tenants[i]);
+		unsigned mate = cpu >= 0 ? 0 : i;
+
+		if (governor->by_ways && is_critical(&governor->tenants[i]))
+			continue;
+		while (mate < i && (first_cpu(&demands->tenants[mate]) != cpu ||
+				    is_critical(&governor->tenants[mate])))
+			mate++;
+		governor->tenants[i].core = mate < i ? governor->tenants[mate].core : cores++;
+	}
+	cores = NUCA_MAX(cores, 1);
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++) {
+		unsigned first = tenant->core * colors / cores;
+		unsigned end = (tenant->core + 1) * colors / cores;
+
+		tenant->local = nuca_bit_run(first, NUCA_MAX(end - first, 1));
+	}
+}
+
+static int
+enter_tenant(struct nuca_governor *governor, const struct nuca_demand *demand,
+	     struct nuca_governed *tenant)
+{
+	const struct nuca_grid *grid = &governor->grid;
+
+	*tenant = (struct nuca_governed){
+		.rect.ways = demand->latency_target > 0 && governor->by_ways
+				     ? 0
+				     : nuca_bit_run(0, grid->ways),
+		.min_colors = NUCA_MAX((demand->min_regions + grid->ways - 1) / grid->ways, 1),
+		.min_ways = NUCA_MAX((demand->min_regions + grid->colors - 1) / grid->colors,
+				     grid->min_ways),
+		.low = demand->low >= 0 ? demand->low : governor->conf.low,
+		.high = demand->high >= 0 ? demand->high : governor->conf.high,
+		.latency_target = demand->latency_target,
+	};
+	/* A threshold of its own overrules the other, global one. */
+	if (demand->low < 0 && demand->high >= 0)
+		tenant->low = NUCA_MIN(tenant->low, tenant->high / 2);
+	if (demand->high < 0 && demand->low >= 0)
+		tenant->high = NUCA_MAX(tenant->high, (1 + tenant->low) / 2);
+	if (tenant->low > tenant->high)
+		return nuca_fail(EINVAL,
+				 "tenant '%s': the low threshold, %g, is above the high one, %g",
+				 demand->name, tenant->low, tenant->high);
+	return 0;
+}
+
+/* Every minimum is met first. Then, as room allows, SWAP's two ways or else a core's section. */
+static int
+seat_critical_tenants(struct nuca_governor *governor, const struct nuca_demands *demands)
+{
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++) {
+		unsigned least = governor->by_ways ? tenant->min_ways : tenant->min_colors;
+
+		for (unsigned has = 0; is_critical(tenant) && has < least; has++)
+			if (!grow(governor, tenant))
+				return nuca_fail(
+					ENOSPC,
+					"there are too few %s for tenant '%s' to have its own",
+					governor->by_ways ? "ways" : "colours",
+					demands->tenants[tenant - governor->tenants].name);
+	}
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
+	     tenant++) {
+		const uint64_t *own = governor->by_ways ? &tenant->rect.ways : &tenant->rect.colors;
+		unsigned start = governor->by_ways ? 2 : nuca_bit_count(tenant->local);
+
+		while (is_critical(tenant) && nuca_bit_count(*own) < start &&
+		       grow(governor, tenant))
+			continue;
+	}
+	return 0;
+}
+
+int
+nuca_governor_init(struct nuca_governor *governor, const struct nuca_governor_conf *conf,
+		   const struct nuca_demands *demands)
+{
+	int status = 0;
+
+	governor->conf = *conf;
+	governor->grid = demands->grid;
+	governor->count = demands->count;
+	governor->hot = governor->cold = governor->by_ways = false;
+	for (unsigned i = 0; i < demands->count; i++)
+		governor->by_ways |=
+			demands->grid.ways > 1 && demands->tenants[i].latency_target > 0;
+	for (unsigned i = 0; status == 0 && i < demands->count; i++)
+		status = enter_tenant(governor, &demands->tenants[i], &governor->tenants[i]);
+	if (status < 0)
+		return status;
+	assign_sections(governor, demands);
+	if ((status = seat_critical_tenants(governor, demands)) < 0)
+		return status;
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+		if (!is_critical(tenant))
+			tenant->rect.colors = tenant->local & open_colors(governor);
+		else if (governor->by_ways)
+			tenant->rect.colors = all_colors(governor);
+	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+		while (nuca_bit_count(tenant->rect.colors) < tenant->min_colors &&
+		       add_colors(governor, tenant, 1))
+			continue;
+	return 0;
+}
+
+static bool
+could_have(const struct nuca_governor *governor, unsigned index, const uint64_t *colors)
+{
+	const struct nuca_governed *tenant = &governor->tenants[index];
+
+	if (nuca_bit_count(colors[index]) < tenant->min_colors ||
+	    (colors[index] & ~all_colors(governor)))
+		return false;
+	if (is_critical(tenant) && governor->by_ways)
+		return colors[index] == all_colors(governor);
+	for (unsigned other = 0; is_critical(tenant) && other < governor->count; other++)
+		if (other != index && (colors[other] & colors[index]))
+			return false;
+	return true;
+}
+
+bool
+nuca_governor_resume(struct nuca_governor *governor, const uint64_t *colors)
+{
+	for (unsigned i = 0; i < governor->count; i++)
+		if (!could_have(governor, i, colors))
+			return false;
+	for (unsigned i = 0; i < governor->count; i++)
+		governor->tenants[i].rect.colors = colors[i];
+	return true;
+}

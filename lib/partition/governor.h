@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The governor's decisions, with no I/O: the cache utilization monitor of COLORIS (Ye, West, Cheng
+ * and Li), and SWAP's feedback for tenants that have a latency target.
+ */
+#ifndef NUCA_GOVERNOR_H
+#define NUCA_GOVERNOR_H
+
+#include "partition/plan.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct nuca_governor_conf {
+	double low, high;  /* miss rates, for tenants that give none of their own */
+	unsigned unit;	   /* colours that move in one step */
+	unsigned patience; /* periods on target before a latency tenant tries with less */
+	uint64_t idle;	   /* with fewer accesses in a period, the miss rate counts as 0 */
+};
+
+struct nuca_governed {
+	struct nuca_rect rect;
+	double miss_rate; /* of the last period */
+
+	unsigned core;
+	uint64_t local; /* its core's section of the colours */
+	unsigned min_colors, min_ways;
+	double low, high, latency_target;
+	bool heard; /* it has given a miss rate at some time */
+	unsigned calm_periods;
+};
+
+/* Read-only for its users. */
+struct nuca_governor {
+	struct nuca_governor_conf conf;
+	struct nuca_grid grid;
+	bool by_ways;	/* latency tenants own ways; otherwise they own colours */
+	bool hot, cold; /* somebody wants colours; somebody has given some up */
+	unsigned count;
+	struct nuca_governed tenants[NUCA_MAX_TENANTS];
+};
+
+/* COLORIS's thresholds, and a step that suits a grid of `colors`. */
+struct nuca_governor_conf nuca_governor_defaults(unsigned colors);
+
+/* Gives every tenant its first rectangle. A grid of one way means that ways cannot be set. */
+int nuca_governor_init(struct nuca_governor *governor, const struct nuca_governor_conf *conf,
+		       const struct nuca_demands *demands);
+
+/* Takes over the colours that an earlier governor left, if they are a state it could be in. */
+bool nuca_governor_resume(struct nuca_governor *governor, const uint64_t *colors);
+
+/* One period, with one reading for each tenant. */
+void nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *readings);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

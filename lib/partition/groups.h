@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A picture of resctrl's groups: as they are, or as they should be. */
+#ifndef NUCA_GROUPS_H
+#define NUCA_GROUPS_H
+
+#include "partition/ways.h"
+
+/* The names that mark a group as ours: one for a tenant, or one for all who have the same ways. */
+#define NUCA_TENANT_GROUP "nucaslice-"
+#define NUCA_MASK_GROUP "nucaslice.ways-"
+
+struct nuca_group {
+	char name[256];
+	char *schemata;
+	hwloc_bitmap_t cpus, tasks;
+};
+
+struct nuca_groups {
+	struct nuca_group ours[NUCA_MAX_TENANTS];
+	unsigned count;
+	struct nuca_group others; /* the CPUs and tasks of everyone else's groups */
+	unsigned other_classes;
+};
+
+struct nuca_groups *nuca_groups_create(void);
+void nuca_groups_free(struct nuca_groups *groups);
+/* NULL if there is none of that name. */
+struct nuca_group *nuca_groups_find(struct nuca_groups *groups, const char *name);
+struct nuca_group *nuca_groups_add(struct nuca_groups *groups, const char *name);
+
+/* These need the tree's lock. */
+struct nuca_groups *nuca_groups_read(struct nuca_resctrl *tree);
+int nuca_ways_read(struct nuca_resctrl *tree, const struct nuca_groups *groups,
+		   struct nuca_ways *ways);
+
+/* The lock, with a message if it cannot be had. */
+int nuca_resctrl_lock(struct nuca_resctrl *tree, int operation);
+
+#endif

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * SWAP's placement. A part's size puts it in a class of all the colours, half, a quarter and so on,
+ * and it takes an aligned block of that many. Blocks nest, so stacking the wider ones first leaves
+ * no holes, and a count of the ways used in each colour is all there is to track.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include <nucaslice/settings.h>
+
+#include "partition/parts.h"
+
+struct block {
+	struct nuca_part *part;
+	unsigned first, colors;
+	unsigned ways, min_ways;
+};
+
+struct board {
+	const struct nuca_grid *grid;
+	struct block blocks[NUCA_MAX_TENANTS];
+	unsigned count;
+	unsigned used[NUCA_MAX_COLORS];
+	double promised[NUCA_MAX_COLORS]; /* ways that parts not yet placed hope to keep */
+};
+
+/* A quarter of the cache earns every colour, an eighth earns half, and so on down to two. */
+static unsigned
+class_colors(const struct nuca_grid *grid, unsigned size)
+{
+	unsigned colors = grid->colors;
+
+	while (colors % 2 == 0 && colors > 2 && 4 * size < colors * grid->ways)
+		colors /= 2;
+	return colors;
+}
+
+void
+nuca_swap_sizes(const struct nuca_grid *grid, bool *allowed)
+{
+	for (unsigned size = 0; size <= nuca_grid_regions(grid); size++) {
+		unsigned colors = class_colors(grid, size);
+
+		allowed[size] = size % colors == 0 && size / colors >= grid->min_ways;
+	}
+}
+
+static double
+misses_with(const struct block *block, unsigned ways)
+{
+	return block->part->misses[block->colors * ways];
+}
+
+static unsigned
+useful_ways(const struct block *block)
+{
+	unsigned ways = block->min_ways;
+
+	while (ways < block->ways && misses_with(block, ways) > misses_with(block, block->ways))
+		ways++;
+	return ways;
+}
+
+static unsigned
+most_used(const struct board *board, unsigned first, unsigned colors)
+{
+	unsigned most = 0;
+
+	for (unsigned color = first; color < first + colors; color++)
+		most = NUCA_MAX(most, board->used[color]);
+	return most;
+}
+
+static void
+resize(struct board *board, struct block *block, unsigned ways)
+{
+	for (unsigned color = block->first; color < block->first + block->colors; color++)
+		board->used[color] += ways - block->ways;
+	block->ways = ways;
+}
+
+/* A part that moves down a class is equally likely to keep each of its colours. */
+static void
+promise(struct board *board, const struct block *block, double sign)
+{
+	uint64_t old = block->part->old.colors;
+
+	if (nuca_bit_count(old) < block->colors)
+		return;
+	for (unsigned color = 0; color < board->grid->colors; color++)
+		if (old >> color & 1)
+			board->promised[color] +=
+				sign * block->ways * block->colors / nuca_bit_count(old);
+}
+
+/* Lower is better: room comes first, then colours kept, then the least use. */
+static double
+rate_position(const struct board *board, const struct block *block, unsigned first)
+{
+	unsigned top = most_used(board, first, block->colors) + useful_ways(block);
+	unsigned shortfall = top > board->grid->ways ? top - board->grid->ways : 0;
+	unsigned kept =
+		nuca_bit_count(block->part->old.colors & nuca_bit_run(first, block->colors));
+	double use = 0;
+
+	for (unsigned color = first; color < first + block->colors; color++)
+		use += board->used[color] + board->promised[color];
+	return 1e9 * shortfall - 1e6 * kept + use;
+}
+
+static void
+place(struct board *board, struct block *block)
+{
+	unsigned ways = block->ways;
+	double best = INFINITY;
+
+	promise(board, block, -1);
+	for (unsigned first = 0; first < board->grid->colors; first += block->colors) {
+		double rating = rate_position(board, block, first);
+
+		if (rating < best) {
+			best = rating;
+			block->first = first;
+		}
+	}
+	block->ways = 0;
+	resize(board, block, ways);
+}
+
+/* The sizes add up, but need not pack. Takes ways from those that lose least by it. */
+static bool
+trim_color(struct board *board, unsigned color)
+{
+	while (board->used[color] > board->grid->ways) {
+		struct block *victim = NULL;
+		double least = INFINITY;
+
+		for (unsigned i = 0; i < board->count; i++) {
+			struct block *block = &board->blocks[i];
+			double loss;
+
+			if (color - block->first >= block->colors || block->ways == block->min_ways)
+				continue;
+			loss = misses_with(block, block->ways - 1) -
+			       misses_with(block, block->ways);
+			if (loss < least) {
+				least = loss;
+				victim = block;
+			}
+		}
+		if (victim == NULL)
+			return false;
+		resize(board, victim, victim->ways - 1);
+	}
+	return true;
+}
+
+/* Gives free ways to the part that gains most per region, or else to one that uses the cache. */
+static bool
+grow_one(struct board *board)
+{
+	struct block *winner = NULL;
+	unsigned winner_ways = 0;
+	double best = -1;
+
+	for (unsigned i = 0; i < board->count; i++) {
+		struct block *block = &board->blocks[i];
+		unsigned room = board->grid->ways - most_used(board, block->first, block->colors);
+
+		for (unsigned more = 1; more <= room; more++) {
+			unsigned ways = block->ways + more;
+			double saved = misses_with(block, block->ways) - misses_with(block, ways);
+			double gain = saved / (more * block->colors);
+
+			if (saved == 0 && !nuca_part_benefits(block->part))
+				gain = -0.5;
+			if (saved >= 0 && gain > best) {
+				best = gain;
+				winner = block;
+				winner_ways = ways;
+			}
+		}
+	}
+	if (winner != NULL)
+		resize(board, winner, winner_ways);
+	return winner != NULL;
+}
+
+static int
+larger_first(const void *left, const void *right)
+{
+	const struct block *a = left, *b = right;
+
+	if (a->colors != b->colors)
+		return (int)b->colors - (int)a->colors;
+	if (a->ways != b->ways)
+		return (int)b->ways - (int)a->ways;
+	return (int)(a->part - b->part);
+}
+
+/* A group keeps the class of its members, so that coalescing adds ways. */
+static bool
+shape(const struct nuca_grid *grid, struct nuca_part *part, struct block *block)
+{
+	unsigned colors = class_colors(grid, part->size / part->members);
+	unsigned min_ways = NUCA_MAX((part->min + colors - 1) / colors, grid->min_ways);
+	unsigned ways = NUCA_MIN(part->size / colors, grid->ways);
+
+	*block = (struct block){part, 0, colors, NUCA_MAX(ways, min_ways), min_ways};
+	return min_ways <= grid->ways;
+}
+
+static void
+stack_blocks(const struct board *board)
+{
+	unsigned next_way[NUCA_MAX_COLORS] = {0};
+
+	for (unsigned i = 0; i < board->count; i++) {
+		const struct block *block = &board->blocks[i];
+
+		block->part->rect.colors = nuca_bit_run(block->first, block->colors);
+		block->part->rect.ways = nuca_bit_run(next_way[block->first], block->ways);
+		for (unsigned color = block->first; color < block->first + block->colors; color++)
+			next_way[color] += block->ways;
+	}
+}
+
+bool
+nuca_place_swap(const struct nuca_grid *grid, struct nuca_part *parts, unsigned count)
+{
+	struct board board = {.grid = grid, .count = count};
+
+	for (unsigned i = 0; i < count; i++) {
+		if (!shape(grid, &parts[i], &board.blocks[i]))
+			return false;
+		promise(&board, &board.blocks[i], 1);
+	}
+	qsort(board.blocks, count, sizeof(*board.blocks), larger_first);
+	for (unsigned i = 0; i < count; i++)
+		place(&board, &board.blocks[i]);
+	for (unsigned color = 0; color < grid->colors; color++)
+		if (!trim_color(&board, color))
+			return false;
+	while (grow_one(&board))
+		continue;
+	stack_blocks(&board);
+	return true;
+}
