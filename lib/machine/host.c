@@ -18,6 +18,13 @@ host_now_ns(const struct nuca_machine *machine)
 	return nuca_now_ns();
 }
 
+static void
+host_sleep_ms(const struct nuca_machine *machine, unsigned milliseconds)
+{
+	(void)machine;
+	usleep(milliseconds * 1000);
+}
+
 static int
 host_current_cpu(const struct nuca_machine *machine)
 {
@@ -30,6 +37,7 @@ static const struct nuca_machine_ops host_ops = {
 	.unmap = nuca_host_unmap,
 	.physical = nuca_host_physical,
 	.now_ns = host_now_ns,
+	.sleep_ms = host_sleep_ms,
 	.current_cpu = host_current_cpu,
 	.run = nuca_host_run,
 	.timer_step = nuca_host_timer_step,

@@ -91,6 +91,7 @@ struct nuca_machine_ops {
 
 	/* The clock that budgets are kept by. */
 	uint64_t (*now_ns)(const struct nuca_machine *machine);
+	void (*sleep_ms)(const struct nuca_machine *machine, unsigned milliseconds);
 	int (*current_cpu)(const struct nuca_machine *machine);
 	/*
 	 * Runs `task` on all of `cpus` at once, in threads of its own, and returns the first error.

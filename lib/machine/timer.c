@@ -19,11 +19,6 @@ static float tick_cycles = 1, overhead_cycles;
 
 #if defined(__x86_64__)
 
-/* A fence hides the first cycles of what comes before it, so the multiplications go there. */
-#define TIMED(load)                                                                                \
-	"lfence; rdtsc; lfence; mov %%eax, %0;" load                                               \
-	".rept 6; imul %%eax, %%eax; .endr; lfence; rdtsc"
-
 static inline void
 touch(const void *line)
 {
@@ -36,24 +31,26 @@ flush(const void *line)
 	__asm__ volatile("mfence; clflush (%0); mfence; lfence" : : "r"(line) : "memory");
 }
 
+static inline uint64_t
+read_counter(void)
+{
+	uint32_t low, high;
+
+	__asm__ volatile("lfence; rdtsc; lfence" : "=a"(low), "=d"(high) : : "memory");
+	return (uint64_t)high << 32 | low;
+}
+
+/* A fence hides the first cycles of what comes before it, so multiplications take that place. */
 static inline uint32_t
 time_load(const void *line)
 {
 	uint32_t before, after;
 
-	__asm__ volatile(TIMED("movzbl (%2), %%eax;")
+	__asm__ volatile("lfence; rdtsc; lfence; mov %%eax, %0; movzbl (%2), %%eax;"
+			 ".rept 6; imul %%eax, %%eax; .endr; lfence; rdtsc"
 			 : "=&r"(before), "=&a"(after)
 			 : "r"(line)
 			 : "rdx", "cc", "memory");
-	return after - before;
-}
-
-static inline uint32_t
-time_nothing(void)
-{
-	uint32_t before, after;
-
-	__asm__ volatile(TIMED("") : "=&r"(before), "=&a"(after) : : "rdx", "cc", "memory");
 	return after - before;
 }
 
@@ -95,14 +92,6 @@ time_load(const void *line)
 	return (uint32_t)(read_counter() - before);
 }
 
-static inline uint32_t
-time_nothing(void)
-{
-	uint64_t before = read_counter();
-
-	return (uint32_t)(read_counter() - before);
-}
-
 /* Dependent additions take a cycle each. The fastest try is the one that was not interrupted. */
 static float
 measure_tick(void)
@@ -125,19 +114,33 @@ measure_tick(void)
 #error "nucaslice runs on x86-64 and aarch64"
 #endif
 
+/* What a timed L1 hit takes, less what one takes in a chain of them, where nothing is added. */
+__attribute__((no_sanitize("address", "undefined"))) static double
+measure_overhead(void)
+{
+	static void *volatile const self = (void *)&self;
+	const unsigned timed = 128, chained = 1024;
+	void *volatile const *link = &self;
+	uint64_t before = read_counter();
+	double hit, ticks = 0;
+
+	for (unsigned i = 0; i < chained; i++)
+		link = *link;
+	hit = (double)(read_counter() - before) / chained;
+	for (unsigned i = 0; i < timed; i++)
+		ticks += time_load((const void *)link);
+	return ticks / timed - hit;
+}
+
 /* Ticks are coarse, so it takes means to see between them, and their median to drop interrupts. */
 static void
 calibrate(void)
 {
-	const unsigned samples = 128;
 	double means[15];
 
 	tick_cycles = measure_tick();
-	for (unsigned i = 0; i < NUCA_COUNT(means); i++) {
-		means[i] = 0;
-		for (unsigned sample = 0; sample < samples; sample++)
-			means[i] += (double)time_nothing() / samples;
-	}
+	for (unsigned i = 0; i < NUCA_COUNT(means); i++)
+		means[i] = measure_overhead();
 	overhead_cycles = (float)nuca_spread_of(means, NUCA_COUNT(means)).median * tick_cycles;
 }
 

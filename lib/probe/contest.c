@@ -243,7 +243,8 @@ run_final(struct contest *contest, bool *chosen)
 	int error;
 
 	for (size_t line = 0; line < contest->count; line += CONTROL_STRIDE)
-		contest->lines[listed++] = contest->start + line * NUCA_LINE;
+		if (!contest->in[team_of(contest, contest->start + line * NUCA_LINE)])
+			contest->lines[listed++] = contest->start + line * NUCA_LINE;
 	error = sample(contest, listed, rounds, contest->timed);
 	control = total_of(contest->timed + finalists, listed - finalists);
 	if (error != 0 || !beats(contest, total_of(contest->timed, finalists), control,

@@ -86,7 +86,8 @@ nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t c
 {
 	const struct nuca_machine *machine = sampler->machine;
 	unsigned per_pass = (unsigned)NUCA_MIN(CALIBRATION_LINES, (count + 63) / 64), taken = 0;
-	double all[CALIBRATION_PASSES * CALIBRATION_LINES], median;
+	double all[CALIBRATION_PASSES * CALIBRATION_LINES];
+	struct nuca_spread spread;
 	const void *lines[CALIBRATION_LINES];
 	float cycles[CALIBRATION_LINES];
 
@@ -99,8 +100,10 @@ nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t c
 		for (unsigned i = 0; i < per_pass; i++)
 			all[taken++] = cycles[i];
 	}
-	median = fmax(nuca_spread_of(all, taken).median, 32);
-	sampler->gate = (float)(2 * median + 40) + machine->ops->timer_step(machine);
+	spread = nuca_spread_of(all, taken);
+	sampler->gate =
+		(float)fmax(2 * fmax(spread.median, 32) + 40 + machine->ops->timer_step(machine),
+			    spread.median + 4 * (spread.median - spread.low));
 	sampler->noise = deviation_below(all, taken, sampler->gate);
 }
 

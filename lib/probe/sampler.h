@@ -71,7 +71,7 @@ void nuca_sampler_close(struct nuca_sampler *sampler);
 /* Sets the gate for this CPU, from some of `count` consecutive lines. Call it before sampling. */
 void nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t count);
 
-/* Times each of `lines` `rounds` times, and adds to its tally. They should be in address order. */
+/* Times each of `lines` `rounds` times, and adds to its tally. No line may be listed twice. */
 int nuca_sample(struct nuca_sampler *sampler, const void *const *lines, size_t count,
 		unsigned rounds, struct nuca_tally *tallies);
 /* The same for consecutive lines. */

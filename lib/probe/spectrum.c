@@ -33,6 +33,9 @@ nuca_spectrum_add(struct nuca_spectrum *spectrum, struct nuca_tally *const halve
 
 		for (unsigned half = 0; half < 2; half++)
 			transform_page(halves[half] + page * NUCA_PAGE_LINES, coefficients[half]);
+		for (unsigned half = 0; half < 2; half++)
+			means[half][0] += share * coefficients[half][0];
+		spectrum->between_pages += share * coefficients[0][0] * coefficients[1][0];
 		for (unsigned mask = 1; mask < NUCA_PAGE_LINES; mask++) {
 			double first = coefficients[0][mask], second = coefficients[1][mask];
 
@@ -47,6 +50,7 @@ nuca_spectrum_add(struct nuca_spectrum *spectrum, struct nuca_tally *const halve
 		spectrum->common[mask] += means[0][mask] * means[1][mask];
 		drift += pow(means[0][mask] - means[1][mask], 4) / 12 / (NUCA_PAGE_LINES - 1);
 	}
+	spectrum->between_pages -= means[0][0] * means[1][0];
 	spectrum->noise += scatter * scatter * share + drift;
 	spectrum->timings++;
 }

@@ -15,6 +15,7 @@ struct nuca_spectrum {
 	double power[NUCA_PAGE_LINES];	/* what repeats between the halves */
 	double common[NUCA_PAGE_LINES]; /* the part of that which is the same in every page */
 	double noise;			/* the variance of one timing's power at one mask */
+	double between_pages;		/* the real variance of the pages' means */
 	unsigned timings;
 };
 

@@ -26,6 +26,12 @@ now_ns(const struct nuca_machine *machine)
 	return now;
 }
 
+static void
+sleep_ms(const struct nuca_machine *machine, unsigned milliseconds)
+{
+	sim_wait((struct sim *)machine, milliseconds);
+}
+
 static int
 current_cpu(const struct nuca_machine *machine)
 {
@@ -171,6 +177,7 @@ const struct nuca_machine_ops sim_ops = {
 	.unmap = sim_unmap,
 	.physical = sim_physical,
 	.now_ns = now_ns,
+	.sleep_ms = sleep_ms,
 	.current_cpu = current_cpu,
 	.run = run,
 	.timer_step = timer_step,

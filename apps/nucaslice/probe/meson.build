@@ -1,1 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
+cli_sources += files('classify.c', 'probe.c', 'show.c')

@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `nucaslice probe`: measures the machine, and writes its profile. */
+#include "probe/probe.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "../cli.h"
+#include "../report/results.h"
+#include "show.h"
+#include "sim/sim.h"
+#include "speedup/windows.h"
+#include "util/file.h"
+#include "util/text.h"
+
+#define WINDOWS_BUDGET_MS 15000
+#define LOOKS_AFTER_WINDOWS 2
+
+enum pretence {
+	ZEN3,
+	HASWELL,
+	GOLD_6134,
+	MESH_56,
+	GUEST,
+	FLAT,
+	NOISY
+};
+
+static const char *const pretence_names[] = {"zen3",  "haswell", "gold-6134", "mesh-56",
+					     "guest", "flat",	 "noisy"};
+
+struct request {
+	char path[PATH_MAX];
+	const char *output;
+	bool system, json, quick;
+	int pretence; /* -1 for the real machine */
+};
+
+static int
+parse_options(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{"output", required_argument, NULL, 'o'},   {"system", no_argument, NULL, 's'},
+		{"json", no_argument, NULL, 'j'},	    {"quick", no_argument, NULL, 'q'},
+		{"simulate", required_argument, NULL, 'm'}, {0},
+	};
+	int option;
+
+	while ((option = cli_next_option(argc, argv, "o:", options)) > 0) {
+		request->system |= option == 's';
+		request->json |= option == 'j';
+		request->quick |= option == 'q';
+		if (option == 'o')
+			request->output = optarg;
+		if (option != 'm')
+			continue;
+		request->pretence = nuca_parse_choice("--simulate", optarg, pretence_names,
+						      NUCA_COUNT(pretence_names));
+		if (request->pretence < 0)
+			return CLI_BAD_USAGE;
+	}
+	if (option < 0)
+		return option;
+	if (request->output != NULL && request->system)
+		return cli_bad_usage("-o and --system both say where the profile goes");
+	if (request->output != NULL &&
+	    (*request->output == '\0' || strcmp(request->output, "-") == 0))
+		return cli_bad_usage("-o needs a file name; --json prints the profile");
+	if (request->pretence >= 0 && request->output == NULL)
+		return cli_bad_usage(
+			"--simulate needs -o, so that it cannot replace a real profile");
+	return cli_expect_arguments(argc, argv, 0, 0);
+}
+
+/* So that a mistyped path is reported before the measuring, and not after it. */
+static int
+check_writable(const char *path)
+{
+	char copy[PATH_MAX];
+	struct stat status;
+	bool exists = stat(path, &status) == 0;
+
+	if (exists && S_ISDIR(status.st_mode))
+		return nuca_fail(EISDIR, "%s: %s", path, strerror(EISDIR));
+	snprintf(copy, sizeof(copy), "%s", path);
+	if ((!exists && errno != ENOENT) ||
+	    access(exists && !S_ISREG(status.st_mode) ? path : dirname(copy), W_OK) != 0)
+		return nuca_fail(errno, "cannot write %s: %s", path, strerror(errno));
+	return 0;
+}
+
+static int
+choose_path(struct request *request)
+{
+	if (request->output == NULL) {
+		int error = nuca_profile_default_path(request->system, request->path,
+						      sizeof(request->path));
+
+		if (error == 0)
+			error = nuca_make_parents(request->path);
+		if (error != 0)
+			return error;
+		request->output = request->path;
+	}
+	return check_writable(request->output);
+}
+
+static struct sim *
+simulate(enum pretence pretence)
+{
+	struct sim_conf conf = pretence == ZEN3 || pretence == NOISY ? sim_zen3() : sim_gold_6134();
+
+	if (pretence == HASWELL)
+		conf = sim_haswell();
+	if (pretence == MESH_56) {
+		conf = sim_mesh(56, 14, 1);
+		conf.counters = conf.hash.slices;
+	}
+	conf.guest = pretence == GUEST;
+	conf.flat = pretence == FLAT;
+	if (pretence == NOISY)
+		conf.noise.jitter = 400;
+	return sim_create(&conf);
+}
+
+/* The hash is worth keeping without the windows, so only lack of memory is an error. */
+static int
+measure_windows(const struct nuca_probe_conf *conf, struct nuca_profile *profile)
+{
+	if (nuca_measure_windows(profile, WINDOWS_BUDGET_MS, conf->progress, conf->context) < 0) {
+		results_progress(NULL);
+		nuca_log(NUCA_LOG_WARNING, "whether steering pays was not measured: %s",
+			 nuca_last_error());
+	}
+	return nuca_watch_ranking(conf, profile, LOOKS_AFTER_WINDOWS);
+}
+
+/* A signal waits, so that it cannot leave a temporary file beside the profile. */
+static int
+save(const struct nuca_profile *profile, const char *path)
+{
+	sigset_t ending, before;
+	struct stat status;
+	int error;
+
+	sigemptyset(&ending);
+	if (stat(path, &status) != 0 || S_ISREG(status.st_mode)) {
+		sigaddset(&ending, SIGINT);
+		sigaddset(&ending, SIGTERM);
+		sigaddset(&ending, SIGHUP);
+	}
+	sigprocmask(SIG_BLOCK, &ending, &before);
+	error = nuca_profile_save(profile, path);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return error;
+}
+
+static int
+present(const struct request *request, const struct nuca_profile *profile,
+	const struct nuca_machine_info *info)
+{
+	struct nuca_verdict verdict;
+	json_t *document;
+
+	nuca_verdict(profile, info, &verdict);
+	if (!request->json) {
+		show_findings(profile, info);
+		show_heat_map(profile, info);
+		show_verdict(&verdict);
+		printf("\nWrote %s\n", request->output);
+		return 0;
+	}
+	document = nuca_profile_to_json(profile);
+	if (json_object_set_new(document, "steering", nuca_verdict_to_json(&verdict)) != 0) {
+		json_decref(document);
+		document = NULL;
+	}
+	return cli_print_json(document);
+}
+
+static int
+give_up(const struct request *request, int error)
+{
+	if (error != -EAGAIN)
+		return error;
+	if (request->json)
+		cli_print_json(json_pack("{s:s, s:s}", "verdict", "inconclusive", "reason",
+					 nuca_last_error()));
+	return nuca_fail(EAGAIN,
+			 "inconclusive: %s. Nothing was written; try again on a quieter machine.",
+			 nuca_last_error());
+}
+
+static int
+probe(const struct request *request, const struct nuca_machine *machine)
+{
+	struct nuca_probe_conf conf = {machine, show_progress, NULL};
+	struct nuca_profile *profile = nuca_probe(&conf);
+	int error = profile != NULL ? 0 : nuca_set_errno(errno);
+
+	if (error == 0 && request->pretence >= 0)
+		error = json_object_set_new(profile->notes, "simulated", json_true()) == 0
+				? 0
+				: nuca_fail(ENOMEM, "no memory for the profile");
+	else if (error == 0 && profile->hash.slices > 0 && !request->quick)
+		error = measure_windows(&conf, profile);
+	results_progress(NULL);
+	if (error == 0)
+		error = save(profile, request->output);
+	error = error == 0 ? present(request, profile, &machine->info) : give_up(request, error);
+	nuca_profile_free(profile);
+	return error;
+}
+
+static int
+run(int argc, char **argv)
+{
+	struct request request = {.pretence = -1};
+	int error = parse_options(argc, argv, &request);
+	struct sim *sim;
+
+	if (error == 0)
+		error = choose_path(&request);
+	if (error != 0)
+		return error;
+	if (request.pretence < 0)
+		return nuca_machine_host() != NULL ? probe(&request, nuca_machine_host()) : -errno;
+	sim = simulate(request.pretence);
+	error = sim != NULL ? probe(&request, sim_machine(sim)) : -errno;
+	sim_free(sim);
+	return error;
+}
+
+static const struct cli_command probe_command = {
+	.name = "probe",
+	.summary = "Measure this machine's slices, and whether steering pays",
+	.arguments = "[-o OUT | --system] [--quick] [--json] [--simulate MACHINE]",
+	.help = "Finds the slice hash, times every slice from every CPU, measures the working sets at\n"
+		"which steering wins, and writes the profile where pools and arenas look for it.\n"
+		"Run it on an idle machine. Intel's hashes need root and bare metal.\n"
+		"\n"
+		"  -o, --output OUT    write the profile to OUT\n"
+		"  --system            write it to /etc/nucaslice, for every user\n"
+		"  --quick             skip the working sets; `auto` will then not steer\n"
+		"  --json              print the profile and the verdict as JSON\n"
+		"  --simulate MACHINE  probe a simulated machine: zen3, haswell, gold-6134, mesh-56,\n"
+		"                      guest, flat or noisy\n",
+	.run = run,
+};
+CLI_REGISTER(probe_command)

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The oracle that counts: a line is flushed and read again and again, and one slice's counter runs
+ * ahead (Maurice et al.). As in McCalpin's tool, an answer counts only if exactly one does.
+ */
+#include "probe/oracle.h"
+
+#define REPEATS 100
+#define ENOUGH (REPEATS * 4 / 5)
+#define ATTEMPTS 6
+
+struct counting {
+	struct nuca_oracle oracle; /* first, so that the callback can cast */
+	struct nuca_counters *counters;
+	unsigned counter_count;
+	const void *const *lines;
+	size_t count;
+	uint8_t *labels;
+};
+
+static uint8_t
+only_busy_counter(const uint64_t *counts, unsigned count)
+{
+	unsigned busy = 0, last = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		if (counts[i] >= ENOUGH) {
+			busy++;
+			last = i;
+		}
+	}
+	return busy == 1 ? (uint8_t)last : NUCA_SLICE_UNKNOWN;
+}
+
+static int
+count_lines(void *context, unsigned index)
+{
+	const struct counting *counting = context;
+	const struct nuca_machine *machine = counting->oracle.probing->machine;
+	uint64_t counts[NUCA_MAX_SLICES];
+
+	(void)index;
+	memset(counting->labels, NUCA_SLICE_UNKNOWN, counting->count);
+	/* A line's next attempt comes after all the others', when a burst of traffic has passed. */
+	for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
+		for (size_t i = 0; i < counting->count; i++) {
+			int error;
+
+			if (counting->labels[i] != NUCA_SLICE_UNKNOWN)
+				continue;
+			error = machine->ops->count_lookups(machine, counting->counters,
+							    counting->lines[i], REPEATS, counts);
+			if (error != 0)
+				return error;
+			counting->labels[i] = only_busy_counter(counts, counting->counter_count);
+		}
+	}
+	return 0;
+}
+
+static int
+label(struct nuca_oracle *oracle, const void *const *lines, size_t count, uint8_t *labels)
+{
+	struct counting *counting = (struct counting *)oracle;
+
+	counting->lines = lines;
+	counting->count = count;
+	counting->labels = labels;
+	return nuca_run_at(oracle->probing, 0, count_lines, counting);
+}
+
+int
+nuca_recover_by_counters(struct nuca_probing *probing, struct nuca_finding *finding)
+{
+	const struct nuca_machine *machine = probing->machine;
+	struct counting counting = {
+		.oracle = {probing, label, .numbered = true, .min_accuracy = 0.995}};
+	int status = machine->ops->open_counters(machine, probing->vantages[0], &counting.counters);
+
+	if (status < 0)
+		return status;
+	counting.counter_count = (unsigned)status;
+	status = nuca_recover(&counting.oracle, finding);
+	finding->method = "counters";
+	machine->ops->close_counters(machine, counting.counters);
+	return status;
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "probe/clusters.h"
+
+#include <math.h>
+
+#define REACH_ERRORS 3.5F
+#define MERGE_ERRORS 4.5F
+#define REFINEMENTS 6
+/* The smallest published slice has 0.69 of an equal share. A far smaller cluster is of strays. */
+#define MIN_SHARE_OF_EQUAL 0.15
+
+static float
+distance_between(const struct nuca_echo *a, const struct nuca_echo *b)
+{
+	float sum = 0;
+
+	for (unsigned i = 0; i < NUCA_MAX_VANTAGES; i++)
+		sum += (a->cycles[i] - b->cycles[i]) * (a->cycles[i] - b->cycles[i]);
+	return sum;
+}
+
+struct nuca_match
+nuca_nearest_cluster(const struct nuca_clusters *clusters, const struct nuca_echo *echo)
+{
+	struct nuca_match match = {0, INFINITY, INFINITY};
+
+	for (unsigned i = 0; i < clusters->count; i++) {
+		float distance = distance_between(&clusters->centres[i], echo);
+
+		if (distance < match.distance)
+			match = (struct nuca_match){i, distance, match.distance};
+		else if (distance < match.next_distance)
+			match.next_distance = distance;
+	}
+	return match;
+}
+
+float
+nuca_noise_reach(float error, unsigned vantages)
+{
+	return powf(error * (sqrtf((float)vantages) + REACH_ERRORS), 2);
+}
+
+/* Any echo that no cluster could have produced starts one. */
+static void
+seed(const struct nuca_echo *echoes, size_t count, float reach, struct nuca_clusters *clusters)
+{
+	for (size_t i = 0; i < count && clusters->count < NUCA_MAX_SLICES; i++)
+		if (nuca_nearest_cluster(clusters, &echoes[i]).distance > reach)
+			clusters->centres[clusters->count++] = echoes[i];
+}
+
+/* A step of Lloyd's algorithm, which also drops clusters that are too small or too near another. */
+static void
+refine(const struct nuca_echo *echoes, size_t count, float min_distance,
+       struct nuca_clusters *clusters)
+{
+	struct nuca_echo sums[NUCA_MAX_SLICES] = {0};
+	unsigned sizes[NUCA_MAX_SLICES] = {0}, before = clusters->count;
+
+	for (size_t i = 0; i < count; i++) {
+		unsigned cluster = nuca_nearest_cluster(clusters, &echoes[i]).cluster;
+
+		sizes[cluster]++;
+		for (unsigned vantage = 0; vantage < NUCA_MAX_VANTAGES; vantage++)
+			sums[cluster].cycles[vantage] += echoes[i].cycles[vantage];
+	}
+	clusters->count = 0;
+	for (unsigned cluster = 0; cluster < before; cluster++) {
+		if (sizes[cluster] <= MIN_SHARE_OF_EQUAL * (double)count / before)
+			continue;
+		for (unsigned vantage = 0; vantage < NUCA_MAX_VANTAGES; vantage++)
+			sums[cluster].cycles[vantage] /= (float)sizes[cluster];
+		if (nuca_nearest_cluster(clusters, &sums[cluster]).distance >= min_distance)
+			clusters->centres[clusters->count++] = sums[cluster];
+	}
+}
+
+void
+nuca_find_clusters(const struct nuca_echo *echoes, size_t count, unsigned vantages, float error,
+		   struct nuca_clusters *clusters)
+{
+	clusters->count = 0;
+	/* Seeding again splits a cluster that has swallowed its neighbour. */
+	for (unsigned step = 0; step < REFINEMENTS; step++) {
+		if (step < REFINEMENTS / 2)
+			seed(echoes, count, nuca_noise_reach(error, vantages), clusters);
+		refine(echoes, count, powf(MERGE_ERRORS * error, 2), clusters);
+	}
+}

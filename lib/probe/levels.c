@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The latency of each level: one kind of timed load, after ever more has been read in between. */
+#include <math.h>
+
+#include "probe/steps.h"
+#include "util/paired.h"
+
+#define PAGES 256
+#define LINES 64
+#define PASSES 16
+#define TRIALS 41
+#define INTERRUPT_CYCLES 2000
+
+enum level {
+	L1,
+	L2,
+	LLC,
+	DRAM,
+	LEVELS
+};
+
+struct ladder {
+	struct nuca_sampler *sampler;
+	struct nuca_patch patch;
+	struct nuca_levels *levels;
+};
+
+static struct nuca_loads
+loads_for(const struct nuca_sampler *sampler, enum level level)
+{
+	size_t l1 = sampler->machine->info.l1.bytes > 0 ? sampler->machine->info.l1.bytes
+							: 32 * NUCA_KIB;
+	size_t between[LEVELS] = {
+		[L2] = NUCA_MIN(3 * l1, sampler->evictor_bytes), [LLC] = sampler->evictor_bytes};
+
+	/* Few enough for L1 that the lines of a column fit its sets. */
+	return (struct nuca_loads){NULL, level == L1 ? LINES / 4 : LINES, sampler->evictor.start,
+				   between[level], level == DRAM};
+}
+
+static double
+time_level(const struct ladder *ladder, enum level level)
+{
+	struct nuca_sampler *sampler = ladder->sampler;
+	struct nuca_loads loads = loads_for(sampler, level);
+	float gate = level == DRAM ? INTERRUPT_CYCLES : sampler->gate, cycles[LINES];
+	struct nuca_tally tally = {0};
+	const void *lines[LINES];
+
+	loads.lines = lines;
+	for (unsigned pass = 0; pass < PASSES; pass++) {
+		size_t first = nuca_random_below(&sampler->random, PAGES - LINES);
+
+		for (size_t i = 0; i < loads.count; i++)
+			lines[i] =
+				nuca_patch_line(&ladder->patch, (first + i) * NUCA_PAGE_LINES +
+									(i * NUCA_COLUMNS + pass) %
+										NUCA_PAGE_LINES);
+		nuca_shuffle((void **)lines, loads.count, &sampler->random);
+		sampler->machine->ops->time_loads(sampler->machine, &loads, cycles);
+		for (unsigned i = 0; i < loads.count; i++)
+			if (cycles[i] <= gate)
+				nuca_tally_add(&tally, (struct nuca_tally){cycles[i], 1});
+	}
+	return nuca_tally_mean(tally);
+}
+
+static int
+climb(void *context, unsigned index)
+{
+	const struct ladder *ladder = context;
+	double trials[LEVELS][TRIALS], medians[LEVELS];
+
+	(void)index;
+	nuca_sampler_calibrate(ladder->sampler, ladder->patch.mapping.start,
+			       (size_t)PAGES * NUCA_PAGE_LINES);
+	for (unsigned trial = 0; trial < TRIALS; trial++)
+		for (enum level level = L1; level < LEVELS; level++)
+			trials[level][trial] = time_level(ladder, level);
+	for (enum level level = L1; level < LEVELS; level++)
+		medians[level] = fmax(nuca_spread_of(trials[level], TRIALS).median, 0);
+	*ladder->levels =
+		(struct nuca_levels){medians[L1], medians[L2], medians[LLC], medians[DRAM]};
+	return 0;
+}
+
+int
+nuca_measure_levels(struct nuca_probing *probing, struct nuca_levels *levels)
+{
+	struct ladder ladder = {.sampler = &probing->sampler, .levels = levels};
+	int error = nuca_patch_open(&ladder.patch, probing->machine, PAGES * NUCA_PAGE,
+				    NUCA_PAGES_PLAIN, probing->node);
+
+	nuca_report_progress(probing->conf, "Timing each cache level", 0);
+	if (error == 0)
+		error = nuca_run_at(probing, 0, climb, &ladder);
+	nuca_patch_close(&ladder.patch);
+	return error;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Measures a machine, and produces its profile. docs/probe.md describes the method. */
+#ifndef NUCA_PROBE_H
+#define NUCA_PROBE_H
+
+#include "profile/profile.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct nuca_probe_conf {
+	const struct nuca_machine *machine;
+	/* May be NULL. `fraction` runs from 0 to 1 within each stage. */
+	void (*progress)(void *context, const char *stage, double fraction);
+	void *context;
+};
+
+/*
+ * A profile with everything but the capacity and the win windows. A flat cache, or one whose hash
+ * cannot be had, gives one with no slices and the reason in its notes. NULL with EAGAIN if the
+ * timings are too noisy to conclude from.
+ */
+struct nuca_profile *nuca_probe(const struct nuca_probe_conf *conf);
+
+/*
+ * Times a few CPUs again, `looks` times and a tenth of a second apart, and sets the profile's
+ * ranking_moves if a nearest slice is no longer the one that the profile names.
+ */
+int nuca_watch_ranking(const struct nuca_probe_conf *conf, struct nuca_profile *profile,
+		       unsigned looks);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

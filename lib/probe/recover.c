@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Tries each way to a hash, cheapest first, and keeps the first that predicts unseen lines. */
+#include <stdlib.h>
+
+#include "probe/oracle.h"
+
+#define FITTING_PATCH (32 * NUCA_MIB)
+#define HELD_OUT_PATCH (4 * NUCA_MIB)
+#define MIN_HELD_OUT 512
+#define HUGE_BLOCK (2 * NUCA_MIB)
+
+struct attempt {
+	struct nuca_oracle *oracle;
+	struct nuca_stock fitting, unseen;
+	struct nuca_poll fitting_poll, unseen_poll;
+};
+
+static int
+validate(const struct attempt *attempt, struct nuca_finding *finding)
+{
+	const struct nuca_poll *poll = &attempt->unseen_poll;
+	unsigned right = 0;
+
+	finding->held_out = 0;
+	for (size_t i = 0; i < NUCA_POLL_LINES; i++) {
+		if (poll->labels[i] == NUCA_SLICE_UNKNOWN ||
+		    !nuca_hash_covers(&finding->hash, poll->addresses[i]))
+			continue;
+		finding->held_out++;
+		right += nuca_hash_slice(&finding->hash, poll->addresses[i]) == poll->labels[i];
+	}
+	if (finding->held_out < MIN_HELD_OUT)
+		return nuca_fail(NUCA_NO_HASH,
+				 "the hash is known only up to address bit %u, and "
+				 "most memory lies above that",
+				 finding->hash.top_bit);
+	finding->accuracy = (double)right / finding->held_out;
+	if (finding->accuracy < attempt->oracle->min_accuracy)
+		return nuca_fail(NUCA_NO_HASH,
+				 "the best hash found predicts only %.1f%% of other lines",
+				 100 * finding->accuracy);
+	return 0;
+}
+
+/* With a `block_bytes` of 0, by published masks. */
+static int
+try_way(const struct attempt *attempt, size_t block_bytes, struct nuca_finding *finding)
+{
+	struct nuca_oracle *oracle = attempt->oracle;
+	int error;
+
+	free(finding->hash.table);
+	*finding = (struct nuca_finding){0};
+	if (block_bytes > 0) {
+		error = nuca_recover_shifts(oracle, &attempt->fitting, block_bytes, &finding->hash);
+	} else {
+		error = nuca_pick_masks(oracle->probing->machine, &attempt->fitting_poll, finding);
+		if (error == 0)
+			error = nuca_fill_table(oracle, &attempt->fitting, &finding->hash);
+	}
+	return error != 0 ? error : validate(attempt, finding);
+}
+
+/* Numbers the slices from 0: in the hardware's order if known, else as the table first has them. */
+static void
+renumber(struct nuca_hash *hash, bool in_order)
+{
+	size_t size = (size_t)1 << hash->mask_count;
+	uint8_t numbers[NUCA_MAX_SLICES];
+
+	memset(numbers, NUCA_SLICE_UNKNOWN, sizeof(numbers));
+	hash->slices = 0;
+	for (int label = 0; in_order && label < NUCA_MAX_SLICES; label++)
+		if (memchr(hash->table, label, size) != NULL)
+			numbers[label] = (uint8_t)hash->slices++;
+	for (size_t index = 0; index < size; index++) {
+		if (numbers[hash->table[index]] == NUCA_SLICE_UNKNOWN)
+			numbers[hash->table[index]] = (uint8_t)hash->slices++;
+		hash->table[index] = numbers[hash->table[index]];
+	}
+}
+
+static int
+try_all_ways(struct attempt *attempt, struct nuca_finding *finding)
+{
+	static const size_t blocks[] = {0, NUCA_PAGE, HUGE_BLOCK};
+	struct nuca_oracle *oracle = attempt->oracle;
+	int error = nuca_poll_stock(oracle, "Sampling lines", &attempt->fitting,
+				    &attempt->fitting_poll);
+
+	if (error == 0)
+		error = nuca_poll_stock(oracle, "Sampling lines to check with", &attempt->unseen,
+					&attempt->unseen_poll);
+	if (error != 0)
+		return error;
+	for (unsigned i = 0; i < NUCA_COUNT(blocks); i++) {
+		error = try_way(attempt, blocks[i], finding);
+		if (error != -NUCA_NO_HASH)
+			break;
+	}
+	if (error == 0)
+		renumber(&finding->hash, oracle->numbered);
+	return error;
+}
+
+int
+nuca_recover(struct nuca_oracle *oracle, struct nuca_finding *finding)
+{
+	struct attempt *attempt = calloc(1, sizeof(*attempt));
+	int error;
+
+	if (attempt == NULL)
+		return nuca_fail(ENOMEM, "no memory for the probe");
+	attempt->oracle = oracle;
+	error = nuca_stock_open(&attempt->fitting, oracle->probing, FITTING_PATCH);
+	if (error == 0)
+		error = nuca_stock_open(&attempt->unseen, oracle->probing, HELD_OUT_PATCH);
+	if (error == 0)
+		error = try_all_ways(attempt, finding);
+	nuca_stock_close(&attempt->unseen);
+	nuca_stock_close(&attempt->fitting);
+	free(attempt);
+	return error;
+}
