@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "truth.h"
+
+#include <math.h>
+
+#include "probe/span.h"
+
+#define SAMPLED_ADDRESSES 20000
+#define MAX_JOINT_RANK 22
+
+const int *
+first_cpus(void)
+{
+	static int cpus[NUCA_MAX_CPUS];
+
+	for (int cpu = 0; cpu < NUCA_MAX_CPUS; cpu++)
+		cpus[cpu] = cpu;
+	return cpus;
+}
+
+struct sim *
+must_simulate(const struct sim_conf *conf)
+{
+	struct sim *sim = sim_create(conf);
+
+	require(sim != NULL);
+	return sim;
+}
+
+struct nuca_profile *
+must_probe(const struct sim *sim)
+{
+	struct nuca_profile *profile =
+		nuca_probe(&(struct nuca_probe_conf){.machine = sim_machine(sim)});
+
+	require(profile != NULL);
+	return profile;
+}
+
+double
+sim_elapsed_ms(const struct sim *sim)
+{
+	return (double)sim_machine(sim)->ops->now_ns(sim_machine(sim)) / 1e6;
+}
+
+void
+assert_true_row(const struct sim *sim, int cpu, const float *row, float tolerance)
+{
+	unsigned slices = sim_hash(sim)->slices;
+	const float *truth = sim_row(sim, cpu);
+	float shift = 0;
+
+	for (unsigned slice = 0; slice < slices; slice++)
+		shift += (row[slice] - truth[slice]) / (float)slices;
+	assert_true(fabsf(shift) < 4);
+	for (unsigned slice = 0; slice < slices; slice++)
+		if (fabsf(row[slice] - shift - truth[slice]) > tolerance)
+			fail_msg("CPU %d, slice %u: %.1f cycles for %.1f", cpu, slice,
+				 row[slice] - shift, truth[slice]);
+}
+
+/* The pair of indexes is linear in the address, so its few possible values stand for all memory. */
+bool
+same_hash(const struct nuca_hash *truth, const struct nuca_hash *found, unsigned bits)
+{
+	uint8_t renamed[256];
+	struct nuca_span pairs = {0};
+	uint64_t basis[64], pair = 0;
+	unsigned rank;
+
+	if (found->slices != truth->slices || found->top_bit < bits - 1)
+		return false;
+	for (uint64_t bit = NUCA_LINE; bit >> bits == 0; bit *= 2)
+		nuca_span_add(&pairs,
+			      (uint64_t)nuca_hash_index(truth, bit) << 32 |
+				      nuca_hash_index(found, bit),
+			      0);
+	rank = nuca_span_basis(&pairs, basis);
+	require(rank <= MAX_JOINT_RANK);
+	memset(renamed, NUCA_SLICE_UNKNOWN, sizeof(renamed));
+	for (uint64_t step = 1; step <= (uint64_t)1 << rank; step++) {
+		uint8_t *name = &renamed[found->table[(uint32_t)pair]],
+			slice = truth->table[pair >> 32];
+
+		if (*name != NUCA_SLICE_UNKNOWN && *name != slice)
+			return false;
+		*name = slice;
+		if (step >> rank == 0)
+			pair ^= basis[__builtin_ctzll(step)]; /* a Gray code */
+	}
+	return true;
+}
+
+static float
+cost_error(const struct sim *sim, const struct nuca_profile *profile, unsigned cpu,
+	   uint64_t address)
+{
+	return profile->latency[cpu][nuca_hash_slice(&profile->hash, address)] -
+	       sim_row(sim, (int)cpu)[nuca_hash_slice(sim_hash(sim), address)];
+}
+
+double
+share_at_right_cost(const struct sim *sim, const struct nuca_profile *profile, unsigned bits,
+		    float tolerance)
+{
+	unsigned cpus = sim_machine(sim)->info.cpu_count, right = 0;
+	float shifts[NUCA_MAX_CPUS] = {0};
+	uint64_t seed = 7;
+
+	for (unsigned cpu = 0; cpu < cpus; cpu++) {
+		require(profile->latency[cpu] != NULL);
+		for (unsigned i = 0; i < 500; i++)
+			shifts[cpu] +=
+				cost_error(sim, profile, cpu, nuca_random(&seed) >> (64 - bits)) /
+				500;
+	}
+	for (unsigned i = 0; i < SAMPLED_ADDRESSES; i++) {
+		uint64_t address = nuca_random(&seed) >> (64 - bits);
+		bool fits = nuca_hash_covers(&profile->hash, address);
+
+		for (unsigned cpu = 0; fits && cpu < cpus; cpu++)
+			fits = fabsf(cost_error(sim, profile, cpu, address) - shifts[cpu]) <=
+			       tolerance;
+		right += fits;
+	}
+	return (double)right / SAMPLED_ADDRESSES;
+}
