@@ -9,3 +9,14 @@ capture_dep = declare_dependency(
   link_with: static_library('app_capture', capture_sources,
     dependencies: [nucaslice_dep, pcap, zlib, zstd]),
   include_directories: app_includes, dependencies: [nucaslice_dep, pcap])
+
+flows_dep = declare_dependency(
+  link_with: static_library('app_flows', 'program.c', 'flows/options.c', 'flows/text.c',
+    'flows/page.c', 'flows/top.c', 'flows/writer.c', 'flows/tally.c', 'flows/filter.c',
+    dependencies: capture_dep),
+  dependencies: capture_dep)
+
+ports_dep = declare_dependency(
+  link_with: static_library('app_ports', 'ports/options.c', 'ports/plan.c', 'ports/ports.c',
+    'ports/lcores.c', 'ports/tracker.c', dependencies: [flows_dep, nucaslice_dpdk_dep]),
+  dependencies: [flows_dep, nucaslice_dpdk_dep])

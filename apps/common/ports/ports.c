@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Setting ports up, and taking them down. */
+#include "ports.h"
+
+#include <rte_mbuf_pool_ops.h>
+
+#include <nucaslice/mempool.h>
+
+#include "common/program.h"
+
+#define DESCRIPTORS 1024
+#define MIN_MBUFS 8192
+#define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN)
+#define USUAL_RSS_KEY 40
+
+static int
+socket_of(uint16_t port)
+{
+	int socket = rte_eth_dev_socket_id(port);
+
+	return socket >= 0 && socket < RTE_MAX_NUMA_NODES ? socket : (int)rte_socket_id();
+}
+
+static struct rte_mempool *
+pool_on(struct ports *ports, int socket)
+{
+	const char *ops = rte_mbuf_user_mempool_ops();
+	unsigned mbufs = ports->queue_count * (2 * DESCRIPTORS + PORT_BURST) +
+			 rte_lcore_count() * 2 * PORT_POOL_CACHE;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	if (ports->pools[socket] != NULL)
+		return ports->pools[socket];
+	mbufs = ports->options.mbufs != 0 ? (unsigned)ports->options.mbufs
+					  : NUCA_MAX(mbufs, MIN_MBUFS);
+	snprintf(name, sizeof(name), "mbufs_%d", socket);
+	if (ops == NULL || strcmp(ops, NUCA_MEMPOOL_OPS) == 0) {
+		ports->pools[socket] = nuca_pktmbuf_pool_create(
+			name, mbufs, PORT_POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE, socket, NULL);
+		return ports->pools[socket];
+	}
+	ports->pools[socket] = rte_pktmbuf_pool_create_by_ops(
+		name, mbufs, PORT_POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE, socket, ops);
+	if (ports->pools[socket] == NULL)
+		return nuca_fail_null(
+			rte_errno, "no pool of %u mbufs with the ops '%s': %s", mbufs, ops,
+			rte_errno == EINVAL ? "no such ops" : rte_strerror(rte_errno));
+	return ports->pools[socket];
+}
+
+/*
+ * A Toeplitz key that repeats every 16 bits hashes both directions alike (Woo and Park, 2012). It
+ * is given addresses only, so that fragments go where their flow does.
+ */
+static int
+set_rss(const struct port_options *options, const struct rte_eth_dev_info *info,
+	struct rte_eth_conf *conf, uint8_t key[UINT8_MAX])
+{
+	struct rte_eth_rss_conf *rss = &conf->rx_adv_conf.rss_conf;
+	uint64_t ports = options->symmetric_rss ? 0 : RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP;
+
+	rss->rss_hf = info->flow_type_rss_offloads & (RTE_ETH_RSS_IP | ports);
+	if (rss->rss_hf != 0)
+		conf->rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+	if (!options->symmetric_rss)
+		return 0;
+	for (unsigned i = 0; i < UINT8_MAX; i++)
+		key[i] = i % 2 == 0 ? 0x6d : 0x5a;
+	rss->rss_key = key;
+	rss->rss_key_len = info->hash_key_size != 0 ? info->hash_key_size : USUAL_RSS_KEY;
+	return rss->rss_hf != 0 ? 0
+				: nuca_fail(ENOTSUP, "it has no RSS: leave out --symmetric-rss");
+}
+
+/* Passes on the status of a call to DPDK, with a message. */
+static int
+checked(int status, const char *action)
+{
+	return status >= 0 ? 0 : nuca_fail(-status, "cannot %s: %s", action, rte_strerror(-status));
+}
+
+static int
+configure(const struct ports *ports, uint16_t port)
+{
+	const struct port_options *options = &ports->options;
+	struct rte_eth_conf conf = {.rxmode.mtu = (uint32_t)options->mtu};
+	uint16_t queues = (uint16_t)options->queues;
+	static uint8_t key[UINT8_MAX];
+	struct rte_eth_dev_info info;
+
+	if (checked(rte_eth_dev_info_get(port, &info), "ask about it") < 0)
+		return -errno;
+	if (queues > NUCA_MIN(info.max_rx_queues, info.max_tx_queues))
+		return nuca_fail(EINVAL, "%u queues are wanted, and it has %u", queues,
+				 NUCA_MIN(info.max_rx_queues, info.max_tx_queues));
+	if (queues > 1 && set_rss(options, &info, &conf, key) < 0)
+		return -errno;
+	if (options->mtu + FRAME_OVERHEAD > RTE_MBUF_DEFAULT_DATAROOM) {
+		conf.rxmode.offloads = info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER;
+		conf.txmode.offloads = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+	} else {
+		/* A transmit queue is fed by one receive queue, so its mbufs are of one pool. */
+		conf.txmode.offloads = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	}
+	return checked(rte_eth_dev_configure(port, queues, queues, &conf), "configure it");
+}
+
+static int
+start_port(struct ports *ports, uint16_t port)
+{
+	uint16_t rx_size = DESCRIPTORS, tx_size = DESCRIPTORS;
+	unsigned socket = (unsigned)socket_of(port);
+	struct rte_mempool *pool;
+	int status = configure(ports, port);
+
+	if (status < 0)
+		return status;
+	pool = pool_on(ports, (int)socket);
+	if (pool == NULL)
+		return -errno;
+	status = rte_eth_dev_adjust_nb_rx_tx_desc(port, &rx_size, &tx_size);
+	for (uint16_t id = 0; id < (uint16_t)ports->options.queues && status == 0; id++) {
+		status = rte_eth_rx_queue_setup(port, id, rx_size, socket, NULL, pool);
+		if (status == 0)
+			status = rte_eth_tx_queue_setup(port, id, tx_size, socket, NULL);
+	}
+	if (checked(status, "set up its queues") < 0 ||
+	    checked(rte_eth_dev_start(port), "start it") < 0)
+		return -errno;
+	status = ports->options.promiscuous ? rte_eth_promiscuous_enable(port) : 0;
+	/* A virtual device with no such mode has no filter either. */
+	return status == -ENOTSUP ? 0 : checked(status, "make it promiscuous");
+}
+
+int
+ports_start(struct ports *ports)
+{
+	for (unsigned i = 0; i < ports->count; i++) {
+		int status = start_port(ports, ports->ids[i]);
+
+		if (status < 0)
+			return nuca_fail(-status, "port %u: %s", ports->ids[i], nuca_last_error());
+	}
+	ports->started_ns = nuca_now_ns();
+	return 0;
+}
+
+unsigned
+ports_close(struct ports *ports, unsigned *mbufs)
+{
+	unsigned missing = 0;
+
+	for (unsigned i = 0; i < ports->count; i++)
+		if (rte_eth_dev_stop(ports->ids[i]) != 0)
+			program_say("port %u did not stop", ports->ids[i]);
+	for (unsigned i = 0; i < ports->count; i++)
+		rte_eth_dev_close(ports->ids[i]);
+	*mbufs = 0;
+	for (unsigned socket = 0; socket < RTE_MAX_NUMA_NODES; socket++) {
+		if (ports->pools[socket] == NULL)
+			continue;
+		*mbufs += ports->pools[socket]->size;
+		missing += rte_mempool_in_use_count(ports->pools[socket]);
+		rte_mempool_free(ports->pools[socket]);
+	}
+	free(ports->queues);
+	return missing;
+}
+
+uint64_t
+ports_received(const struct ports *ports)
+{
+	uint64_t received = 0;
+
+	for (unsigned i = 0; i < ports->queue_count; i++)
+		received += port_counter(&ports->queues[i].received);
+	return received;
+}
+
+uint64_t
+ports_missed(uint16_t port)
+{
+	struct rte_eth_stats stats;
+
+	return rte_eth_stats_get(port, &stats) == 0 ? stats.imissed + stats.rx_nombuf : 0;
+}
+
+bool
+ports_finished(const struct ports *ports)
+{
+	const struct port_options *options = &ports->options;
+
+	return (options->count != 0 && ports_received(ports) >= options->count) ||
+	       (options->seconds > 0 &&
+		(double)(nuca_now_ns() - ports->started_ns) >= options->seconds * 1e9);
+}

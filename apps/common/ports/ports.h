@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* DPDK ports with their mbuf pools, and the lcores that poll their queues. */
+#ifndef PORTS_H
+#define PORTS_H
+
+#include <rte_ethdev.h>
+
+#include "options.h"
+
+#define PORT_BURST 32
+#define PORT_POOL_CACHE 256
+
+/* A receive queue. Only its worker writes the counters; anyone may read them. */
+struct port_queue {
+	uint16_t port, id;
+	unsigned worker; /* lcores, numbered from 0, which is the main one */
+	uint64_t received, dropped;
+} __attribute__((aligned(RTE_CACHE_LINE_SIZE)));
+
+struct ports {
+	struct port_options options;
+	uint16_t ids[RTE_MAX_ETHPORTS];
+	unsigned count;
+	struct port_queue *queues; /* each has a transmit queue with the same id */
+	unsigned queue_count;
+	unsigned worker_count; /* those that have a queue */
+	struct rte_mempool *pools[RTE_MAX_NUMA_NODES];
+	uint64_t started_ns;
+};
+
+/* The index of the "--" that ends EAL's options, or `argc` if there is none. */
+int ports_find_separator(int argc, char **argv);
+/* On the arguments before that. */
+int ports_start_eal(int argc, char **argv);
+
+/* Chooses the ports, and deals their queues to the lcores. Close them even after a failure. */
+int ports_plan(struct ports *ports, const struct port_options *options);
+/* The pools use --mbuf-pool-ops-name if it was given, and nucaslice's ops otherwise. */
+int ports_start(struct ports *ports);
+/* Returns how many mbufs had not come back to their pools, and writes how many there were. */
+unsigned ports_close(struct ports *ports, unsigned *mbufs);
+
+/* A worker's queues, which lie together. */
+struct port_queue *ports_queues_of(const struct ports *ports, unsigned worker, unsigned *count);
+
+uint64_t ports_received(const struct ports *ports);
+/* Packets that a port lost for lack of room in its queues, or of mbufs. */
+uint64_t ports_missed(uint16_t port);
+
+/* Whether the packets or the time that the options allow are used up. */
+bool ports_finished(const struct ports *ports);
+
+/* Runs `work` on each of the first `count` workers, and waits. Returns one failure, if any. */
+int ports_run(unsigned count, int (*work)(unsigned worker, void *context), void *context);
+
+static inline void
+port_count(uint64_t *counter, unsigned packets)
+{
+	__atomic_store_n(counter, *counter + packets, __ATOMIC_RELAXED);
+}
+
+static inline uint64_t
+port_counter(const uint64_t *counter)
+{
+	return __atomic_load_n(counter, __ATOMIC_RELAXED);
+}
+
+#endif

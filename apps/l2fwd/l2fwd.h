@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* nucaslice-l2fwd: its command line, and its reports. */
+#ifndef L2FWD_H
+#define L2FWD_H
+
+#include "common/flows/options.h"
+#include "common/ports/ports.h"
+
+struct l2fwd_options {
+	struct port_options ports;
+	struct flow_options flows; /* tracked if there is an `output` */
+	uint64_t period_s;	   /* between reports; 0 for none */
+	bool update_macs;
+	const char *portmap; /* may be NULL */
+};
+
+extern const char l2fwd_help[];
+
+/* Reads those after "--", before EAL starts. */
+int l2fwd_read_options(struct l2fwd_options *options, int argc, char **argv);
+
+/* Writes, for each port in use, the one that its packets leave by. */
+int l2fwd_pair_ports(const struct ports *ports, const char *portmap, uint16_t *peers);
+
+struct rates {
+	FILE *stream;
+	const struct ports *ports;
+	const uint16_t *peers;
+	uint64_t since_ns;
+	uint64_t received[RTE_MAX_ETHPORTS]; /* by then */
+};
+
+/* Each port's totals and its rate since the last call, then each pool's home rate. */
+void rates_print(struct rates *rates);
+
+#endif

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* nucaslice-l2fwd: forwards frames between pairs of ports, and tracks their flows if asked. */
+#include "common/program.h"
+#include "forward.h"
+#include "l2fwd.h"
+
+#define ROUNDS_PER_CHORE 1024
+
+struct forwarder {
+	struct l2fwd_options options;
+	struct ports ports;
+	uint16_t peers[RTE_MAX_ETHPORTS];
+	struct route *routes; /* one for each queue */
+	struct writer *writer;
+	struct tracker *tracker;
+	struct rates rates;
+};
+
+static void
+do_chores(struct forwarder *forwarder)
+{
+	uint64_t period_ns = forwarder->options.period_s * NS_PER_S;
+
+	if (ports_finished(&forwarder->ports))
+		program_stop();
+	if (period_ns > 0 && nuca_now_ns() - forwarder->rates.since_ns >= period_ns)
+		rates_print(&forwarder->rates);
+	if (forwarder->writer != NULL)
+		writer_flush_if_due(forwarder->writer);
+}
+
+static int
+forward(unsigned worker, void *context)
+{
+	struct forwarder *forwarder = context;
+	struct tracker *tracker = forwarder->tracker;
+	unsigned count;
+	const struct port_queue *queues = ports_queues_of(&forwarder->ports, worker, &count);
+	const struct route *routes = &forwarder->routes[queues - forwarder->ports.queues];
+
+	for (unsigned round = 1; !program_stopping(); round++) {
+		for (unsigned i = 0; i < count; i++)
+			forward_burst(&routes[i]);
+		if (tracker != NULL)
+			tracker_poll(tracker, worker);
+		if (worker == 0 && round % ROUNDS_PER_CHORE == 0)
+			do_chores(forwarder);
+	}
+	if (tracker != NULL)
+		tracker_finish(tracker, worker);
+	return 0;
+}
+
+static int
+start_tracking(struct forwarder *forwarder)
+{
+	const struct l2fwd_options *options = &forwarder->options;
+	struct tracker_conf conf = {options->flows.table, NULL, forwarder->ports.worker_count,
+				    options->ports.symmetric_rss};
+
+	conf.table.on_end = writer_add;
+	conf.table.context = forwarder->writer = writer_open(&options->flows);
+	if (forwarder->writer == NULL || (forwarder->tracker = tracker_create(&conf)) == NULL)
+		return -errno;
+	/* The records have standard output to themselves. */
+	if (strcmp(options->flows.output, "-") == 0)
+		forwarder->rates.stream = stderr;
+	return 0;
+}
+
+static int
+lay_routes(struct forwarder *forwarder)
+{
+	struct ports *ports = &forwarder->ports;
+
+	forwarder->routes = calloc(ports->queue_count, sizeof(*forwarder->routes));
+	if (forwarder->routes == NULL)
+		return nuca_fail(ENOMEM, "out of memory");
+	for (unsigned i = 0; i < ports->queue_count; i++)
+		forwarder->routes[i] =
+			route_between(&ports->queues[i], forwarder->peers[ports->queues[i].port],
+				      forwarder->options.update_macs, forwarder->tracker);
+	return 0;
+}
+
+static int
+run(struct forwarder *forwarder)
+{
+	const struct l2fwd_options *options = &forwarder->options;
+	struct ports *ports = &forwarder->ports;
+	struct rates *rates = &forwarder->rates;
+	int status;
+
+	*rates = (struct rates){.stream = stdout, .ports = ports, .peers = forwarder->peers};
+	if (ports_plan(ports, &options->ports) < 0 ||
+	    l2fwd_pair_ports(ports, options->portmap, forwarder->peers) < 0 ||
+	    (options->flows.output != NULL && start_tracking(forwarder) < 0) ||
+	    ports_start(ports) < 0 || lay_routes(forwarder) < 0)
+		return -errno;
+	program_say("forwarding: %u ports, %u queues, %u lcores", ports->count, ports->queue_count,
+		    ports->worker_count);
+	rates->since_ns = ports->started_ns;
+	status = ports_run(ports->worker_count, forward, forwarder);
+
+	/* The last report's rates are those of the whole run. */
+	*rates = (struct rates){rates->stream, ports, forwarder->peers,
+				.since_ns = ports->started_ns};
+	rates_print(rates);
+	if (status == 0 && ferror(rates->stream))
+		return nuca_fail(EIO, "the reports could not be written");
+	return status;
+}
+
+static int
+finish_tracking(struct forwarder *forwarder, int status)
+{
+	struct writer_totals totals;
+	struct tally tally = {0};
+
+	tracker_destroy(forwarder->tracker, &tally);
+	if (forwarder->writer == NULL || status < 0) {
+		writer_abandon(forwarder->writer);
+		return status;
+	}
+	status = writer_close(forwarder->writer, &totals);
+	if (status == 0)
+		tally_print(&tally, &totals);
+	return status;
+}
+
+int
+main(int argc, char **argv)
+{
+	static struct forwarder forwarder;
+	unsigned mbufs, missing;
+	int status;
+
+	program_start("nucaslice-l2fwd", l2fwd_help, argc, argv);
+	if (l2fwd_read_options(&forwarder.options, argc, argv) < 0 ||
+	    ports_start_eal(argc, argv) < 0)
+		return program_finish(-errno);
+	status = program_finish(finish_tracking(&forwarder, run(&forwarder)));
+	free(forwarder.routes);
+	missing = ports_close(&forwarder.ports, &mbufs);
+	if (missing > 0 || (status == 0 && mbufs > 0))
+		program_say("%u of %u mbufs returned", mbufs - missing, mbufs);
+	rte_eal_cleanup();
+	return missing > 0 ? EXIT_FAILURE : status;
+}
