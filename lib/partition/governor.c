@@ -238,14 +238,13 @@ nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *re
 	     tenant++) {
 		const struct nuca_reading *reading = &readings[tenant - governor->tenants];
 
-		tenant->heard |= reading->accesses > 0;
 		tenant->miss_rate = 0;
 		if (reading->accesses >= NUCA_MAX(governor->conf.idle, 1))
 			tenant->miss_rate = (double)NUCA_MIN(reading->misses, reading->accesses) /
 					    (double)reading->accesses;
 		if (is_critical(tenant))
 			follow_latency(governor, tenant, reading->latency);
-		else if (tenant->heard)
+		else if (reading->accesses > 0)
 			monitor(governor, tenant);
 	}
 }

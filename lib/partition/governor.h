@@ -27,7 +27,6 @@ struct nuca_governed {
 	uint64_t local; /* its core's section of the colours */
 	unsigned min_colors, min_ways;
 	double low, high, latency_target;
-	bool heard; /* it has given a miss rate at some time */
 	unsigned calm_periods;
 };
 
@@ -51,7 +50,7 @@ int nuca_governor_init(struct nuca_governor *governor, const struct nuca_governo
 /* Takes over the colours that an earlier governor left, if they are a state it could be in. */
 bool nuca_governor_resume(struct nuca_governor *governor, const uint64_t *colors);
 
-/* One period, with one reading for each tenant. */
+/* One period, with one reading for each tenant. A reading of no accesses at all is no news. */
 void nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *readings);
 
 #ifdef __cplusplus

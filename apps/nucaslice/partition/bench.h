@@ -3,6 +3,8 @@
 #ifndef PARTITION_BENCH_H
 #define PARTITION_BENCH_H
 
+#include <string.h>
+
 #include <nucaslice/flow.h>
 
 #include "report/results.h"
@@ -25,18 +27,26 @@ struct nuca_arena *bench_arena(uint64_t colors);
 int bench_table_fill(struct bench_table *table, uint32_t flows, uint64_t colors);
 void bench_table_free(struct bench_table *table);
 
+static inline void
+bench_set_flow(struct nuca_packet *packet, uint32_t flow)
+{
+	memcpy(packet->key.src, &flow, sizeof(flow));
+}
+
 static inline struct nuca_packet
 bench_packet(uint32_t flow)
 {
-	return (struct nuca_packet){
-		.key = {.src = {10, (uint8_t)(flow >> 16), (uint8_t)(flow >> 8), (uint8_t)flow},
-			.dst = {192, 0, 2, 1},
+	struct nuca_packet packet = {
+		.key = {.dst = {192, 0, 2, 1},
 			.sport = 1024,
 			.dport = 443,
 			.proto = 17,
 			.version = 4},
 		.bytes = 64,
 	};
+
+	bench_set_flow(&packet, flow);
+	return packet;
 }
 
 /* A point with no spread and no baseline. */

@@ -88,9 +88,11 @@ run_table(const struct bench_table *table, uint32_t count, uint64_t *seed)
 	uint64_t start = nuca_now_ns();
 	struct nuca_packet packets[BURST];
 
+	for (unsigned i = 0; i < BURST; i++)
+		packets[i] = bench_packet(0);
 	for (uint32_t sent = 0; sent < count; sent += BURST) {
 		for (unsigned i = 0; i < BURST; i++)
-			packets[i] = bench_packet(nuca_random_below(seed, table->flows));
+			bench_set_flow(&packets[i], nuca_random_below(seed, table->flows));
 		nuca_flow_update(table->table, packets, BURST);
 	}
 	return (double)(nuca_now_ns() - start) / count;

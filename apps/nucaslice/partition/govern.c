@@ -27,6 +27,7 @@ struct ward {
 	int lock;
 	struct nuca_counters *counters; /* NULL where there are none */
 	bool reports;			/* its own miss rate, which then replaces the counters' */
+	bool has_run;
 };
 
 struct session {
@@ -196,6 +197,10 @@ take_reading(struct session *session, unsigned index)
 		reading = nuca_counters_take(ward->counters, session->threads[index]);
 		reading.latency = latency;
 	}
+	/* One that has ended is idle, so its colours can be had. One that is just silent is not. */
+	ward->has_run |= !hwloc_bitmap_iszero(session->threads[index]);
+	if (ward->has_run && hwloc_bitmap_iszero(session->threads[index]) && reading.accesses == 0)
+		reading.accesses = 1;
 	return reading;
 }
 

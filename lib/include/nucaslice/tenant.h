@@ -33,6 +33,7 @@ uint64_t nuca_tenant_colors(const struct nuca_tenant *tenant);
 /*
  * Adds to the counts that give the tenant's miss rate, in place of perf counters. Any thread; never
  * blocks. Each call writes a shared line, so report batches: a few in each period of the governor.
+ * A period with no report changes nothing; one with under 1000 accesses counts as idle.
  */
 void nuca_tenant_report_misses(struct nuca_tenant *tenant, uint64_t misses, uint64_t accesses);
 

@@ -6,3 +6,4 @@ unit_tests += {
   'partition_governor': {'sources': files('test_governor.c')},
   'partition_channel': {'sources': files('test_channel.c')},
 }
+executable('tenant', 'tenant.c', dependencies: nucaslice_dep)
