@@ -159,7 +159,7 @@ open_wards(struct session *session)
 				 "%s: only tenants that report a figure will change",
 				 nuca_last_error());
 		colors[i] = nuca_tenant_colors(ward->channel);
-		nuca_channel_take(ward->channel);
+		ward->reports = nuca_channel_take(ward->channel).accesses > 0;
 	}
 	nuca_governor_resume(&session->governor, colors);
 	return 0;
