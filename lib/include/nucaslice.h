@@ -8,7 +8,17 @@
 #ifndef NUCASLICE_H
 #define NUCASLICE_H
 
+#include <nucaslice/arena.h>
+#include <nucaslice/flow.h>
 #include <nucaslice/log.h>
+#include <nucaslice/packet.h>
+#include <nucaslice/profile.h>
 #include <nucaslice/settings.h>
+#include <nucaslice/tenant.h>
+
+/* The driver's header needs DPDK's compiler flags, which also define this macro. */
+#if defined(RTE_VER_YEAR) && __has_include(<nucaslice/mempool.h>)
+#include <nucaslice/mempool.h>
+#endif
 
 #endif

@@ -37,9 +37,20 @@ def capture_seeds():
                         c.zstd(file)]
 
 
+def profile_import_seeds():
+    return [b"3\n21\n11100, 100200\n2, 0, 1, 2\n", b"4\n39\n5b5f575440, 6eb5faa880\n",
+            b"8 20\n0x11100 0x100200 0x0\n|2\n0\n1\n2\n"]
+
+
+def profile_json_seeds():
+    files = [HERE.parent / "unit/profile/format-1.json", *HERE.parents[1].glob("profiles/*.json")]
+    return [path.read_bytes() for path in files]
+
+
 def seeds(target):
     """Other targets start from the files in seeds/TARGET, if there are any."""
-    made = {"packet": packet_seeds, "capture": capture_seeds}
+    made = {"packet": packet_seeds, "capture": capture_seeds,
+            "profile_import": profile_import_seeds, "profile_json": profile_json_seeds}
     yield from made.get(target, list)()
     yield from (path.read_bytes() for path in (HERE / "seeds" / target).glob("*"))
 

@@ -8,8 +8,6 @@
 #include "site/site.h"
 
 #define MAX_PAGE_SIZES 8
-/* The hot lines of a 1024-entry RX ring and a full cache. */
-#define TYPICAL_WORKING_SET ((size_t)(1024 + 512) * NUCA_HOT_LINES * NUCA_LINE)
 
 /* Each part says its lines, unless JSON is wanted, and returns its member of the document. */
 struct survey {
@@ -273,7 +271,7 @@ survey_pool(struct survey *survey)
 		.settings = &settings,
 		.cpus = cpus,
 		.cpu_count = allowed_cpus(&survey->machine->info, cpus),
-		.working_set = TYPICAL_WORKING_SET,
+		.working_set = (size_t)NUCA_CIRCULATING_MBUFS * NUCA_HOT_LINES * NUCA_LINE,
 		.device_writes = true,
 	};
 	struct nuca_site *site =
