@@ -18,6 +18,8 @@
 #define TALLY_STARTED_BY_1 0x100
 #define TALLY_IPV6 0x200
 
+#define BOTH_VLAN_IDS 0x0fff0fff
+
 struct flow_side {
 	uint64_t bytes, tally;
 };
@@ -96,20 +98,27 @@ probe_set_hash(struct flow_probe *probe, const struct flow_hasher *hasher, uint6
 	probe->is_ipv6 = is_ipv6;
 }
 
-static inline void
-probe_ipv4(struct flow_probe *probe, const struct flow_hasher *hasher,
-	   const struct nuca_flow_key *key)
+/* Writes a node's first two words, and returns the side that `src` is. */
+static inline bool
+pack_ipv4(const struct nuca_flow_key *key, uint32_t vlan_mask, uint64_t *ipv4, uint64_t *rest)
 {
-	uint32_t src, dst, ports = key_ports(key);
+	uint32_t src, dst, ports = key_ports(key), scope = key_scope(key, vlan_mask);
 	uint64_t from, to;
 
 	memcpy(&src, key->src, sizeof(src));
 	memcpy(&dst, key->dst, sizeof(dst));
 	from = (uint64_t)src << 32 | ports;
 	to = (uint64_t)dst << 32 | swap_halves(ports);
-	probe->side = from > to;
-	probe->ipv4 = NUCA_MIN(from, to);
-	probe->rest = (uint64_t)(src ^ dst) << 32 | key_scope(key, hasher->vlan_mask);
+	*ipv4 = NUCA_MIN(from, to);
+	*rest = (uint64_t)(src ^ dst) << 32 | scope;
+	return from > to;
+}
+
+static inline void
+probe_ipv4(struct flow_probe *probe, const struct flow_hasher *hasher,
+	   const struct nuca_flow_key *key)
+{
+	probe->side = pack_ipv4(key, hasher->vlan_mask, &probe->ipv4, &probe->rest);
 	probe_set_hash(probe, hasher, probe->ipv4, false);
 }
 

@@ -10,7 +10,6 @@
 #define DEFAULT_IDLE (60 * FLOW_SECOND)
 #define DEFAULT_ACTIVE (300 * FLOW_SECOND)
 #define FIRST_CAPACITY 1024
-#define BOTH_VLAN_IDS 0x0fff0fff
 #define GROW_AHEAD 16
 
 /* The queue has each flow's hash, so no node is touched. */

@@ -9,6 +9,7 @@
 #include "common/program.h"
 
 #define DESCRIPTORS 1024
+#define POOL_CACHE 256
 #define MIN_MBUFS 8192
 #define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN)
 #define USUAL_RSS_KEY 40
@@ -21,30 +22,36 @@ socket_of(uint16_t port)
 	return socket >= 0 && socket < RTE_MAX_NUMA_NODES ? socket : (int)rte_socket_id();
 }
 
-static struct rte_mempool *
-pool_on(struct ports *ports, int socket)
+struct rte_mempool *
+ports_create_pool(const char *name, unsigned mbufs, int socket, const char *ops)
 {
-	const char *ops = rte_mbuf_user_mempool_ops();
-	unsigned mbufs = ports->queue_count * (2 * DESCRIPTORS + PORT_BURST) +
-			 rte_lcore_count() * 2 * PORT_POOL_CACHE;
-	char name[RTE_MEMPOOL_NAMESIZE];
+	struct rte_mempool *pool;
 
-	if (ports->pools[socket] != NULL)
-		return ports->pools[socket];
-	mbufs = ports->options.mbufs != 0 ? (unsigned)ports->options.mbufs
-					  : NUCA_MAX(mbufs, MIN_MBUFS);
-	snprintf(name, sizeof(name), "mbufs_%d", socket);
-	if (ops == NULL || strcmp(ops, NUCA_MEMPOOL_OPS) == 0) {
-		ports->pools[socket] = nuca_pktmbuf_pool_create(
-			name, mbufs, PORT_POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE, socket, NULL);
-		return ports->pools[socket];
-	}
-	ports->pools[socket] = rte_pktmbuf_pool_create_by_ops(
-		name, mbufs, PORT_POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE, socket, ops);
-	if (ports->pools[socket] == NULL)
+	if (ops == NULL || strcmp(ops, NUCA_MEMPOOL_OPS) == 0)
+		return nuca_pktmbuf_pool_create(name, mbufs, POOL_CACHE, 0,
+						RTE_MBUF_DEFAULT_BUF_SIZE, socket, NULL);
+	pool = rte_pktmbuf_pool_create_by_ops(name, mbufs, POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
+					      socket, ops);
+	if (pool == NULL)
 		return nuca_fail_null(
 			rte_errno, "no pool of %u mbufs with the ops '%s': %s", mbufs, ops,
 			rte_errno == EINVAL ? "no such ops" : rte_strerror(rte_errno));
+	return pool;
+}
+
+static struct rte_mempool *
+pool_on(struct ports *ports, int socket)
+{
+	unsigned enough = ports->queue_count * (2 * DESCRIPTORS + PORT_BURST) +
+			  rte_lcore_count() * 2 * POOL_CACHE;
+	unsigned given = (unsigned)ports->options.mbufs;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	snprintf(name, sizeof(name), "mbufs_%d", socket);
+	if (ports->pools[socket] == NULL)
+		ports->pools[socket] =
+			ports_create_pool(name, given != 0 ? given : NUCA_MAX(enough, MIN_MBUFS),
+					  socket, rte_mbuf_user_mempool_ops());
 	return ports->pools[socket];
 }
 

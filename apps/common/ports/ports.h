@@ -8,7 +8,6 @@
 #include "options.h"
 
 #define PORT_BURST 32
-#define PORT_POOL_CACHE 256
 
 /* A receive queue. Only its worker writes the counters; anyone may read them. */
 struct port_queue {
@@ -39,6 +38,10 @@ int ports_plan(struct ports *ports, const struct port_options *options);
 int ports_start(struct ports *ports);
 /* Returns how many mbufs had not come back to their pools, and writes how many there were. */
 unsigned ports_close(struct ports *ports, unsigned *mbufs);
+
+/* An mbuf pool like those of the ports. NULL for `ops` means nucaslice's. */
+struct rte_mempool *ports_create_pool(const char *name, unsigned mbufs, int socket,
+				      const char *ops);
 
 /* A worker's queues, which lie together. */
 struct port_queue *ports_queues_of(const struct ports *ports, unsigned worker, unsigned *count);
