@@ -6,6 +6,7 @@
 #include "probe/steps.h"
 #include "site/locate.h"
 
+#define MAX_L1_CYCLES 100
 #define MIN_STEP_CYCLES 5
 #define MAX_SHARE_OF_DRAM 0.7
 /* A host moves a vCPU every few seconds. On bare metal a short look only guards against surprise.
@@ -76,6 +77,9 @@ note_levels(struct nuca_profile *profile, const struct nuca_levels *levels)
 static int
 check_levels(const struct nuca_levels *levels)
 {
+	if (levels->l1 > MAX_L1_CYCLES)
+		return nuca_fail(NUCA_INCONCLUSIVE, "even loads from L1 take %.0f cycles",
+				 levels->l1);
 	if (levels->llc < levels->l2 + MIN_STEP_CYCLES)
 		return nuca_fail(
 			NUCA_INCONCLUSIVE,

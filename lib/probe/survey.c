@@ -15,7 +15,8 @@
 #define PAGE_STRIDE 31
 #define ROUNDS 4
 #define TIMINGS_PER_LOOK 6
-#define MAX_LOOKS 40
+#define MIN_LOOKS 20
+#define MAX_LOOKS 160
 
 #define MIN_VARIANCE 1.0
 #define ERRORS 3
@@ -27,7 +28,9 @@
 #define HELD_OUT_ROUNDS 256
 #define TOLERANCE_CYCLES 2
 #define TOLERANCE_ERRORS 4
-#define MIN_ACCURACY 0.97
+/* On Zen 3 up to 4% of lines measure low for their slice. A missing mask leaves half of them off.
+ */
+#define MIN_ACCURACY 0.9
 #define ATTEMPTS 4
 
 struct field {
@@ -97,6 +100,17 @@ interpret(const struct nuca_spectrum *spectrum, struct nuca_survey *survey)
 	return variance - ERRORS * error >= MIN_VARIANCE && error <= MAX_RELATIVE_ERROR * variance;
 }
 
+/* Whether even half of all the looks would leave the spectrum too noisy. */
+static bool
+is_hopeless(const struct nuca_spectrum *spectrum)
+{
+	double error = nuca_spectrum_error(spectrum);
+	double at_best = error * sqrt(2.0 * spectrum->timings / (MAX_LOOKS * TIMINGS_PER_LOOK));
+	double most = nuca_spectrum_variance(spectrum) + ERRORS * error;
+
+	return at_best > fmax(MIN_VARIANCE / ERRORS, MAX_RELATIVE_ERROR * most);
+}
+
 static bool
 surveys_agree(const struct nuca_survey *a, const struct nuca_survey *b)
 {
@@ -119,8 +133,11 @@ survey_field(struct nuca_probing *probing, struct field *field, struct nuca_surv
 		nuca_report_progress(probing->conf, "Looking for slices", (double)look / MAX_LOOKS);
 		if (error != 0)
 			return error;
-		if (!interpret(&spectrum, survey))
+		if (!interpret(&spectrum, survey)) {
+			if (look >= MIN_LOOKS && is_hopeless(&spectrum))
+				break;
 			continue;
+		}
 		if (has_earlier && surveys_agree(&earlier, survey))
 			return 0;
 		earlier = *survey;

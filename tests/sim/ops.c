@@ -84,18 +84,25 @@ speed(const struct sim *sim)
 	       sim->conf.noise.drift * (float)(0.7 * sin(ms / 53 + sim->cpu) + 0.3 * sin(ms * 2.9));
 }
 
-static float
-observe(struct sim *sim, float cycles)
+/* Turns true latencies into what a noisy, coarse timer makes of them. */
+static void
+observe(struct sim *sim, float *cycles, unsigned count)
 {
-	const struct sim_noise *noise = &sim->conf.noise;
-	uint64_t dice = nuca_random(&sim->random);
-	float phase = (float)(dice >> 16 & 0xffff) / 0x10000;
+	const float step = sim->conf.noise.step, per_step = 1 / step, scale = speed(sim);
+	const uint32_t outliers = (uint32_t)(sim->conf.noise.outliers * (1 << 24));
+	uint64_t random = sim->random;
 
-	if ((float)(dice >> 40) < noise->outliers * (1 << 24))
-		cycles += dice >> 32 & 7 ? DRAM_CYCLES : INTERRUPT_CYCLES;
-	cycles += sim->jitters[dice % SIM_JITTERS];
-	/* The offset makes the cast round down, which is far faster than floorf(). */
-	return (float)((int)(cycles / noise->step + phase + 1024) - 1024) * noise->step;
+	for (unsigned i = 0; i < count; i++) {
+		uint64_t dice = nuca_random(&random);
+		float phase = (float)(uint16_t)(dice >> 16) / 0x10000;
+		float seen = cycles[i] * scale + sim->jitters[dice % SIM_JITTERS];
+
+		if (dice >> 40 < outliers)
+			seen += dice >> 32 & 7 ? DRAM_CYCLES : INTERRUPT_CYCLES;
+		/* The offset makes the cast round down, which is far faster than floorf(). */
+		cycles[i] = (float)((int)(seen * per_step + phase + 1024) - 1024) * step;
+	}
+	sim->random = random;
 }
 
 /* The latency of the level that the lines were pushed to, or 0 for the LLC. */
@@ -114,16 +121,16 @@ time_loads(const struct nuca_machine *machine, const struct nuca_loads *loads, f
 {
 	struct sim *sim = sim_enter(machine);
 	const float *row = sim_row(sim, sim->cpu);
-	float level = level_cycles(sim, loads), scale = speed(sim);
+	float level = level_cycles(sim, loads);
 	unsigned columns = 0;
 
 	for (unsigned i = 0; i < loads->count; i++) {
 		const void *line = loads->lines[i];
 
-		cycles[i] = observe(sim,
-				    scale * (level > 0 ? level : row[sim_slice_locked(sim, line)]));
+		cycles[i] = level > 0 ? level : row[sim_slice_locked(sim, line)];
 		columns |= 1U << ((uintptr_t)line / NUCA_LINE % 8);
 	}
+	observe(sim, cycles, loads->count);
 	sim->now_ns += (uint64_t)loads->count * TIMED_LOAD_NS +
 		       loads->evictor_bytes / NUCA_LINE / 8 * EVICTION_NS *
 			       (unsigned)__builtin_popcount(columns);

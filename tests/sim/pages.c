@@ -63,22 +63,34 @@ sim_address(const struct sim *sim, const void *pointer)
 	return address;
 }
 
-unsigned
-sim_slice_locked(const struct sim *sim, const void *pointer)
+static uint32_t
+index_of(const struct sim *sim, uint64_t address)
 {
-	uint64_t line = true_address(sim, pointer) / NUCA_LINE;
+	uint64_t line = address / NUCA_LINE;
 	uint32_t index = 0;
 
 	for (unsigned field = 0; field < SIM_FIELDS; field++, line >>= SIM_FIELD_BITS)
 		index ^= sim->index_of[field][line % (1 << SIM_FIELD_BITS)];
-	return sim->conf.hash.table[index];
+	return index;
+}
+
+unsigned
+sim_slice_locked(struct sim *sim, const void *pointer)
+{
+	uintptr_t offset = (uintptr_t)pointer % SIM_PAGE, page = (uintptr_t)pointer - offset;
+	struct sim_memo *memo = &sim->memos[page / SIM_PAGE % SIM_MEMOS];
+
+	if (memo->page != page || memo->era != sim->era)
+		*memo = (struct sim_memo){page, sim->era,
+					  index_of(sim, true_address(sim, (const void *)page))};
+	return sim->conf.hash.table[memo->index ^ sim->index_of[0][offset / NUCA_LINE]];
 }
 
 unsigned
 sim_slice(const struct sim *sim, const void *pointer)
 {
 	struct sim *locked = sim_enter(&sim->machine);
-	unsigned slice = sim_slice_locked(sim, pointer);
+	unsigned slice = sim_slice_locked(locked, pointer);
 
 	sim_leave(locked);
 	return slice;
@@ -112,6 +124,7 @@ add_region(struct sim *sim, size_t bytes, bool huge, int node, struct nuca_mappi
 	sim->regions[sim->region_count++] = (struct sim_region){
 		(uintptr_t)start, whole, page_size, sim->next_ordinal,
 		(unsigned)(node < 0 ? sim->machine.info.cpus[sim->cpu].node : node)};
+	sim->era++;
 	sim->next_ordinal += nuca_align_up(whole, HUGE_PAGE);
 	sim->now_ns += whole / SIM_PAGE * FAULT_NS_PER_PAGE;
 	*mapping = (struct nuca_mapping){start, whole, huge ? NUCA_PAGES_HUGE : NUCA_PAGES_PLAIN};
@@ -148,6 +161,7 @@ sim_unmap(const struct nuca_machine *machine, const struct nuca_mapping *mapping
 			continue;
 		munmap(mapping->start, mapping->bytes);
 		sim->regions[i] = sim->regions[--sim->region_count];
+		sim->era++;
 		break;
 	}
 	sim_leave(sim);

@@ -127,6 +127,7 @@ sim_create(const struct sim_conf *conf)
 	}
 	sim->machine.ops = &sim_ops;
 	sim->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	sim->era = 1;
 	sim->random = conf->seed;
 	describe(conf, &sim->machine.info);
 	build_hash(sim, &conf->hash);

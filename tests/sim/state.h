@@ -9,6 +9,7 @@
 
 #define SIM_PAGE 4096
 #define SIM_MAX_REGIONS 4096
+#define SIM_MEMOS 16384
 #define SIM_JITTERS 4096
 /* The hash's index is linear in the address, so it is the XOR of one entry for each field. */
 #define SIM_FIELDS 4
@@ -22,6 +23,12 @@ struct sim_region {
 	unsigned node;
 };
 
+/* A page's part of the hash's index, remembered until the next change of mappings. */
+struct sim_memo {
+	uintptr_t page;
+	uint32_t era, index;
+};
+
 struct sim {
 	struct nuca_machine machine; /* first, so that the ops can cast */
 	struct sim_conf conf;
@@ -32,6 +39,8 @@ struct sim {
 	pthread_mutex_t lock; /* recursive; guards the rest */
 	struct sim_region regions[SIM_MAX_REGIONS];
 	unsigned region_count;
+	struct sim_memo memos[SIM_MEMOS];
+	uint32_t era;
 	uint64_t next_ordinal, random, now_ns;
 	unsigned moves;
 	int cpu;
@@ -59,7 +68,7 @@ void sim_unmap(const struct nuca_machine *machine, const struct nuca_mapping *ma
 int sim_physical(const struct nuca_machine *machine, const void *start, size_t count,
 		 uint64_t *addresses);
 /* As sim_slice(), for a caller that holds the lock. */
-unsigned sim_slice_locked(const struct sim *sim, const void *pointer);
+unsigned sim_slice_locked(struct sim *sim, const void *pointer);
 
 extern const struct nuca_machine_ops sim_ops;
 

@@ -215,6 +215,8 @@ measure(struct bench *bench, bool json)
 	int error = profile != NULL ? nuca_sampler_open(&bench->sampler, bench->machine)
 				    : nuca_set_errno(errno);
 
+	if (error == -EAGAIN)
+		error = nuca_fail(EAGAIN, "the probe was inconclusive: %s", nuca_last_error());
 	if (error == 0 && profile->hash.slices == 0)
 		error = nuca_fail(ENODATA, "there is no hash to compare with: %s",
 				  nuca_profile_note(profile, NULL, "reason"));

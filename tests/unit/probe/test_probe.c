@@ -220,7 +220,7 @@ too_much_noise_is_inconclusive(UNUSED void **state)
 	struct sim_conf confs[] = {sim_zen3(), sim_zen3(), sim_zen3()};
 
 	confs[0].noise.jitter = 400;
-	confs[1].noise.jitter = 80;
+	confs[1].noise.jitter = 200;
 	confs[1].flat = true;
 	confs[2].noise.outliers = 0.95F;
 	for (unsigned i = 0; i < NUCA_COUNT(confs); i++) {
