@@ -71,6 +71,8 @@ nuca_store_init(void *memory, const struct nuca_store_conf *conf)
 
 	store->conf = *conf;
 	lane_slots = lay_out(&block, store, &lane_capacity);
+	nuca_tuner_init(&store->tuner, conf->handoff, nuca_can_flush());
+	store->way = store->tuner.way;
 	store->lanes = &store->stacks[conf->homes];
 	store->depot = &store->lanes[store->lane_count];
 	store->parked = store->depot + 1;

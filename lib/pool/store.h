@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "place/place.h"
+#include "pool/handoff.h"
 #include "pool/lock.h"
 #include "pool/tags.h"
 
@@ -31,6 +32,7 @@ struct nuca_stack {
 	struct nuca_lock lock;
 	uint32_t count, capacity;
 	void **slots;
+	uint32_t latest_giver, cursor; /* the depot's: one more than a CPU, and a slot */
 } NUCA_OWN_LINES;
 
 /* Where one CPU looks for objects. It may be rewritten under a reader, who then only loses time. */
@@ -51,10 +53,12 @@ struct nuca_tally {
 
 struct nuca_store_conf {
 	uint32_t objects;
-	unsigned homes;	  /* slices; 0 if it will not steer */
-	unsigned cpus;	  /* one more than the highest CPU number */
-	unsigned threads; /* how many are known to use it */
-	bool parks;	  /* a tenant's: objects may be set aside for their colour */
+	unsigned homes;	       /* slices; 0 if it will not steer */
+	unsigned cpus;	       /* one more than the highest CPU number */
+	unsigned threads;      /* how many are known to use it */
+	unsigned header_lines; /* that whoever frees an object reads: 1 or 2 */
+	enum nuca_handoff handoff;
+	bool parks; /* a tenant's: objects may be set aside for their colour */
 };
 
 struct nuca_store {
@@ -69,6 +73,8 @@ struct nuca_store {
 	uint32_t lanes_given;
 	uint32_t resort_due; /* tags have changed: set it, and the next caller sorts */
 	bool steers;
+	enum nuca_handoff way; /* the tuner's choice, where it can be read without contention */
+	struct nuca_tuner tuner NUCA_OWN_LINES; /* under the depot's lock */
 	struct nuca_stack stacks[]; /* the homes, the lanes, the depot, and the parked */
 };
 
@@ -86,6 +92,9 @@ void nuca_store_settle(struct nuca_store *store, struct nuca_tags *tags, const u
 uint32_t nuca_store_count(struct nuca_store *store);
 
 struct nuca_stack *nuca_store_give_lane(struct nuca_store *store, unsigned cpu);
+
+int nuca_depot_put(struct nuca_store *store, unsigned cpu, void *const *objects, unsigned count);
+bool nuca_depot_take(struct nuca_store *store, unsigned cpu, void **objects, unsigned count);
 
 /* Returns how many of the objects were not at home on `cpu`. */
 unsigned nuca_store_put_sorted(struct nuca_store *store, unsigned cpu, void *const *objects,
@@ -170,10 +179,9 @@ nuca_stack_pop(struct nuca_stack *stack, void **objects, unsigned count)
 static inline int
 nuca_store_put_loose(struct nuca_store *store, unsigned cpu, void *const *objects, unsigned count)
 {
-	return nuca_stack_push(nuca_store_lane(store, cpu), objects, count) ||
-			       nuca_stack_push(store->depot, objects, count)
-		       ? 0
-		       : -ENOBUFS;
+	if (nuca_stack_push(nuca_store_lane(store, cpu), objects, count))
+		return 0;
+	return nuca_depot_put(store, cpu, objects, count);
 }
 
 static inline void
@@ -209,6 +217,8 @@ nuca_store_get(struct nuca_store *store, unsigned cpu, void **objects, unsigned 
 		struct nuca_stack *lane = nuca_store_lane(store, cpu);
 
 		if (NUCA_PEEK(lane->count) >= count && nuca_stack_pop(lane, objects, count))
+			return 0;
+		if (nuca_depot_take(store, cpu, objects, count))
 			return 0;
 		return nuca_store_gather(store, cpu, objects, count);
 	}

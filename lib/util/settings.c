@@ -21,18 +21,20 @@ enum setting {
 	BUDGET,
 	TIMING_MS,
 	FOLLOW_MS,
+	HANDOFF,
 	COLORS,
 	TENANT
 };
 
 static const char *const setting_names[] = {
-	"PROFILE",   "POLICY",	  "LAYOUT", "WEIGHTS", "BUDGET",
-	"TIMING_MS", "FOLLOW_MS", "COLORS", "TENANT",
+	"PROFILE",   "POLICY",	  "LAYOUT",  "WEIGHTS", "BUDGET",
+	"TIMING_MS", "FOLLOW_MS", "HANDOFF", "COLORS",	"TENANT",
 };
 static const char *const policy_names[] = {
 	"auto", "closest-one", "closest-two", "closest-half", "dynamic", "spread", "farthest",
 };
 static const char *const layout_names[] = {"auto", "carved", "dense"};
+static const char *const handoff_names[] = {"auto", "hot", "cool", "flush"};
 
 const char *
 nuca_policy_name(enum nuca_policy policy)
@@ -44,6 +46,12 @@ const char *
 nuca_layout_name(enum nuca_layout layout)
 {
 	return (unsigned)layout < NUCA_COUNT(layout_names) ? layout_names[layout] : "unknown";
+}
+
+const char *
+nuca_handoff_name(enum nuca_handoff handoff)
+{
+	return (unsigned)handoff < NUCA_COUNT(handoff_names) ? handoff_names[handoff] : "unknown";
 }
 
 void
@@ -110,6 +118,11 @@ set_field(struct nuca_settings *settings, enum setting which, const char *what, 
 		choice = nuca_parse_choice(what, value, layout_names, NUCA_COUNT(layout_names));
 		if (choice >= 0)
 			settings->layout = (enum nuca_layout)choice;
+		return NUCA_MIN(choice, 0);
+	case HANDOFF:
+		choice = nuca_parse_choice(what, value, handoff_names, NUCA_COUNT(handoff_names));
+		if (choice >= 0)
+			settings->handoff = (enum nuca_handoff)choice;
 		return NUCA_MIN(choice, 0);
 	case WEIGHTS:
 		return set_weights(what, value, settings->weights);
@@ -178,6 +191,7 @@ nuca_settings_check(const struct nuca_settings *settings)
 		{"profile", memchr(settings->profile, 0, sizeof(settings->profile)) != NULL},
 		{"policy", (unsigned)settings->policy < NUCA_COUNT(policy_names)},
 		{"layout", (unsigned)settings->layout < NUCA_COUNT(layout_names)},
+		{"handoff", (unsigned)settings->handoff < NUCA_COUNT(handoff_names)},
 		{"weights", heaviest > 0 && heaviest <= MAX_WEIGHT},
 		{"budget_percent", settings->budget_percent <= MAX_BUDGET_PERCENT},
 		{"timing_ms", settings->timing_ms <= MAX_TIMING_MS},

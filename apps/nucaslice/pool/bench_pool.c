@@ -8,9 +8,9 @@
 #include <nucaslice/mempool.h>
 
 #include "cli.h"
-#include "report/results.h"
 #include "common/eal.h"
 #include "machine/machine.h"
+#include "report/results.h"
 #include "scenario.h"
 #include "util/text.h"
 
@@ -65,8 +65,9 @@ make_pool(const struct bench *bench, const struct subject *subject, unsigned cac
 	if (subject->policy != NULL) {
 		if (*subject->policy != '\0')
 			nuca_settings_set(&settings, "policy", subject->policy);
-		return nuca_pktmbuf_pool_create(name, MBUFS, cache_size, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
-						SOCKET_ID_ANY, &settings);
+		return nuca_pktmbuf_pool_create(name, MBUFS, cache_size, 0,
+						RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY,
+						&settings);
 	}
 	pool = rte_pktmbuf_pool_create_by_ops(name, MBUFS, cache_size, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
 					      SOCKET_ID_ANY, subject->name);
@@ -83,11 +84,13 @@ describe_subject(struct bench *bench, const struct subject *subject, const struc
 	if (nuca_mempool_stats(pool, NUCA_ALL_CPUS, &stats) < 0)
 		return;
 	if (stats.steering)
-		results_note(bench->results, "`%s` steers: policy %s, layout %s, %s.", subject->name,
-			     nuca_policy_name(stats.policy), nuca_layout_name(stats.layout),
+		results_note(bench->results, "`%s` steers: policy %s, layout %s, %s.",
+			     subject->name, nuca_policy_name(stats.policy),
+			     nuca_layout_name(stats.layout),
 			     *stats.profile ? stats.profile : "timed memory");
 	else if (strcmp(subject->policy, "spread") != 0)
-		results_note(bench->results, "`%s` does not steer: %s.", subject->name, stats.reason);
+		results_note(bench->results, "`%s` does not steer: %s.", subject->name,
+			     stats.reason);
 }
 
 /* A stock driver may be missing, or unable to work without hugepages. Ours has to work. */
@@ -155,18 +158,20 @@ chart(struct bench *bench, const struct pool_scenario *scenario, struct nuca_pai
 					      .baseline = bench->running[best]->name,
 				      });
 	for (unsigned i = 0; i < bench->count; i++)
-		results_point(bench->results, bench->running[i]->name, 0, nuca_paired_time(paired, i),
-			      nuca_paired_speedup(paired, i, best));
+		results_point(bench->results, bench->running[i]->name, 0,
+			      nuca_paired_time(paired, i), nuca_paired_speedup(paired, i, best));
 }
 
 static int
 run_scenario(struct bench *bench, const struct pool_scenario *scenario)
 {
-	struct nuca_paired *paired = nuca_paired_create(bench->count, bench->batches * ROUNDS_PER_BATCH);
+	struct nuca_paired *paired =
+		nuca_paired_create(bench->count, bench->batches * ROUNDS_PER_BATCH);
 	int status = paired != NULL ? 0 : -errno;
 
 	for (unsigned batch = 0; batch < bench->batches && status == 0; batch++) {
-		results_progress("%s: batch %u of %u", scenario->id, batch + 1, (unsigned)bench->batches);
+		results_progress("%s: batch %u of %u", scenario->id, batch + 1,
+				 (unsigned)bench->batches);
 		status = run_batch(bench, scenario, batch, paired);
 	}
 	if (status == 0)
@@ -193,10 +198,11 @@ measure(struct bench *bench, int only)
 
 	if (status < 0 || (status = start_dpdk()) < 0)
 		return status;
-	results_note(bench->results,
-		     "%d mbufs in %s, bursts of 32, each packet's first line written. Speed-ups are "
-		     "against the best stock driver. `nucaslice again` shows the noise.",
-		     MBUFS, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages");
+	results_note(
+		bench->results,
+		"%d mbufs in %s, bursts of 32, each packet's first line written. Speed-ups are "
+		"against the best stock driver. `nucaslice again` shows the noise.",
+		MBUFS, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages");
 	status = choose_subjects(bench);
 	for (int i = 0; i < (int)NUCA_COUNT(scenarios) && status == 0; i++)
 		if (only < 0 || only == i)
@@ -222,7 +228,8 @@ run(int argc, char **argv)
 
 	while (status >= 0 && (option = cli_next_option(argc, argv, "", options)) != 0) {
 		if (option == 's')
-			status = only = nuca_parse_choice("--scenario", optarg, names, NUCA_COUNT(names));
+			status = only =
+				nuca_parse_choice("--scenario", optarg, names, NUCA_COUNT(names));
 		else if (option == 'b')
 			status = nuca_parse_uint("--batches", optarg, 1, 1000, &bench.batches);
 		else if (option == 'j')

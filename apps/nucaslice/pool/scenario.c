@@ -131,8 +131,10 @@ pool_rig_start(struct pool_rig *rig, const struct pool_scenario *scenario)
 	}
 	for (unsigned lcore = 0; lcore < RTE_DIM(rig->rx); lcore++)
 		for (unsigned slot = 0; slot < POOL_RING_SIZE; slot += BURST)
-			if (rte_pktmbuf_alloc_bulk(rig->pool, &rig->rx[lcore].mbufs[slot], BURST) != 0)
-				return nuca_fail(ENOBUFS, "pool %s cannot fill a ring", rig->pool->name);
+			if (rte_pktmbuf_alloc_bulk(rig->pool, &rig->rx[lcore].mbufs[slot], BURST) !=
+			    0)
+				return nuca_fail(ENOBUFS, "pool %s cannot fill a ring",
+						 rig->pool->name);
 	return 0;
 }
 

@@ -127,6 +127,7 @@ nuca_mempool_stats(const struct rte_mempool *mp, int cpu, struct nuca_mempool_st
 	*stats = pool->facts;
 	for (unsigned home = 0; home < stats->home_count; home++)
 		stats->free[home] = NUCA_PEEK(pool->store->stacks[home].count);
+	stats->handoff = NUCA_PEEK(pool->store->way);
 	stats->parked = NUCA_PEEK(pool->store->parked->count);
 	add_tallies(pool->store, cpu, stats);
 	return 0;

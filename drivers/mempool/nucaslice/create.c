@@ -95,6 +95,8 @@ make_state(struct nuca_creation *creation)
 		.homes = creation->site->slices,
 		.cpus = creation->site->machine->info.cpu_count,
 		.threads = rte_lcore_count(),
+		.header_lines = NUCA_MIN(builder->conf.shape.hot_count, 2),
+		.handoff = creation->settings.handoff,
 		.parks = nuca_builder_is_tenant(builder),
 	};
 	size_t head = nuca_align_up(sizeof(struct nuca_pool), 2 * NUCA_LINE);

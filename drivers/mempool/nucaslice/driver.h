@@ -20,7 +20,6 @@ struct nuca_pool {
 	struct nuca_store *store;
 	struct nuca_gate *gates; /* by lcore; NULL while DPDK's caches are left alone */
 	uint32_t cache_size, cache_threshold; /* as DPDK set them */
-	bool prefetches;
 
 	uint64_t cookie;      /* not 0, and changed when the pool is freed */
 	double pitch;	      /* of a carved pool, in bytes; 0 for a dense one */

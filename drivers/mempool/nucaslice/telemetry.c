@@ -83,6 +83,7 @@ describe_pool(struct rte_mempool *mp, void *argument)
 				  (int)fmin(stats.memory_overhead * PPM, INT32_MAX));
 	if (stats.home_rate >= 0)
 		nuca_tel_dict_uint(reply, "home_rate_ppm", (uint64_t)lround(stats.home_rate * PPM));
+	rte_tel_data_add_dict_string(reply, "handoff", nuca_handoff_name(stats.handoff));
 	nuca_tel_dict_uint(reply, "steals", stats.steals);
 	nuca_tel_dict_uint(reply, "parked", stats.parked);
 	add_array(reply, "objects_per_home", stats.objects, stats.home_count);

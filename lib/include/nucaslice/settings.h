@@ -32,6 +32,14 @@ enum nuca_layout {
 	NUCA_LAYOUT_DENSE,  /* keep DPDK's stride, and only sort objects into homes */
 };
 
+/* How an unsteered pool passes objects from a CPU that frees them to one that allocates them. */
+enum nuca_handoff {
+	NUCA_HANDOFF_AUTO,  /* time the others now and then, and keep to the fastest */
+	NUCA_HANDOFF_HOT,   /* the latest that were freed */
+	NUCA_HANDOFF_COOL,  /* those freed some 12,000 objects ago */
+	NUCA_HANDOFF_FLUSH, /* the latest, their headers flushed from the caches; else as `cool` */
+};
+
 /* Start from nuca_settings_default() or nuca_settings_from_env(). Comments name the variables. */
 struct nuca_settings {
 	char profile[4096];		  /* PROFILE: path, shipped name or "none"; "" searches */
@@ -39,11 +47,12 @@ struct nuca_settings {
 	enum nuca_layout layout;	  /* LAYOUT */
 	unsigned weights[NUCA_HOT_LINES]; /* WEIGHTS: how much each hot line of an mbuf counts */
 	unsigned budget_percent;	  /* BUDGET: the extra memory that `carved` may take */
-	unsigned timing_ms;   /* TIMING_MS: start-up time for timing memory; 0 forbids */
-	unsigned follow_ms;   /* FOLLOW_MS: re-time and re-pair this often; 0 never */
-	uint64_t colors;      /* COLORS: bit c allows colour c; 0 allows all */
-	char tenant[64];      /* TENANT: the name under which a governor recolours it */
-	uint64_t reserved[8]; /* zero */
+	unsigned timing_ms;	   /* TIMING_MS: start-up time for timing memory; 0 forbids */
+	unsigned follow_ms;	   /* FOLLOW_MS: re-time and re-pair this often; 0 never */
+	enum nuca_handoff handoff; /* HANDOFF */
+	uint64_t colors;	   /* COLORS: bit c allows colour c; 0 allows all */
+	char tenant[64];	   /* TENANT: the name under which a governor recolours it */
+	uint64_t reserved[8];	   /* zero */
 };
 
 void nuca_settings_default(struct nuca_settings *settings);
@@ -60,6 +69,7 @@ int nuca_settings_check(const struct nuca_settings *settings);
 /* The names that the settings take, as static strings. */
 const char *nuca_policy_name(enum nuca_policy policy);
 const char *nuca_layout_name(enum nuca_layout layout);
+const char *nuca_handoff_name(enum nuca_handoff handoff);
 
 #ifdef __cplusplus
 }

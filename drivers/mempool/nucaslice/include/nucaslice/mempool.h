@@ -59,6 +59,8 @@ struct nuca_mempool_stats {
 	double home_rate;
 	uint64_t steals; /* objects taken from another's home, or from another CPU's stack */
 
+	enum nuca_handoff handoff; /* the one in use now: never `auto` */
+
 	unsigned home_count;
 	uint32_t objects[NUCA_MAX_SLICES]; /* by home */
 	uint32_t free[NUCA_MAX_SLICES];	   /* of those, the ones in no cache and not in use */
