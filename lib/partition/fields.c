@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/text.h"
+
 static bool
 is_within(const json_t *value, double min, double max)
 {
@@ -62,25 +64,32 @@ nuca_field_set(const json_t *object, const char *key, unsigned limit, cpu_set_t 
 				 key, limit);
 }
 
-static const char *
+/* Trimmed, as NUCASLICE_TENANT is. Too long a name stays too long. */
+static struct nuca_label
 name_of(const json_t *tenant)
 {
-	return json_string_value(json_object_get(tenant, "name"));
+	struct nuca_label typed, name;
+
+	snprintf(typed.text, sizeof(typed.text), "%s",
+		 json_string_value(json_object_get(tenant, "name")));
+	snprintf(name.text, sizeof(name.text), "%s", nuca_trim(typed.text));
+	return name;
 }
 
 static int
 check_name(const json_t *tenants, size_t index)
 {
-	const char *name = name_of(json_array_get(tenants, index));
+	struct nuca_label name;
 
-	if (name == NULL)
+	if (!json_is_string(json_object_get(json_array_get(tenants, index), "name")))
 		return nuca_fail(EINVAL, "tenant %zu is not an object with a \"name\" in quotes",
 				 index + 1);
-	if (nuca_tenant_check_name(name) < 0)
-		return -EINVAL;
+	name = name_of(json_array_get(tenants, index));
+	if (nuca_tenant_check_name(name.text) < 0)
+		return nuca_fail(EINVAL, "entry %zu: %s", index + 1, nuca_last_error());
 	for (size_t other = 0; other < index; other++)
-		if (strcmp(name, name_of(json_array_get(tenants, other))) == 0)
-			return nuca_fail(EINVAL, "two tenants are named '%s'", name);
+		if (strcmp(name.text, name_of(json_array_get(tenants, other)).text) == 0)
+			return nuca_fail(EINVAL, "two tenants are named '%s'", name.text);
 	return 0;
 }
 
@@ -108,5 +117,6 @@ nuca_field_tenants(const json_t *document)
 void
 nuca_field_name(const json_t *tenant, char name[NUCA_TENANT_NAME_MAX])
 {
-	snprintf(name, NUCA_TENANT_NAME_MAX, "%s", name_of(tenant));
+	snprintf(name, NUCA_TENANT_NAME_MAX, "%.*s", NUCA_TENANT_NAME_MAX - 1,
+		 name_of(tenant).text);
 }

@@ -88,7 +88,7 @@ def test_geometry_defaults_to_this_machines():
     ({"tenants": [{"name": "a"}]}, "has no \"misses\""),
     ({"tenants": [{"name": "a", "misses": [1, -1]}]}, "tenant 'a': misses[1]"),
     ({"tenants": [{"name": "../a", "misses": [1]}]}, "slash"),
-    ({"tenants": [{"name": "a", "misses": [1]}] * 2}, "two tenants are named 'a'"),
+    ({"tenants": [{"name": n, "misses": [1]} for n in ["a", " a "]]}, "two tenants are named 'a'"),
     ({"tenants": [{"name": n, "misses": [1], "min_regions": 9} for n in "ab"]}, "18 regions"),
 ])
 def test_bad_tenants_are_refused_and_the_old_plan_kept(tmp_path, change, words):

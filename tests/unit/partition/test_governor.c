@@ -2,6 +2,7 @@
 #include "partition/governor.h"
 #include "support/support.h"
 
+#define MOST 12 /* tenants in a test */
 #define HIGH 0.9
 #define FINE 0.5
 #define LOW 0.1
@@ -33,11 +34,11 @@ start(void)
 
 /* A figure is a tenant's latency if it has a target, and otherwise its miss rate. */
 static void
-run(unsigned periods, const double *figures)
+run(unsigned periods, const double figures[MOST])
 {
-	struct nuca_reading readings[NUCA_MAX_TENANTS];
+	struct nuca_reading readings[MOST];
 
-	for (unsigned i = 0; i < demands.count; i++)
+	for (unsigned i = 0; i < MOST; i++)
 		readings[i] =
 			(struct nuca_reading){(uint64_t)(figures[i] * 1e6), 1000000, figures[i]};
 	for (; periods > 0; periods--)
@@ -55,18 +56,18 @@ colors_move_only_from_a_willing_donor_to_a_tenant_in_need(void **state UNUSED)
 {
 	describe(8, 1, "01");
 	require(start() == 0);
-	run(5, (double[]){FINE, LOW});
-	run(5, (double[]){HIGH, FINE});
+	run(5, (double[MOST]){FINE, LOW});
+	run(5, (double[MOST]){HIGH, FINE});
 	assert_true(colors_of(0) == 0x0f && colors_of(1) == 0xf0);
-	run(20, (double[]){HIGH, LOW});
+	run(20, (double[MOST]){HIGH, LOW});
 	assert_int_equal(colors_of(1), 0x80);
 	assert_int_equal(colors_of(0), 0x7f);
 
 	/* Remote colours are given up first, and local ones taken back first. */
-	run(4, (double[]){LOW, HIGH});
+	run(4, (double[MOST]){LOW, HIGH});
 	assert_int_equal(colors_of(0) & 0x0f, 0x0f);
 	assert_int_equal(colors_of(1) & 0x0f, 0);
-	run(20, (double[]){LOW, HIGH});
+	run(20, (double[MOST]){LOW, HIGH});
 	assert_int_equal(nuca_bit_count(colors_of(0)), 1);
 	assert_int_equal(colors_of(0) ^ colors_of(1), 0xff);
 }
@@ -78,13 +79,13 @@ a_tenants_own_thresholds_and_minimum_hold(void **state UNUSED)
 	demands.tenants[1].low = 0;
 	demands.tenants[2].min_regions = 3;
 	require(start() == 0);
-	run(20, (double[]){HIGH, LOW, LOW});
+	run(20, (double[MOST]){HIGH, LOW, LOW});
 	assert_true(colors_of(1) == 0x0f0 && colors_of(2) == 0xe00 && colors_of(0) == 0x10f);
 
 	describe(8, 1, "01");
 	demands.tenants[0].high = 1;
 	require(start() == 0);
-	run(20, (double[]){1, LOW});
+	run(20, (double[MOST]){1, LOW});
 	assert_int_equal(colors_of(0), 0x0f);
 
 	demands.tenants[0].low = 0.5;
@@ -116,14 +117,14 @@ tenants_on_one_core_share_a_section_and_do_not_count_as_heat(void **state UNUSED
 
 	/* Colour 0 has most owners, but only colour 3 is also used from the other core. */
 	require(nuca_governor_resume(&governor, (uint64_t[]){0x0f, 0x01, 0x18, 0x30}));
-	run(1, (double[]){FINE, HIGH, FINE, FINE});
+	run(1, (double[MOST]){FINE, HIGH, FINE, FINE});
 	assert_int_equal(colors_of(1), 0x01);
-	run(1, (double[]){LOW, FINE, FINE, FINE});
+	run(1, (double[MOST]){LOW, FINE, FINE, FINE});
 	assert_int_equal(colors_of(0), 0x07);
 
 	/* With all of its own section, a tenant takes the coldest remote colour. */
 	require(nuca_governor_resume(&governor, (uint64_t[]){0x0f, 0x01, 0xf0, 0xb0}));
-	run(1, (double[]){HIGH, FINE, FINE, FINE});
+	run(1, (double[MOST]){HIGH, FINE, FINE, FINE});
 	assert_int_equal(colors_of(0), 0x4f);
 }
 
@@ -135,12 +136,12 @@ a_latency_target_is_met_with_ways_where_there_are_some(void **state UNUSED)
 	require(start() == 0);
 	assert_true(governor.tenants[0].rect.ways == 0x03 && governor.tenants[1].rect.ways == 0x3c);
 	assert_true(colors_of(0) == 0xff && colors_of(1) == 0x0f && colors_of(2) == 0xf0);
-	run(9, (double[]){11, FINE, FINE});
+	run(9, (double[MOST]){11, FINE, FINE});
 	assert_true(governor.tenants[0].rect.ways == 0x1f && governor.tenants[2].rect.ways == 0x20);
-	run(2, (double[]){9, FINE, FINE});
-	run(9, (double[]){0, FINE, FINE});
+	run(2, (double[MOST]){9, FINE, FINE});
+	run(9, (double[MOST]){0, FINE, FINE});
 	assert_int_equal(governor.tenants[0].rect.ways, 0x1f);
-	run(1, (double[]){9, FINE, FINE});
+	run(1, (double[MOST]){9, FINE, FINE});
 	assert_true(governor.tenants[0].rect.ways == 0x0f && governor.tenants[2].rect.ways == 0x30);
 	assert_int_equal(colors_of(0), 0xff);
 }
@@ -152,9 +153,9 @@ and_otherwise_with_colors_of_its_own(void **state UNUSED)
 	demands.tenants[1].latency_target = 10;
 	require(start() == 0);
 	assert_true(colors_of(0) == 0x0f && colors_of(1) == 0xf0);
-	run(9, (double[]){HIGH, 11});
+	run(9, (double[MOST]){HIGH, 11});
 	assert_true(colors_of(0) == 0x08 && colors_of(1) == 0xf7);
-	run(10, (double[]){HIGH, 9});
+	run(10, (double[MOST]){HIGH, 9});
 	assert_true(colors_of(0) == 0x0f && colors_of(1) == 0xf0);
 	assert_false(nuca_governor_resume(&governor, (uint64_t[]){0x1f, 0xf0}));
 	assert_false(nuca_governor_resume(&governor, (uint64_t[]){0, 0xf0}));
@@ -186,7 +187,7 @@ nobody_is_ever_left_without_cache_or_let_into_a_critical_tenants(void **state UN
 	uint64_t seed = 1;
 
 	for (unsigned trial = 0; trial < 300; trial++) {
-		char cpus[13] = "";
+		char cpus[MOST + 1] = "";
 
 		for (unsigned i = 2 + nuca_random_below(&seed, 10); i-- > 0;)
 			cpus[i] = (char)('0' + nuca_random_below(&seed, 10));
@@ -198,10 +199,10 @@ nobody_is_ever_left_without_cache_or_let_into_a_critical_tenants(void **state UN
 		}
 		require(start() == 0);
 		for (unsigned period = 0; period < 100; period++) {
-			double figures[12];
+			double figures[MOST];
 
 			check_invariants();
-			for (unsigned i = 0; i < 12; i++)
+			for (unsigned i = 0; i < MOST; i++)
 				figures[i] = nuca_random_unit(&seed);
 			run(1, figures);
 		}
