@@ -5,9 +5,12 @@
 
 /* About half a millisecond of LLC hits: long against the clock, short against the host's drift. */
 #define TIMED_LOADS 24576
-/* An LLC keeps a line only after several hits. Sets too large to keep get one pass. */
-#define WARMING_PASSES 8
-#define WARMING_LOADS 1000000
+/* Warming goes in steps, until two in a row are no faster than the best, or a limit is reached. */
+#define STEP_PASSES 4
+#define STEP_LOADS 400000
+#define WARMING_STEPS 24
+#define WARMING_LOADS 3000000
+#define FASTER 0.96
 
 /* A sanitizer's own loads would be timed too, and would make a run take minutes. */
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
@@ -60,15 +63,49 @@ nuca_chase(void **line, size_t loads, struct nuca_stream *stream)
 	return (double)(nuca_now_ns() - started) / (double)loads;
 }
 
-/* Warming uses independent loads, which overlap: a chase through a large set would take seconds. */
-UNCHECKED double
+/* Either a list of lines, or a list of their numbers from `base`. */
+struct line_set {
+	void *const *lines;
+	const char *base;
+	const uint32_t *numbers;
+	size_t count;
+};
+
+/* Independent loads overlap, where a chase through a large set would take seconds. */
+UNCHECKED static uint64_t
+time_passes(const struct line_set *set, size_t passes)
+{
+	uint64_t started = nuca_now_ns();
+
+	for (size_t pass = 0; pass < passes; pass++)
+		for (size_t i = 0; i < set->count; i++)
+			touch(set->lines != NULL ? set->lines[i]
+						 : set->base + (size_t)set->numbers[i] * NUCA_LINE);
+	return nuca_now_ns() - started;
+}
+
+/* A contended LLC admits only a few of the lines that miss, so a set can need dozens of passes. */
+static void
+warm(const struct line_set *set)
+{
+	size_t passes = NUCA_MAX(NUCA_MIN(STEP_LOADS / set->count, STEP_PASSES), 1);
+	size_t steps = NUCA_MAX(NUCA_MIN(WARMING_LOADS / (passes * set->count), WARMING_STEPS), 1);
+	double best = INFINITY;
+
+	for (size_t step = 0, steady = 0; step < steps && steady < 2; step++) {
+		double time = (double)time_passes(set, passes);
+
+		steady = time < FASTER * best ? 0 : steady + 1;
+		best = fmin(best, time);
+	}
+}
+
+double
 nuca_time_cycle(void *const *lines, uint32_t count, struct nuca_stream *stream)
 {
 	void *at = lines[0];
 
-	for (size_t pass = 0; pass < WARMING_PASSES && pass * count < WARMING_LOADS; pass++)
-		for (uint32_t i = 0; i < count; i++)
-			touch(lines[i]);
+	warm(&(struct line_set){.lines = lines, .count = count});
 	nuca_chase(&at, TIMED_LOADS, stream);
 	return nuca_chase(&at, TIMED_LOADS, stream);
 }
@@ -98,7 +135,7 @@ visit(const char *base, const uint32_t *visits, size_t count, size_t *next,
 	return (double)(nuca_now_ns() - started) / TIMED_LOADS;
 }
 
-UNCHECKED double
+double
 nuca_time_visits(const void *base, const uint32_t *visits, size_t count, struct nuca_stream *stream)
 {
 	struct nuca_stream none = {0};
@@ -106,9 +143,7 @@ nuca_time_visits(const void *base, const uint32_t *visits, size_t count, struct 
 
 	if (stream == NULL)
 		stream = &none;
-	for (size_t pass = 0; pass < WARMING_PASSES && pass * count < WARMING_LOADS; pass++)
-		for (size_t i = 0; i < count; i++)
-			touch((const char *)base + (size_t)visits[i] * NUCA_LINE);
+	warm(&(struct line_set){.base = base, .numbers = visits, .count = count});
 	visit(base, visits, count, &next, stream);
 	return visit(base, visits, count, &next, stream);
 }

@@ -93,7 +93,7 @@ describe_capacity(const struct nuca_profile *profile, struct nuca_advice *advice
 	say(advice->text, " A slice holds about %s in practice",
 	    nuca_format_size(profile->slice_capacity).text);
 	if (weakest < profile->slice_capacity / 2)
-		say(advice->text, ", but the most crowded only %s", nuca_format_size(weakest).text);
+		say(advice->text, ", but the weakest only %s", nuca_format_size(weakest).text);
 	say(advice->text, ".");
 }
 

@@ -34,10 +34,20 @@ struct survey {
 	double stage_from, stage_to; /* the running stage's part of the whole */
 };
 
+/*
+ * The lower end of a median's 95% interval, as a box plot's notch gives it. Two rounds share their
+ * memory, and so count as one.
+ */
+static double
+at_least(struct nuca_spread spread, unsigned rounds)
+{
+	return spread.median - 1.58 * (spread.high - spread.low) / sqrt(rounds / 2.0);
+}
+
 static bool
 is_win(const struct nuca_outcome *outcome)
 {
-	return outcome->rounds >= MIN_ROUNDS && outcome->gain.low > 1 &&
+	return outcome->rounds >= MIN_ROUNDS && at_least(outcome->gain, outcome->rounds) > 1 &&
 	       outcome->gain.median >= 1 + MARGIN + outcome->noise &&
 	       outcome->over_farthest.low > 1;
 }
@@ -45,7 +55,7 @@ is_win(const struct nuca_outcome *outcome)
 static bool
 is_safe(const struct nuca_outcome *outcome)
 {
-	return outcome->unstreamed >= HARMLESS && outcome->fits_weakest;
+	return outcome->gain.low > 1 && outcome->unstreamed >= HARMLESS && outcome->fits_weakest;
 }
 
 bool
@@ -82,7 +92,7 @@ entrant_with(const struct nuca_race *race, enum nuca_policy policy)
 	return -1;
 }
 
-/* Another CPU, or this one once it has moved, may be nearest to a slice that others crowd. */
+/* Another CPU, or this one once it has moved, may be nearest to a slice that holds less. */
 static double
 room_in_weakest(const struct survey *survey, enum nuca_policy policy)
 {

@@ -190,7 +190,7 @@ write_windows(FILE *out, const struct nuca_profile *profile, const json_t *notes
 				   streaming, nuca_streaming_windows(profile, streaming));
 	write_window_table(out,
 			   "Used by `auto`, being also no slower without a stream and small enough "
-			   "for the most crowded slice",
+			   "for the weakest slice",
 			   profile->windows, profile->window_count);
 	write_capacities(out, json_object_get(notes, "capacity"));
 	fputs("</div>\n", out);
