@@ -11,6 +11,8 @@ extern "C" {
 
 /* Lines streamed past each dependent load, in the workload that win windows are measured with. */
 #define NUCA_STREAMED 4
+/* The skew that key-value benchmarks use by custom. */
+#define NUCA_ZIPF_ALPHA 0.99
 
 /* Other data passing through the caches, as packets do between two look-ups in a table. */
 struct nuca_stream {

@@ -396,6 +396,13 @@ run_batch(struct nuca_track *track, struct nuca_race *race)
 	return status == -ENOSPC ? 0 : status;
 }
 
+/* Evening this out gives a race that costs four times as much half as many rounds. */
+static uint64_t
+attention(const struct nuca_race *race)
+{
+	return race->spent_ns * (race->rounds + 1);
+}
+
 static struct nuca_race *
 most_neglected(struct nuca_race *races, unsigned count)
 {
@@ -403,7 +410,7 @@ most_neglected(struct nuca_race *races, unsigned count)
 
 	for (struct nuca_race *race = races; race < races + count; race++)
 		if (race->entrant_count > 0 && race->rounds < MAX_ROUNDS &&
-		    (next == NULL || race->spent_ns < next->spent_ns))
+		    (next == NULL || attention(race) < attention(next)))
 			next = race;
 	return next;
 }

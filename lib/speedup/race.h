@@ -79,7 +79,7 @@ struct nuca_schedule {
 };
 
 /*
- * Shares the time equally among the races, in interleaved batches of a few rounds. Each batch takes
+ * Shares the time among the races, in interleaved batches of a few rounds. Each batch takes
  * other memory, by the latest ranking.
  */
 int nuca_track_run(struct nuca_track *track, struct nuca_race *races, unsigned count,

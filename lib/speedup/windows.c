@@ -269,7 +269,7 @@ plan_races(struct survey *survey)
 	}
 }
 
-/* Uniform draws with no stream get the most from L2, of which steering may give up a part. */
+/* Skewed draws with no stream get the most from L2, of which steering may give up a part. */
 static void
 plan_checks(struct survey *survey)
 {
@@ -277,7 +277,8 @@ plan_checks(struct survey *survey)
 		struct nuca_race *check = &survey->checks[size];
 
 		check->bytes = survey->races[size].bytes;
-		check->pattern = NUCA_PATTERN_UNIFORM;
+		check->pattern = NUCA_PATTERN_ZIPF;
+		check->alpha = NUCA_ZIPF_ALPHA;
 		for (unsigned i = 0; i < NUCA_COUNT(candidates); i++) {
 			struct nuca_outcome outcome = outcome_of(survey, size, candidates[i]);
 

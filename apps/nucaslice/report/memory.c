@@ -14,8 +14,7 @@
 #define DEFAULT_MIN (32 * NUCA_KIB)
 #define DEFAULT_MAX_FROM (16 * NUCA_MIB)
 #define DEFAULT_MAX_TO (256 * NUCA_MIB)
-#define DEFAULT_SECONDS 36
-#define DEFAULT_ALPHA 0.99
+#define DEFAULT_SECONDS 42
 #define CONTROLS (1U << NUCA_POLICY_SPREAD | 1U << NUCA_POLICY_FARTHEST)
 
 struct request {
@@ -200,7 +199,7 @@ run(int argc, char **argv)
 			 .scenes = (1U << SCENE_COUNT) - 1,
 			 .patterns = (1U << NUCA_PATTERN_CYCLE) - 1,
 			 .policies = ~0U,
-			 .alphas = {DEFAULT_ALPHA},
+			 .alphas = {NUCA_ZIPF_ALPHA},
 			 .alpha_count = 1,
 			 .seconds = DEFAULT_SECONDS},
 		.cpu = -1,
@@ -233,7 +232,7 @@ static const struct cli_command bench_memory = {
 		"  --max SIZE      the largest, up to 1G (default: twice the LLC)\n"
 		"  --stream N      stream N other lines between two loads (default 0)\n"
 		"  --cpu N         measure on this CPU and its LLC (default: the current one)\n"
-		"  --seconds S     time to share among the points (default 36)\n"
+		"  --seconds S     time to share among the points (default 42)\n"
 		"  --profile P     a profile's path or shipped name (default: this machine's)\n"
 		"  --json          print JSON instead of tables\n",
 	.run = run,
