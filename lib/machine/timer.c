@@ -154,13 +154,24 @@ nuca_host_timer_step(const struct nuca_machine *machine)
 	return tick_cycles;
 }
 
-/* Bits 9 to 11 cannot narrow this further: Zen mixes higher bits into them to pick an L2 set. */
+/*
+ * Bits 9 to 11 cannot narrow this further: Zen mixes higher bits into them to pick an L2 set. L2
+ * shields lines that were used twice from a stream of new ones, so each is read again a while
+ * later.
+ */
 static void
 evict_column(const struct nuca_loads *loads, unsigned column)
 {
-	for (size_t offset = column * NUCA_LINE; offset < loads->evictor_bytes;
-	     offset += COLUMNS * NUCA_LINE)
-		touch((const char *)loads->evictor + offset);
+	const size_t stride = (size_t)COLUMNS * NUCA_LINE;
+	size_t lag = loads->evictor_bytes / 16 / stride * stride;
+	const char *evictor = loads->evictor;
+
+	for (size_t offset = (size_t)column * NUCA_LINE; offset < loads->evictor_bytes;
+	     offset += stride) {
+		touch(evictor + offset);
+		if (offset >= lag)
+			touch(evictor + offset - lag);
+	}
 }
 
 void
