@@ -24,9 +24,17 @@ on_signal(int number)
 	uint64_t now_ns = nuca_now_ns(), earlier_ns = 0;
 
 	program_stop();
+	/* For a read that was just about to begin, and so was not interrupted. */
+	alarm(1);
 	if (!atomic_compare_exchange_strong(&first_ns, &earlier_ns, now_ns) &&
 	    now_ns > earlier_ns + IMPATIENCE_NS)
 		_exit(128 + number);
+}
+
+static void
+on_alarm(int number)
+{
+	(void)number;
 }
 
 static void
@@ -59,6 +67,7 @@ program_start(const char *name, const char *help, int argc, char **argv)
 	nuca_set_log_hook(on_message, NULL);
 	sigaction(SIGINT, &stop, NULL);
 	sigaction(SIGTERM, &stop, NULL);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
 	/* Both then show as errors from write(), which can be reported. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

@@ -136,9 +136,11 @@ main(int argc, char **argv)
 	int status;
 
 	program_start("nucaslice-l2fwd", l2fwd_help, argc, argv);
-	if (l2fwd_read_options(&forwarder.options, argc, argv) < 0 ||
-	    ports_start_eal(argc, argv) < 0)
-		return program_finish(-errno);
+	status = l2fwd_read_options(&forwarder.options, argc, argv);
+	if (status == 0)
+		status = ports_start_eal(argc, argv);
+	if (status < 0)
+		return program_finish(status);
 	status = program_finish(finish_tracking(&forwarder, run(&forwarder)));
 	free(forwarder.routes);
 	missing = ports_close(&forwarder.ports, &mbufs);

@@ -18,7 +18,7 @@ start_sweep(struct nuca_flow_table *table, uint64_t colors)
 	*sweep = (struct flow_sweep){
 		.colors = colors,
 		.gained = colors & (unfilled | ~sweep->colors),
-		.running = sweep->colors != 0, /* the first look is no change */
+		.running = true,
 	};
 	nuca_flow_halves_retire(&table->halves);
 }

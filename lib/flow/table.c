@@ -73,6 +73,7 @@ set_up(struct nuca_flow_table *table)
 {
 	struct nuca_flow_conf *conf = &table->conf;
 	uint64_t random = conf->seed != 0 ? conf->seed : secret_seed();
+	struct nuca_arena_info arena;
 
 	if (conf->max_flows > NUCA_FLOW_MAX_LIMIT)
 		return nuca_fail(EINVAL, "a flow table holds at most %u flows",
@@ -95,6 +96,8 @@ set_up(struct nuca_flow_table *table)
 			return -errno;
 		table->owns_arena = true;
 	}
+	nuca_arena_describe(conf->arena, &arena);
+	table->sweep.colors = arena.colors;
 	nuca_flow_halves_init(&table->halves, conf->arena, &random);
 	return nuca_flow_grow(
 		table, NUCA_MIN(NUCA_MAX(conf->expected_flows, FIRST_CAPACITY), conf->max_flows));

@@ -2,35 +2,65 @@
 #include "text.h"
 
 #include <arpa/inet.h>
+#include <endian.h>
 #include <string.h>
 
 #define BILLION 1000000000
+#define TEN_TO_8 100000000
 #define GROUPS 8
 
-static char *
-put_digits(char *at, uint64_t value, unsigned digits)
+/* A byte for each of eight digits, the first lowest. Each step halves all parts at once. */
+static inline uint64_t
+eight_digits(uint64_t value)
 {
-	unsigned left = digits;
+	uint64_t fours = value / 10000 | value % 10000 << 32;
+	uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+	uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+	uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
 
-	for (; left >= 2; left -= 2, value /= 100) {
-		unsigned pair = (unsigned)(value % 100);
+	return tens | (twos - 10 * tens) << 8;
+}
 
-		at[left - 2] = (char)('0' + pair / 10);
-		at[left - 1] = (char)('0' + pair % 10);
-	}
-	if (left > 0)
-		at[0] = (char)('0' + value);
-	return at + digits;
+/* Stores eight bytes, of which `count` stand. */
+static inline char *
+put_digits(char *at, uint64_t digits, unsigned count)
+{
+	uint64_t text = htole64(digits | 0x3030303030303030);
+
+	memcpy(at, &text, sizeof(text));
+	return at + count;
+}
+
+static inline char *
+put_short_number(char *at, uint64_t value)
+{
+	uint64_t digits = eight_digits(value);
+	unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+
+	return put_digits(at, digits >> 8 * zeros, 8 - zeros);
 }
 
 static char *
+put_long_number(char *at, uint64_t value)
+{
+	uint64_t upper = value / TEN_TO_8;
+
+	if (upper < TEN_TO_8)
+		at = put_short_number(at, upper);
+	else
+		at = put_digits(put_short_number(at, upper / TEN_TO_8),
+				eight_digits(upper % TEN_TO_8), 8);
+	return put_digits(at, eight_digits(value % TEN_TO_8), 8);
+}
+
+static inline char *
 put_number(char *at, uint64_t value)
 {
-	unsigned digits = 1 + (value >= 10) + (value >= 100) + (value >= 1000) + (value >= 10000);
-
-	for (uint64_t rest = value / 100000; rest > 0; rest /= 10)
-		digits++;
-	return put_digits(at, value, digits);
+	if (value < 10) {
+		*at = (char)('0' + value);
+		return at + 1;
+	}
+	return value < TEN_TO_8 ? put_short_number(at, value) : put_long_number(at, value);
 }
 
 static char *
@@ -38,7 +68,8 @@ put_time(char *at, uint64_t ns)
 {
 	at = put_number(at, ns / BILLION);
 	*at++ = '.';
-	return put_digits(at, ns % BILLION, 9);
+	*at++ = (char)('0' + ns % BILLION / TEN_TO_8);
+	return put_digits(at, eight_digits(ns % TEN_TO_8), 8);
 }
 
 static char *

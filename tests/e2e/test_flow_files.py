@@ -1,0 +1,219 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""nucaslice-flow's inputs and outputs, good and bad."""
+import gzip
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import tty
+
+import pytest
+
+import captures as c
+from flows import FLOW, check_summary, columns, records, started, track
+from support import BUILD, run
+
+FRAMES = [c.ethernet(c.ipv4(c.udp(port, payload=bytes(port)))) for port in range(1, 601)]
+PCAP = c.pcap(FRAMES)
+TIME = 1700000000 * 10**6
+
+
+def pcapng(order="<"):
+    ng = c.Pcapng(order)
+    return ng.section() + ng.interface() + b"".join(
+        ng.packet(frame, 0, TIME + number) for number, frame in enumerate(FRAMES))
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(data, name="in.pcap"):
+        (tmp_path / name).write_bytes(data)
+        return tmp_path / name
+    return save
+
+
+def halves(pack):
+    return pack(PCAP[:1001]) + pack(PCAP[1001:])
+
+
+FORMS = {
+    "big-endian": c.pcap(FRAMES, order=">"),
+    "nanoseconds": c.pcap(FRAMES, order=">", magic=0xa1b23c4d),
+    "modified": c.pcap(FRAMES, magic=0xa1b2cd34),
+    "checksum bits": c.pcap(FRAMES, link=0x24000001),
+    "joined": c.pcap(list(c.timed(FRAMES))[:9]) + c.pcap(list(c.timed(FRAMES))[9:], order=">"),
+    "pcapng": pcapng(),
+    "big-endian pcapng in gzip": gzip.compress(pcapng(">")),
+    "gzip members": halves(gzip.compress) + bytes(100),
+    "zstd frames": b"\x50\x2a\x4d\x18\1\0\0\0x" + halves(c.zstd),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_file_reads_alike(save, form):
+    expected = track(save(PCAP))
+    assert len(expected.rows) == len(FRAMES)
+    assert track(save(FORMS[form])).stdout == expected.stdout
+    assert run(FLOW, "-r", "-", input=FORMS[form], text=False).stdout.decode() == expected.stdout
+
+
+def test_pcapng_mixes_link_types_clocks_and_sections(save):
+    ip = [c.ipv4(c.udp(port)) for port in range(5)]
+    little, big = c.Pcapng(), c.Pcapng(">")
+    file = save(
+        little.section() + little.interface() + little.interface(c.RAW, 9, -1)
+        + little.packet(c.ethernet(ip[0]), 0, 1500000) + little.block(0xbad, "", tail=bytes(300000))
+        + little.packet(ip[1], 1, 3 * c.SECOND + 7)
+        + big.section() + big.interface(c.RAW, 0x8a, 2) + big.packet(ip[2], 0, 1024 + 256)
+        + big.simple_packet(ip[3]) + big.old_packet(ip[4]) + big.block(5, "III", 0, 0, 0))
+    assert sorted(columns(track(file).rows, "sport first")) == [
+        (0, "1.500000000"), (1, "2.000000007"), (2, "3.250000000"), (3, "3.250000000"),
+        (4, "2.000000000")]
+    assert columns(track(file, "-f", "udp port 1").rows, "sport") == [(1,)]
+
+
+def test_flows_run_on_from_file_to_file(save):
+    result = track(save(PCAP), save(gzip.compress(PCAP), "b.gz"), "-r", save(pcapng(), "c"))
+    assert columns(result.rows, "packets") == [(3,)] * len(FRAMES)
+
+
+@pytest.mark.parametrize("whole", [PCAP, pcapng()], ids=["pcap", "pcapng"])
+@pytest.mark.parametrize("lacking", [5, len(FRAMES[-1]) + 10])
+def test_a_file_cut_off_gives_the_flows_up_to_there(save, tmp_path, whole, lacking):
+    result = track(save(whole[:-lacking]), status=1)
+    assert len(result.rows) == 599
+    assert "in.pcap: the file is cut off at packet 600" in result.stderr
+    run(FLOW, "-r", tmp_path / "in.pcap", save(PCAP, "next"), "-o", tmp_path / "out", status=1)
+    assert sum(row["packets"] for row in records((tmp_path / "out").read_text())) == 1199
+
+
+@pytest.mark.parametrize("data, words", [
+    (gzip.compress(PCAP)[:-900], "the gzip data is cut off at packet"),
+    (gzip.compress(PCAP)[:-8] + bytes(8), "the gzip data is damaged"),
+    (c.zstd(PCAP)[:70000], "the zstd data is cut off at packet"),
+    (PCAP + b"\xff" * 99, "damaged (a length of 4294967295 bytes) at packet 601"),
+    (pcapng() + c.Pcapng().packet(FRAMES[0], 1), "not described) at packet 601"),
+    (pcapng()[:-1] + b"\1", "two lengths differ) at packet 600"),
+    (pcapng() + c.Pcapng().interface(127) + c.Pcapng().packet(b"radio", 1),
+     "link type IEEE802_11_RADIO (127) is not supported"),
+], ids=range(7))
+def test_damage_further_on_is_reported(save, data, words):
+    result = track(save(data), status=1)
+    assert words in result.stderr and len(result.rows) > 200
+
+
+@pytest.mark.parametrize("data, words", [
+    (b"", "the file is empty"), (PCAP[:10], "the file is cut off"),
+    (b"first,last\n", "not a pcap or pcapng file"), (gzip.compress(b"hello"), "not a pcap"),
+    (c.pcap(FRAMES, 105), "link type IEEE802_11 (105) is not supported")], ids=range(5))
+def test_a_bad_file_is_refused_and_nothing_is_lost(save, tmp_path, data, words):
+    old = save(b"old", "out.csv")
+    assert f"in.pcap: {words}" in run(FLOW, "-r", save(data), "-o", old, status=1).stderr
+    assert old.read_bytes() == b"old" and len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_capture_without_packets_gives_a_header(save):
+    assert track(save(c.pcap([]))).stdout == (
+        "first,last,proto,src,sport,dst,dport,vlan,packets,bytes,rev_packets,rev_bytes,tcp_flags,"
+        "rev_tcp_flags,end_reason,inner_vlan\n")
+
+
+@pytest.mark.parametrize("options, words", [
+    (["--format=xml"], "--format"), (["--idle=-1"], "--idle"), (["--max-flows=0"], "--max-flows"),
+    (["--top"], "--top needs a value"), (["--nope"], "unknown option '--nope'"),
+    (["-f", "port banana"], "filter 'port banana'"), (["-p1"], "come after EAL"),
+    (["-o", "in.pcap"], "both input and output")])
+def test_wrong_options(save, tmp_path, options, words):
+    assert words in run(FLOW, "-r", save(PCAP), *options, status=2, cwd=tmp_path).stderr
+    assert (tmp_path / "in.pcap").read_bytes() == PCAP
+
+
+def test_a_missing_file_shows_before_any_is_read(save):
+    result = run(FLOW, "-r", save(PCAP), "nowhere.pcap", status=1)
+    assert "nowhere.pcap: No such file" in result.stderr and result.stdout == ""
+
+
+def test_filter_and_count(save):
+    result = track(save(PCAP), "-f", "udp src portrange 5-7", "-c", 100)
+    assert columns(result.rows, "sport") == [(5,), (6,), (7,)]
+    assert result.skipped == {"filtered": 97}
+    for name in ["null-little", "null-big", "raw-14", "cooked2"]:
+        link, frame = c.encapsulations(c.ipv6(c.udp()))[name]
+        file = save(c.pcap([frame], link, ">" if name == "null-big" else "<"))
+        assert len(track(file, "-f", "ip6 and port 53").rows) == 1, name
+
+
+def test_json_lines_hold_what_csv_does(save, tmp_path):
+    run(FLOW, "-r", save(PCAP), "-o", tmp_path / "out.jsonl")
+    lines = (tmp_path / "out.jsonl").read_text().splitlines()
+    assert [json.loads(line, parse_float=str) for line in lines] == track(save(PCAP)).rows
+
+
+def test_top_ranks_whole_flows(save):
+    long = [(second * c.SECOND, FRAMES[0]) for second in range(0, 1000, 50)]
+    file = save(c.pcap(long + FRAMES[1:]))
+    assert columns(records(run(FLOW, "-r", file, "--top=3").stdout), "sport") == [
+        (600,), (599,), (598,)]
+    assert columns(records(run(FLOW, "-r", file, "--top=2", "--by=packets").stdout),
+                   "sport packets") == [(1, 20), (2, 1)]
+
+
+def test_a_terminal_gets_an_aligned_table(save):
+    file = save(c.pcap([FRAMES[0], c.ethernet(c.ipv6(c.tcp(flags=0x12), c.TCP))]))
+    ours, theirs = pty.openpty()
+    tty.setraw(theirs)
+    subprocess.run([FLOW, "-q", "-r", file], stdout=theirs, check=True)
+    text = ""
+    while text.count("\n") < 3:
+        text += os.read(ours, 4096).decode()
+    os.close(ours), os.close(theirs)
+    heading, first, second = text.splitlines()
+    assert heading.index("DESTINATION") == first.index(f"{c.B}:53") == second.index(f"[{c.B6}]:53")
+    assert first.startswith("2023-11-14 22:13:20.000") and " SA " in second
+
+
+def test_a_full_disk_or_a_closed_pipe_is_an_error(save):
+    assert "/dev/full: No space" in run(FLOW, "-r", save(PCAP), "-o", "/dev/full", status=1).stderr
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([FLOW, "-r", save(PCAP)], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert result.returncode == 1 and b"standard output: Broken pipe" in result.stderr
+
+
+def test_sigint_flushes_the_open_flows():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with started(FLOW, "-r", "-", bufsize=0, **pipes) as process:
+        process.stdin.write(c.pcap(FRAMES[:5]))
+        header = process.stdout.readline()  # comes when it has nothing more to read
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == 0
+        rows = records((header + process.stdout.read()).decode())
+        assert columns(rows, "end_reason") == [("flush",)] * 5
+        check_summary(process.stderr.read().decode(), rows)
+
+
+def test_progress_shows_on_a_long_read():
+    pipes = dict.fromkeys(["stdin", "stderr"], subprocess.PIPE)
+    with started(FLOW, "-r-", "--progress", "-o/dev/null", bufsize=0, **pipes) as process:
+        os.set_blocking(process.stderr.fileno(), False)
+        process.stdin.write(PCAP)
+        while not (line := process.stderr.read()):
+            process.stdin.write(PCAP[24:])
+        assert re.search(rb"standard input: \d+ packets, 600 flows open", line)
+
+
+def test_memory_is_bounded_by_the_flow_limit():
+    if b"libasan" in FLOW.read_bytes() or b"libtsan" in FLOW.read_bytes():
+        pytest.skip("a sanitizer's own memory would be counted")
+
+    def peak(limit):
+        with started(FLOW, "-qr-", f"--max-flows={limit}", "-o/dev/null",
+                     stdin=subprocess.PIPE) as process:
+            subprocess.run([BUILD / "apps/flow/capture-yardstick", "write", "700000", "700000", "6"],
+                           stdout=process.stdin, check=True)
+            with open(f"/proc/{process.pid}/status") as status:
+                return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status.read())[1])
+    assert 96 < (peak(530000) - peak(1)) / 530000 <= 160

@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""nucaslice-flow on every kind of packet, and its rules for flows."""
+import struct
+
+import pytest
+
+import captures as c
+from flows import columns, track
+
+KEY = "proto src sport dst dport"
+S = c.SECOND
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(frames, *options, link=c.RAW):
+        (tmp_path / "in.pcap").write_bytes(c.pcap(frames, link))
+        return track(tmp_path / "in.pcap", *options)
+    return read
+
+
+@pytest.mark.parametrize("ip, key", [
+    (c.ipv4(c.udp()), (17, c.A, 1000, c.B, 53)),
+    (c.ipv6(c.tcp(), c.TCP), (6, c.A6, 1000, c.B6, 53))], ids=["4", "6"])
+def test_every_encapsulation_gives_the_same_flow(read, ip, key):
+    for name, (link, frame) in c.encapsulations(ip).items():
+        assert columns(read([frame], link=link).rows, KEY + " vlan packets bytes") == [
+            (*key, 0, 1, len(ip))], name
+
+
+def test_a_frame_cut_at_any_byte_is_accounted_for(read):
+    ip = c.ipv6(c.extension(c.tcp(), c.TCP), 0)
+    for name, (link, frame) in c.encapsulations(ip).items():
+        cuts = range(frame.index(ip) + len(ip))
+        result = read([(0, frame[:cut], len(frame)) for cut in cuts], link=link)
+        assert result.skipped == {"truncated": frame.index(ip) + 40}, name
+        assert sum(row["bytes"] for row in result.rows) == len(ip) * (len(ip) - 40)
+        assert columns(result.rows, "proto sport packets") == [(0, 0, 8), (6, 0, 4), (6, 1000, 16)]
+
+
+AH = bytes([c.TCP, 4]) + bytes(22)
+ROUTE = b"\x01\x83\x07%c" + c.packed("198.51.100.7")
+PACKETS = {
+    "options": (c.ipv4(c.udp(), options=b"\x94\x04\0\0"), (17, c.A, 1000, c.B, 53)),
+    "source route": (c.ipv4(c.udp(), options=ROUTE % 4), (17, c.A, 1000, "198.51.100.7", 53)),
+    "finished route": (c.ipv4(c.udp(), options=ROUTE % 8), (17, c.A, 1000, c.B, 53)),
+    "sctp": (c.ipv4(struct.pack("!HH8x", 7, 9), c.SCTP), (132, c.A, 7, c.B, 9)),
+    "icmp error": (c.ipv4(b"\3\3" + bytes(6) + c.ipv4(c.udp()), c.ICMP), (1, c.A, 0, c.B, 0)),
+    "gre": (c.ipv4(b"\0\0\x08\0" + c.ipv4(c.udp(), src="1.1.1.1"), c.GRE), (47, c.A, 0, c.B, 0)),
+    "6in4": (c.ipv4(c.ipv6(c.udp()), 41), (41, c.A, 0, c.B, 0)),
+    "unknown": (c.ipv4(c.udp(), 253), (253, c.A, 0, c.B, 0)),
+    "extensions": (c.ipv6(c.extension(c.extension(c.extension(AH + c.tcp(), 51), 60, 3), 43), 0),
+                   (6, c.A6, 1000, c.B6, 53)),
+    "esp": (c.ipv6(bytes(32), 50), (50, c.A6, 0, c.B6, 0)),
+    "atomic fragment": (c.ipv6(c.fragment6(c.udp(), c.UDP, 1), 44), (17, c.A6, 1000, c.B6, 53)),
+    "tso": (c.ipv4(c.tcp(payload=bytes(70000)), c.TCP, length=0), (6, c.A, 1000, c.B, 53)),
+    "big tcp": (c.ipv6(c.extension(c.tcp(payload=bytes(300000)), c.TCP), 0, length=0),
+                (6, c.A6, 1000, c.B6, 53)),
+}
+
+
+@pytest.mark.parametrize("name", PACKETS)
+def test_keys_and_bytes_whatever_the_snap_length(read, name):
+    ip, key = PACKETS[name]
+    frame = c.ethernet(ip)
+    rows = read([(0, frame), (1, frame[:128], len(frame))], link=c.ETHERNET).rows
+    assert columns(rows, KEY + " packets bytes") == [(*key, 2, 2 * len(ip))]
+
+
+def test_padding_is_neither_bytes_nor_ports(read):
+    frames = [c.ethernet(ip) + b"\xff" * 20 for ip in [c.ipv4(b""), c.ipv6(b"", 59)]]
+    assert columns(read(frames, link=c.ETHERNET).rows, "sport bytes") == [(0, 20), (0, 40)]
+
+
+def test_bad_packets_are_counted_by_reason(read):
+    good = c.ipv4(c.udp())
+    malformed = [b"", b"\2" * 9, c.ethernet(good)[:30], c.ethernet(b"\x44" + good[1:]),
+                 c.ethernet(b"\x4f" + good[1:]), c.ethernet(c.ipv4(c.udp(), length=19)),
+                 c.ethernet(good * 2, c.IPV6), c.ethernet(bytes(400), 0x8847),
+                 c.ethernet(b"\0\1\x81\0" * 99, 0x8100)]
+    other = [c.ethernet(bytes(28), 0x0806), c.ethernet(b"\x42\x42\3" + bytes(35), 38),
+             c.ethernet(c.pppoe(bytes(8), b"\xc0\x21"), 0x8864),
+             c.ethernet(b"\xaa\xaa\3\0\0\x0c\x08\0" + good, 40)]
+    result = read(malformed + other + [c.ethernet(good)], link=c.ETHERNET)
+    assert result.skipped == {"malformed": len(malformed), "not IP": len(other)}
+    assert len(result.rows) == 1
+
+
+def test_vlans_are_in_the_key_unless_switched_off(read):
+    stacks = [[], [(0x8100, 0x2005)], [(0x88a8, 5), (0x8100, 6)],
+              [(0x9100, 5), (0x8100, 6), (0x88a8, 7), (0x8100, 4095)]]
+    frames = [c.ethernet(c.ipv4(c.udp()), tags=tags) for tags in stacks]
+    assert columns(read(frames, link=c.ETHERNET).rows, "vlan inner_vlan") == [
+        (0, 0), (5, 0), (5, 6), (5, 4095)]
+    assert columns(read(frames, "--no-vlan", link=c.ETHERNET).rows, "vlan packets") == [(0, 4)]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
+def test_fragments_join_their_flow(read, order):
+    def parts(ident, port):
+        first = c.udp(port, payload=bytes(8))
+        yield [c.ipv4(first if n == 0 else b"\xee" * 16, ident=ident, offset=16 * n, more=n < 2)
+               for n in order]
+        first = c.extension(c.udp(port, payload=b""), c.UDP)
+        yield [c.ipv6(c.fragment6(first if n == 0 else b"\xee" * 16, 60, ident, 16 * n, n < 2), 44)
+               for n in order]
+    interleaved = [part for step in zip(*parts(1, 111), *parts(2, 222)) for part in step]
+    rows = read(interleaved + [c.ipv4(b"\xee" * 8, ident=3, offset=8)]).rows
+    assert sorted(columns(rows, "src proto sport packets bytes")) == [
+        (c.A, 17, 0, 1, 28), (c.A, 17, 111, 3, 108), (c.A, 17, 222, 3, 108),
+        (c.A6, 17, 111, 3, 192), (c.A6, 17, 222, 3, 192)]
+
+
+def ask(flags=0x10, port=1000):
+    return c.ipv4(c.tcp(port, 53, flags), c.TCP, c.B, c.A)
+
+
+def answer(flags=0x10):
+    return c.ipv4(c.tcp(53, 1000, flags, b"12345"), c.TCP, c.A, c.B)
+
+
+def test_both_directions_make_one_record(read):
+    assert read([(5 * S + 1000, ask(0x02)), (6 * S, answer(0x12)), (7 * S, ask(0x81))]).rows == [{
+        "first": "5.000001000", "last": "7.000000000", "proto": 6, "src": c.B, "sport": 1000,
+        "dst": c.A, "dport": 53, "vlan": 0, "packets": 2, "bytes": 80, "rev_packets": 1,
+        "rev_bytes": 45, "tcp_flags": 0x83, "rev_tcp_flags": 0x12, "end_reason": "flush",
+        "inner_vlan": 0}]
+
+
+def test_timeouts(read):
+    frames = [(0, ask())] + [(t * S, answer()) for t in [*range(50, 400, 50), 411]]
+    names = "src packets rev_packets end_reason"
+    assert columns(read(frames).rows, names) == [
+        (c.B, 1, 5, "active"), (c.B, 0, 2, "idle"), (c.A, 1, 0, "flush")]
+    assert columns(read(frames, "--idle=0", "--active=0").rows, names) == [(c.B, 1, 8, "flush")]
+    assert len(read(frames, "--idle=49.5").rows) == len(frames)
+
+
+def test_time_may_step_back_and_lie_past_2038(read):
+    rows = read([((2**32 - 1) * S, ask()), ((2**32 - 100) * S, answer())]).rows
+    assert columns(rows, "first last") == [("4294967196.000000000", "4294967295.000000000")]
+
+
+def test_a_full_table_ends_the_idlest_flow(read):
+    result = read([ask(port=port) for port in [1, 2, 3, 1, 4]], "--max-flows=3")
+    assert columns(result.rows, "sport end_reason")[0] == (2, "limit")
+    assert len(result.rows) == 4 and "1 of them ended early" in result.stderr

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""nucaslice-flow beside tshark, on other projects' captures."""
+import shutil
+from collections import Counter
+
+import pytest
+
+from flows import track
+from support import SOURCE, run, shared
+
+FIELDS = ("frame.protocols frame.len ip.src ip.dst ip.len ip.id ip.frag_offset ipv6.src ipv6.dst "
+          "ipv6.plen ipv6.opt.jumbo ipv6.fraghdr.ident ipv6.fraghdr.offset tcp.srcport tcp.dstport "
+          "udp.srcport udp.dstport sctp.srcport sctp.dstport").split()
+NAMES = sorted(path.name for path in (SOURCE.parent / "shared/captures").glob("*.pcap*"))
+
+
+def outer_layers(protocols):
+    """The outermost IP version and the layer on it; None if there is no IP."""
+    layers = [name for name in protocols.split(":") if not name.startswith("ipv6.")]
+    layers = [name for name in layers if name != "ah"] + [None]
+    return next(((name, layers[at + 1]) for at, name in enumerate(layers)
+                 if name in ["ip", "ipv6"]), None)
+
+
+def by_tshark(path):
+    """Packets and bytes for each (src, sport, dst, dport)."""
+    output = run("tshark", "-n", "-r", path, "-oip.defragment:false", "-oipv6.defragment:false",
+                 "-Tfields", "-Eoccurrence=f", *(f"-e{name}" for name in FIELDS)).stdout
+    totals, first_fragments = Counter(), {}
+    for packet in (dict(zip(FIELDS, line.split("\t"))) for line in output.splitlines()):
+        if not (layers := outer_layers(packet["frame.protocols"])):
+            continue
+        ip, transport = layers
+        src, dst = packet[f"{ip}.src"], packet[f"{ip}.dst"]
+        ports = [int(packet.get(f"{transport}.{end}port") or 0) for end in ["src", "dst"]]
+        if ip == "ip":
+            length, ident, offset = int(packet["ip.len"]), packet["ip.id"], packet["ip.frag_offset"]
+        else:
+            length = 40 + (int(packet["ipv6.plen"]) or int(packet["ipv6.opt.jumbo"]))
+            ident, offset = packet["ipv6.fraghdr.ident"], packet["ipv6.fraghdr.offset"]
+        if int(offset or 0) == 0:
+            first_fragments[src, dst, ident] = ports
+        sport, dport = first_fragments.get((src, dst, ident), [0, 0])
+        totals[src, sport, dst, dport, "packets"] += 1
+        totals[src, sport, dst, dport, "bytes"] += length
+    return totals
+
+
+@pytest.mark.parametrize("name", NAMES or ["none"])
+def test_packets_bytes_and_ports_equal_tsharks(name):
+    path = shared(f"captures/{name}")
+    if not shutil.which("tshark"):
+        pytest.skip("needs tshark")
+    totals = Counter()
+    for row in track(path).rows:
+        for what in ["packets", "bytes"]:
+            totals[row["src"], row["sport"], row["dst"], row["dport"], what] += row[what]
+            totals[row["dst"], row["dport"], row["src"], row["sport"], what] += row[f"rev_{what}"]
+    assert +totals and +totals == by_tshark(path)
