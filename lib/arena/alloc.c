@@ -10,7 +10,7 @@
 #define REFILL 128
 #define FLUSH 128
 /* The most unsorted objects that one allocation looks at while there is memory to be had. */
-#define SORT_LIMIT 256
+#define SORT_LIMIT NUCA_CACHE_SLOTS
 
 #define SLOW_PATH __attribute__((noinline))
 
@@ -52,8 +52,7 @@ send(struct nuca_stock *stock, void *const *objects, size_t count)
 {
 	struct nuca_list list = {0};
 
-	for (size_t i = 0; i < count; i++)
-		nuca_list_push(&list, objects[i]);
+	nuca_list_push_all(&list, objects, count);
 	if (count > 0)
 		push_remote(stock, &list);
 }
@@ -78,34 +77,33 @@ give_back(struct nuca_arena *arena, struct nuca_stock *stock, void *const *objec
 }
 
 static void
-bin_together(struct nuca_list *bin, void *const *objects, size_t count)
-{
-	/* A copy stays in registers, which the stores into free lines would otherwise prevent. */
-	struct nuca_list list = *bin;
-
-	for (size_t i = 0; i < count; i++)
-		nuca_list_push(&list, objects[i]);
-	*bin = list;
-}
-
-static void
 bin_by_slice(const struct nuca_aim *aim, struct nuca_list *bins, void *const *objects, size_t count)
 {
 	const struct nuca_chunk *chunk = nuca_chunk_of_object(objects[0]);
+	unsigned any_bits = 0, all_bits = UINT8_MAX;
+	uint16_t slices[NUCA_CACHE_SLOTS];
 
 	for (size_t i = 0; i < count; i++) {
-		if (nuca_chunk_line(chunk, objects[i]) >= chunk->lines)
+		if (!nuca_likely(nuca_chunk_line(chunk, objects[i]) < chunk->lines))
 			chunk = nuca_chunk_of_object(objects[i]);
-		nuca_list_push(&bins[aim->rank[chunk->slices[nuca_chunk_line(chunk, objects[i])]]],
-			       objects[i]);
+		slices[i] = chunk->slices[nuca_chunk_line(chunk, objects[i])];
+		any_bits |= slices[i];
+		all_bits &= slices[i];
 	}
+	/* The usual case: lines leave a bin together, and tend to come back together. */
+	if (any_bits == all_bits) {
+		nuca_list_push_all(&bins[aim->rank[all_bits]], objects, count);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		nuca_list_push(&bins[aim->rank[slices[i]]], objects[i]);
 }
 
 static void
 bin(struct nuca_arena *arena, struct nuca_stock *stock, void *const *objects, size_t count)
 {
 	if (stock->bin_count == 1)
-		bin_together(stock->bins, objects, count);
+		nuca_list_push_all(stock->bins, objects, count);
 	else if (count > 0)
 		bin_by_slice(&arena->aim, stock->bins, objects, count);
 }
@@ -125,7 +123,7 @@ flush(struct nuca_arena *arena, struct nuca_stock *stock)
 void
 nuca_unsort(struct nuca_stock *stock)
 {
-	bin_together(stock->bins, stock->cache, stock->cached);
+	nuca_list_push_all(stock->bins, stock->cache, stock->cached);
 	stock->cached = 0;
 	for (unsigned i = stock->bin_count; i-- > 0;)
 		nuca_list_splice(&stock->bins[i], &stock->unsorted);
@@ -161,12 +159,8 @@ static bool
 take_from_bin(struct nuca_stock *stock, struct nuca_list *bin, size_t most)
 {
 	size_t count = NUCA_MIN(bin->count, NUCA_MIN(most, REFILL));
-	nuca_link head = bin->head;
 
-	for (size_t i = count; i-- > 0;)
-		stock->cache[i] = nuca_link_pop(&head);
-	bin->head = head;
-	bin->count -= count;
+	nuca_list_pop_all(bin, stock->cache, count);
 	stock->cached = count;
 	return count > 0;
 }
@@ -325,25 +319,25 @@ free_to(struct nuca_arena *arena, struct nuca_stock *stock, void *object)
 		free_slowly(arena, stock, object);
 }
 
-void *
+NUCA_FAST_PATH void *
 nuca_alloc(struct nuca_arena *arena)
 {
 	return alloc_from(arena, &arena->stocks[0]);
 }
 
-void
+NUCA_FAST_PATH void
 nuca_free(struct nuca_arena *arena, void *line)
 {
 	free_to(arena, &arena->stocks[0], line);
 }
 
-void *
+NUCA_FAST_PATH void *
 nuca_alloc_pair(struct nuca_arena *arena)
 {
 	return alloc_from(arena, &arena->stocks[1]);
 }
 
-void
+NUCA_FAST_PATH void
 nuca_free_pair(struct nuca_arena *arena, void *pair)
 {
 	free_to(arena, &arena->stocks[1], pair);

@@ -14,6 +14,7 @@
 #define NUCA_UNCHECKED __attribute__((no_sanitize("address")))
 
 #define NUCA_BUNDLE_SLOTS 7
+#define NUCA_BUNDLE_LINES (NUCA_BUNDLE_SLOTS + 1)
 
 /* The address of a bundle, plus the number of its slots that are in use. 0 ends a list. */
 typedef uintptr_t nuca_link;
@@ -90,6 +91,55 @@ nuca_list_pop(struct nuca_list *list)
 {
 	list->count--;
 	return nuca_link_pop(&list->head);
+}
+
+/* As pushing each in turn, but a whole bundle at a time where it can. */
+NUCA_UNCHECKED static inline void
+nuca_list_push_all(struct nuca_list *list, void *const *lines, size_t count)
+{
+	/* A copy stays in registers, which the stores into free lines would otherwise prevent. */
+	struct nuca_list copy = *list;
+	void *const *end = lines + count;
+
+	while (lines < end && (copy.head & NUCA_BUNDLE_SLOTS) != NUCA_BUNDLE_SLOTS)
+		nuca_list_push(&copy, *lines++);
+	for (; end - lines >= NUCA_BUNDLE_LINES; lines += NUCA_BUNDLE_LINES) {
+		struct nuca_bundle *bundle = lines[0];
+
+		bundle->next = copy.head;
+#pragma GCC unroll 7
+		for (unsigned slot = 0; slot < NUCA_BUNDLE_SLOTS; slot++)
+			bundle->slots[slot] = lines[1 + slot];
+		copy.head = (nuca_link)bundle + NUCA_BUNDLE_SLOTS;
+		copy.count += NUCA_BUNDLE_LINES;
+	}
+	while (lines < end)
+		nuca_list_push(&copy, *lines++);
+	*list = copy;
+}
+
+/* Undoes nuca_list_push_all(): the line that a single pop would give comes last. */
+NUCA_UNCHECKED static inline void
+nuca_list_pop_all(struct nuca_list *list, void **lines, size_t count)
+{
+	nuca_link head = list->head;
+
+	list->count -= count;
+	while (count > 0) {
+		struct nuca_bundle *bundle = nuca_bundle_at(head);
+
+		if (count < NUCA_BUNDLE_LINES || (head & NUCA_BUNDLE_SLOTS) != NUCA_BUNDLE_SLOTS) {
+			lines[--count] = nuca_link_pop(&head);
+			continue;
+		}
+		head = bundle->next;
+		count -= NUCA_BUNDLE_LINES;
+		lines[count] = bundle;
+#pragma GCC unroll 7
+		for (unsigned slot = 0; slot < NUCA_BUNDLE_SLOTS; slot++)
+			lines[count + 1 + slot] = bundle->slots[slot];
+	}
+	list->head = head;
 }
 
 /* Empties `list` onto the front of `*head`. */

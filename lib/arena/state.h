@@ -30,6 +30,8 @@
 #define NUCA_LABELS 256
 #define NUCA_ANY (-1)
 
+/* A function that straddles two lines of code takes measurably longer. */
+#define NUCA_FAST_PATH __attribute__((aligned(NUCA_LINE)))
 #define nuca_likely(condition) __builtin_expect(!!(condition), 1)
 #define nuca_peek(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define nuca_poke(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)

@@ -84,7 +84,7 @@ give(struct nuca_arena *arena, void *line)
 		give_slowly(arena, line);
 }
 
-void *
+NUCA_FAST_PATH void *
 malloc(size_t bytes)
 {
 	void *line = take(bytes);
@@ -101,7 +101,7 @@ calloc(size_t count, size_t bytes)
 	return line != NULL ? __builtin_memset(line, 0, NUCA_LINE) : nuca_next.calloc(count, bytes);
 }
 
-void
+NUCA_FAST_PATH void
 free(void *block)
 {
 	struct nuca_arena *arena = arena_of(block);

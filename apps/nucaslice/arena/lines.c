@@ -80,6 +80,7 @@ take_option(int option, struct request *request)
 	static const char *const parts[] = {"list", "map", "cost"}, *const cores[] = {"one", "all"};
 	static const char *const streams[] = {"off", "on"}, *const pages[] = {"transparent",
 									      "plain"};
+	static const enum nuca_pages kinds[] = {NUCA_PAGES_ANY, NUCA_PAGES_TRANSPARENT, NUCA_PAGES_PLAIN};
 	struct walk_plan *plan = &request->plan;
 	double seconds;
 	int choice;
@@ -100,7 +101,7 @@ take_option(int option, struct request *request)
 		return 0;
 	case 'p':
 		choice = nuca_parse_choice("--pages", optarg, pages, NUCA_COUNT(pages));
-		request->pages = choice == 0 ? NUCA_PAGES_TRANSPARENT : NUCA_PAGES_PLAIN;
+		request->pages = kinds[NUCA_MAX(choice, 0)];
 		return choice < 0 ? CLI_BAD_USAGE : 0;
 	default:
 		request->json = true;
@@ -108,16 +109,17 @@ take_option(int option, struct request *request)
 	}
 }
 
-static enum nuca_pages
-best_pages(void)
+/* Not all peers can use hugetlb pages, so only transparent ones let everyone have 2 MiB. */
+static bool
+has_transparent_pages(void)
 {
 	const struct nuca_machine *host = nuca_machine_host();
 	struct nuca_mapping trial;
 
 	if (host == NULL || host->ops->map(host, NUCA_MIB, NUCA_PAGES_TRANSPARENT, -1, &trial) < 0)
-		return NUCA_PAGES_PLAIN;
+		return false;
 	host->ops->unmap(host, &trial);
-	return NUCA_PAGES_TRANSPARENT;
+	return true;
 }
 
 static int
@@ -135,7 +137,7 @@ parse(int argc, char **argv, struct request *request)
 					     .cores = 3,
 					     .streams = 3,
 					     .budget_ms = DEFAULT_SECONDS * 1000},
-				    .pages = best_pages()};
+				    .pages = NUCA_PAGES_ANY};
 	for (size_t i = 0; i < NUCA_COUNT(default_kib); i++)
 		request->plan.sizes[request->plan.size_count++] = default_kib[i] * NUCA_KIB;
 	while ((status = cli_next_option(argc, argv, "", options)) > 0)
@@ -171,6 +173,8 @@ run(int argc, char **argv)
 	struct results *results;
 	int status = parse(argc, argv, &request);
 
+	if (status == 0 && request.pages == NUCA_PAGES_ANY && !has_transparent_pages())
+		request.pages = NUCA_PAGES_PLAIN;
 	if (status == 0)
 		status = lineup_restart(request.pages, argc, argv);
 	if (status < 0)
@@ -195,7 +199,8 @@ static const struct cli_command lines_command = {
 		"  --stream LIST   off, on, or off,on (the default): a packet stream through the cache\n"
 		"  --sizes LIST    working sets for each core, such as 512K,1M (default 32K to 64M)\n"
 		"  --seconds N     for lists and maps; every point gets at least two rounds (default 30)\n"
-		"  --pages KIND    transparent (the default where offered) or plain, for all subjects\n"
+		"  --pages KIND    huge (the default: hugetlb if free, as arenas choose, and transparent\n"
+"                  for the peers), or transparent or plain for all\n"
 		"  --json          print JSON\n",
 	.run = run,
 };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@
 /* A peer gives the same memory every time, unless a varying amount is taken first. */
 #define MAX_PADDING_LINES 32768
 #define PAGE_LINES 64
+#define MIMALLOC_BYTES (16384 * NUCA_MIB)
+#define MIMALLOC_ALIGNMENT (64 * NUCA_MIB)
 
 static const enum nuca_policy steering_policies[] = {
 	NUCA_POLICY_CLOSEST_ONE, NUCA_POLICY_CLOSEST_TWO, NUCA_POLICY_CLOSEST_HALF,
@@ -24,7 +27,7 @@ static const enum nuca_policy steering_policies[] = {
 int
 lineup_restart(enum nuca_pages pages, int argc, char **argv)
 {
-	bool huge = pages == NUCA_PAGES_TRANSPARENT;
+	bool huge = pages != NUCA_PAGES_PLAIN;
 	char **words;
 
 	if (getenv(RESTARTED) != NULL)
@@ -40,8 +43,7 @@ lineup_restart(enum nuca_pages pages, int argc, char **argv)
 	    setenv(RESTARTED, "1", 1) == 0 &&
 	    setenv("GLIBC_TUNABLES", huge ? TUNABLES ":glibc.malloc.hugetlb=1" : TUNABLES, 1) ==
 		    0 &&
-	    setenv("MALLOC_CONF", huge ? "thp:always" : "", 1) == 0 &&
-	    setenv("MIMALLOC_LARGE_OS_PAGES", huge ? "1" : "0", 1) == 0)
+	    setenv("MALLOC_CONF", huge ? "thp:always" : "", 1) == 0)
 		execv("/proc/self/exe", words);
 	free(words);
 	return nuca_fail(errno, "cannot start the benchmark: %s", strerror(errno));
@@ -65,6 +67,25 @@ find_function(void *library, const char *prefix, const char *name)
 	return dlsym(library, symbol);
 }
 
+/* mimalloc's own option for large pages would take hugetlb ones, unlike the other peers. */
+static void
+give_transparent_pages(void *library)
+{
+	bool (*manage)(void *start, size_t bytes, bool committed, bool large, bool zero, int node) =
+		dlsym(library, "mi_manage_os_memory");
+	void *start;
+
+	if (manage == NULL)
+		return;
+	start = mmap(NULL, MIMALLOC_BYTES + MIMALLOC_ALIGNMENT, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (start == MAP_FAILED)
+		return;
+	start = (void *)nuca_align_up((uintptr_t)start, MIMALLOC_ALIGNMENT);
+	madvise(start, MIMALLOC_BYTES, MADV_HUGEPAGE);
+	manage(start, MIMALLOC_BYTES, true, false, true, -1);
+}
+
 /* The library stays loaded: an allocator's threads and destructors outlive its last block. */
 static void
 enter_peer(struct lineup *lineup, const char *name, const char *const *files, const char *prefix,
@@ -79,6 +100,8 @@ enter_peer(struct lineup *lineup, const char *name, const char *const *files, co
 		results_note(results, "%s was not measured: %s.", name, dlerror());
 		return;
 	}
+	if (files != NULL && lineup->pages != NUCA_PAGES_PLAIN)
+		give_transparent_pages(library);
 	subject = enter(lineup, name, SUBJECT_PEER);
 	subject->peer.malloc = find_function(library, prefix, "malloc");
 	subject->peer.aligned_alloc = find_function(library, prefix, "aligned_alloc");
