@@ -139,6 +139,8 @@ make_stocks(struct nuca_arena *arena)
 static int
 open_helpers(struct nuca_arena *arena, const struct nuca_settings *settings)
 {
+	const struct nuca_machine *machine = arena->site->machine;
+
 	if (settings->tenant[0] != '\0') {
 		arena->tenant = nuca_tenant_open(settings->tenant);
 		if (arena->tenant == NULL)
@@ -147,7 +149,7 @@ open_helpers(struct nuca_arena *arena, const struct nuca_settings *settings)
 	if (settings->follow_ms == 0 || !nuca_has_hash(arena))
 		return 0;
 	arena->follower.period_ns = settings->follow_ms * UINT64_C(1000000);
-	arena->follower.due_ns = nuca_now_ns() + arena->follower.period_ns;
+	arena->follower.due_ns = machine->ops->now_ns(machine) + arena->follower.period_ns;
 	return nuca_follow_start(arena);
 }
 

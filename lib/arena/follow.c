@@ -41,20 +41,21 @@ void
 nuca_follow(struct nuca_arena *arena)
 {
 	struct nuca_follower *follower = &arena->follower;
+	const struct nuca_machine *machine = arena->site->machine;
 	int caller_errno;
 
 	if (follower->countdown-- > 0)
 		return;
 	follower->countdown = CALLS_PER_READING;
-	if (nuca_now_ns() < follower->due_ns)
+	if (machine->ops->now_ns(machine) < follower->due_ns)
 		return;
 	caller_errno = errno;
 	step(arena);
 	errno = caller_errno;
 	if (follower->steps >= MAX_STEPS && !follower->complete)
 		follower->steps = 0;
-	follower->due_ns =
-		nuca_now_ns() + (follower->steps == 0 ? follower->period_ns : STEP_GAP_NS);
+	follower->due_ns = machine->ops->now_ns(machine) +
+			   (follower->steps == 0 ? follower->period_ns : STEP_GAP_NS);
 }
 
 int

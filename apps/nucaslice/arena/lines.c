@@ -78,9 +78,10 @@ static int
 take_option(int option, struct request *request)
 {
 	static const char *const parts[] = {"list", "map", "cost"}, *const cores[] = {"one", "all"};
-	static const char *const streams[] = {"off", "on"}, *const pages[] = {"transparent",
-									      "plain"};
-	static const enum nuca_pages kinds[] = {NUCA_PAGES_ANY, NUCA_PAGES_TRANSPARENT, NUCA_PAGES_PLAIN};
+	static const char *const streams[] = {"off", "on"};
+	static const char *const pages[] = {"huge", "transparent", "plain"};
+	static const enum nuca_pages kinds[] = {NUCA_PAGES_ANY, NUCA_PAGES_TRANSPARENT,
+						NUCA_PAGES_PLAIN};
 	struct walk_plan *plan = &request->plan;
 	double seconds;
 	int choice;
@@ -200,7 +201,7 @@ static const struct cli_command lines_command = {
 		"  --sizes LIST    working sets for each core, such as 512K,1M (default 32K to 64M)\n"
 		"  --seconds N     for lists and maps; every point gets at least two rounds (default 30)\n"
 		"  --pages KIND    huge (the default: hugetlb if free, as arenas choose, and transparent\n"
-"                  for the peers), or transparent or plain for all\n"
+		"                  for the peers), or transparent or plain for all\n"
 		"  --json          print JSON\n",
 	.run = run,
 };

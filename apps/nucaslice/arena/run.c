@@ -12,6 +12,7 @@
 #include "arena/internal.h"
 #include "arena/program.h"
 #include "cli.h"
+#include "partition/channel.h"
 #include "site/site.h"
 #include "util/text.h"
 
@@ -112,6 +113,8 @@ check_settings(enum load load)
 	bool explains;
 
 	if (nuca_arena_conf_from_env(&arena, &settings) < 0)
+		return -EINVAL;
+	if (settings.tenant[0] != '\0' && nuca_tenant_check_name(settings.tenant) < 0)
 		return -EINVAL;
 	conf.working_set = arena.expected_bytes;
 	if (load == LOAD_DRIVER)

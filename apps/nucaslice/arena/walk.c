@@ -15,6 +15,7 @@
 #define BATCH_ROUNDS 2
 #define MAX_ROUNDS 1024
 #define STREAM_CHOICES 2
+#define MAX_BALLAST_MIB 128
 /* Beyond these, building takes seconds, and the outcome is not in doubt. */
 #define MAX_MAP_BYTES (4 * NUCA_MIB)
 #define MAX_STEERED_BYTES (4 * NUCA_MIB)
@@ -155,10 +156,17 @@ build_subjects(struct walk *walk)
 static int
 run_batch(struct walk *walk, struct cell *cell)
 {
+	const struct nuca_machine *machine = walk->lineup->machine;
+	size_t ballast_bytes =
+		nuca_random_below(&walk->members[0].seed, MAX_BALLAST_MIB) * NUCA_MIB;
+	struct nuca_mapping ballast = {0};
 	int status;
 
+	/* Without it the kernel would hand out the same pages every time. It need not succeed. */
+	machine->ops->map(machine, ballast_bytes, walk->lineup->pages, -1, &ballast);
 	walk->cell = cell;
 	status = build_subjects(walk);
+	machine->ops->unmap(machine, &ballast);
 	for (unsigned i = 0; i < STREAM_CHOICES && status == 0; i++) {
 		walk->streamed = i * NUCA_STREAMED;
 		if (cell->paired[i] != NULL)
