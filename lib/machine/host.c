@@ -127,8 +127,11 @@ describe_cpu(hwloc_topology_t topology, hwloc_obj_t cpu, struct nuca_machine_inf
 {
 	hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
 	hwloc_obj_t node = nearest_node(cpu);
+	struct nuca_cache l2 =
+		describe_cache(hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_L2CACHE, cpu));
 	struct nuca_cpu *entry = &info->cpus[cpu->os_index];
 
+	info->largest_l2 = NUCA_MAX(info->largest_l2, l2.bytes);
 	entry->online = true;
 	entry->allowed =
 		hwloc_bitmap_isset(hwloc_topology_get_allowed_cpuset(topology), cpu->os_index);

@@ -36,6 +36,7 @@ struct nuca_machine_info {
 	bool guest; /* so its physical addresses are not those that the cache sees */
 	size_t page_size;
 	struct nuca_cache l1, l2, llc;
+	size_t largest_l2; /* where cores differ, the sizes above are the first CPU's; may be 0 */
 	unsigned node_count;
 	unsigned cpu_count; /* one more than the highest CPU number */
 	struct nuca_cpu cpus[NUCA_MAX_CPUS];

@@ -65,7 +65,7 @@ measure_tick(void)
 static inline void
 touch(const void *line)
 {
-	__asm__ volatile("ldrb wzr, [%0]" : : "r"(line) : "memory");
+	__asm__ volatile("ldrb w9, [%0]" : : "r"(line) : "x9", "memory");
 }
 
 static inline void

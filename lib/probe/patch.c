@@ -47,7 +47,7 @@ int
 nuca_patch_slices(struct nuca_patch *patch, const struct nuca_hash *hash, size_t count,
 		  uint8_t *slices)
 {
-	if (nuca_hash_bits(hash) >= patch->machine->info.page_size && patch->frames == NULL) {
+	if (nuca_hash_bits(hash) / patch->machine->info.page_size > 0 && patch->frames == NULL) {
 		int error = nuca_patch_locate(patch);
 
 		if (error != 0)

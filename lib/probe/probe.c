@@ -156,7 +156,7 @@ describe_slices(struct nuca_probing *probing, const struct nuca_survey *survey,
 	}
 	profile->hash = finding.hash;
 	error = nuca_measure_rows(probing, profile, &explained);
-	if (error == 0)
+	if (error == 0 && !probing->conf->skip_watch)
 		error = nuca_watch_ranking(probing->conf, profile,
 					   probing->machine->info.guest ? GUEST_LOOKS : BARE_LOOKS);
 	return error != 0 ? error : note_finding(profile, &finding, explained);

@@ -14,6 +14,7 @@ struct nuca_probe_conf {
 	/* May be NULL. `fraction` runs from 0 to 1 within each stage. */
 	void (*progress)(void *context, const char *stage, double fraction);
 	void *context;
+	bool skip_watch; /* do not spend seconds on learning whether the ranking moves */
 };
 
 /*

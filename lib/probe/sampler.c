@@ -23,7 +23,7 @@ struct groups {
 int
 nuca_sampler_open(struct nuca_sampler *sampler, const struct nuca_machine *machine)
 {
-	size_t l2 = machine->info.l2.bytes > 0 ? machine->info.l2.bytes : NUCA_MIB;
+	size_t l2 = machine->info.largest_l2 > 0 ? machine->info.largest_l2 : 2 * NUCA_MIB;
 
 	/* Replacement is not quite LRU: on Zen 3, twice the size of L2 leaves a tenth of the lines.
 	 */

@@ -96,6 +96,7 @@ describe(const struct sim_conf *conf, struct nuca_machine_info *info)
 	info->page_size = SIM_PAGE;
 	info->l1 = conf->l1;
 	info->l2 = conf->l2;
+	info->largest_l2 = conf->l2.bytes;
 	info->llc = conf->llc;
 	info->node_count = conf->nodes;
 	info->cpu_count = core_count(conf) * conf->threads_per_core;

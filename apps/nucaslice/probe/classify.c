@@ -6,7 +6,7 @@
 
 #include "../cli.h"
 #include "../report/results.h"
-#include "probe/probe.h"
+#include "bench.h"
 #include "probe/quick.h"
 #include "show.h"
 #include "util/text.h"
@@ -15,6 +15,7 @@
 #define MEMORY_LINES (MEMORY / NUCA_LINE)
 #define SET_LINES 1024
 #define MAX_ROUNDS 201
+#define MAX_REPEATS_PER_ROUND 3
 #define TRIALS 8
 #define TRIAL_ROUNDS 4
 #define RANKING_MS 50
@@ -36,7 +37,7 @@ static const char *const subject_names[SUBJECTS] = {
 struct bench {
 	const struct nuca_machine *machine;
 	const struct nuca_hash *hash;
-	unsigned budget_ms, round, rounds;
+	unsigned budget_ms, round, rounds, repeats;
 	int cpu;
 	struct nuca_sampler sampler;
 	struct nuca_patch patch;
@@ -81,18 +82,21 @@ choose_by_timing(struct bench *bench, enum subject subject)
 	return claimed < 0 ? (int)claimed : 0;
 }
 
-/* Last, so that a host that moves the vCPU meanwhile counts against timing and never for it. */
 static int
-choose_by_hash(struct bench *bench)
+rank(const struct bench *bench, float *row)
+{
+	bool confirmed;
+
+	return nuca_time_slices(bench->machine, bench->hash, &bench->cpu, 1, RANKING_MS, row,
+				&confirmed);
+}
+
+static int
+choose_by_hash(struct bench *bench, const float *row)
 {
 	unsigned nearest = 0, farthest = 0;
-	float row[NUCA_MAX_SLICES];
-	bool confirmed;
-	int error = nuca_time_slices(bench->machine, bench->hash, &bench->cpu, 1, RANKING_MS, row,
-				     &confirmed);
+	int error = nuca_patch_slices(&bench->patch, bench->hash, MEMORY_LINES, bench->marks);
 
-	if (error == 0)
-		error = nuca_patch_slices(&bench->patch, bench->hash, MEMORY_LINES, bench->marks);
 	if (error != 0)
 		return error;
 	for (unsigned slice = 0; slice < bench->hash->slices; slice++) {
@@ -149,22 +153,43 @@ compare_sets(void *context, unsigned index)
 	return error;
 }
 
+/* The hash gets the later ranking, so that a move that goes unnoticed counts against timing. */
+static int
+choose_sets(struct bench *bench, bool *moved)
+{
+	float before[NUCA_MAX_SLICES], after[NUCA_MAX_SLICES];
+	int error = rank(bench, before);
+
+	for (unsigned turn = 0; turn < 2 && error == 0; turn++)
+		error = choose_by_timing(bench, (turn + bench->round) % 2 ? TIMED : TIMED_PER_LINE);
+	if (error == 0)
+		error = rank(bench, after);
+	if (error != 0)
+		return error;
+	*moved = nuca_ranking_changed(before, after, bench->hash->slices);
+	return choose_by_hash(bench, after);
+}
+
+/* A round in which the host moved the CPU says nothing about the choosing, and is run again. */
 static int
 run_round(struct bench *bench)
 {
 	const struct nuca_machine *machine = bench->machine;
 	int node = machine->info.cpus[bench->cpu].node;
 	int error = nuca_patch_open(&bench->patch, machine, MEMORY, NUCA_PAGES_ANY, node);
+	bool moved = false;
 
 	show_progress(NULL, "Choosing lines with and without the hash",
 		      (double)bench->round / bench->rounds);
-	for (unsigned turn = 0; turn < 2 && error == 0; turn++)
-		error = choose_by_timing(bench, (turn + bench->round) % 2 ? TIMED : TIMED_PER_LINE);
 	if (error == 0)
-		error = choose_by_hash(bench);
-	if (error == 0)
+		error = choose_sets(bench, &moved);
+	if (moved && bench->repeats < MAX_REPEATS_PER_ROUND * bench->rounds) {
+		bench->repeats++;
+	} else if (error == 0) {
 		error = machine->ops->run(machine, &bench->cpu, 1, nuca_deadline(machine, 10000),
 					  compare_sets, bench);
+		bench->round++;
+	}
 	nuca_patch_close(&bench->patch);
 	return error;
 }
@@ -197,6 +222,11 @@ report(struct bench *bench, bool json)
 		"%u rounds on CPU %d, each on %s of new memory with %u ms for timing it. The chosen "
 		"lines are then timed afresh, in paired trials.",
 		bench->rounds, bench->cpu, nuca_format_size(MEMORY).text, bench->budget_ms);
+	if (bench->repeats > 0)
+		results_note(
+			results,
+			"%u more were dropped because the CPU's nearest slice changed meanwhile.",
+			bench->repeats);
 	results_chart(results, &latency);
 	for (unsigned subject = 0; subject < SUBJECTS; subject++)
 		results_point(results, subject_names[subject], 0,
@@ -210,22 +240,14 @@ report(struct bench *bench, bool json)
 static int
 measure(struct bench *bench, bool json)
 {
-	struct nuca_probe_conf conf = {bench->machine, show_progress, NULL};
-	struct nuca_profile *profile = nuca_probe(&conf);
-	int error = profile != NULL ? nuca_sampler_open(&bench->sampler, bench->machine)
-				    : nuca_set_errno(errno);
+	struct nuca_profile *profile = probe_for_bench(&bench->cpu);
+	int error;
 
-	if (error == -EAGAIN)
-		error = nuca_fail(EAGAIN, "the probe was inconclusive: %s", nuca_last_error());
-	if (error == 0 && profile->hash.slices == 0)
-		error = nuca_fail(ENODATA, "there is no hash to compare with: %s",
-				  nuca_profile_note(profile, NULL, "reason"));
-	if (error == 0) {
-		bench->hash = &profile->hash;
-		while (profile->latency[bench->cpu] == NULL)
-			bench->cpu++;
-	}
-	for (; error == 0 && bench->round < bench->rounds; bench->round++)
+	if (profile == NULL)
+		return nuca_set_errno(errno);
+	bench->hash = &profile->hash;
+	error = nuca_sampler_open(&bench->sampler, bench->machine);
+	while (error == 0 && bench->round < bench->rounds)
 		error = run_round(bench);
 	results_progress(NULL);
 	nuca_sampler_close(&bench->sampler);

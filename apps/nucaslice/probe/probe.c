@@ -126,7 +126,7 @@ simulate(enum pretence pretence)
 	return sim_create(&conf);
 }
 
-/* The hash is worth keeping without the windows, so only lack of memory is an error. */
+/* The hash is worth keeping without the windows, so a failure here is only a warning. */
 static int
 measure_windows(const struct nuca_probe_conf *conf, struct nuca_profile *profile)
 {
@@ -194,23 +194,33 @@ give_up(const struct request *request, int error)
 			 nuca_last_error());
 }
 
+/* The windows can be measured only on the real machine. */
+static int
+complete(const struct request *request, const struct nuca_probe_conf *conf,
+	 struct nuca_profile *profile)
+{
+	if (request->pretence < 0)
+		return profile->hash.slices > 0 && !request->quick ? measure_windows(conf, profile)
+								   : 0;
+	if (json_object_set_new(profile->notes, "simulated", json_true()) != 0)
+		return nuca_fail(ENOMEM, "no memory for the profile");
+	return 0;
+}
+
 static int
 probe(const struct request *request, const struct nuca_machine *machine)
 {
-	struct nuca_probe_conf conf = {machine, show_progress, NULL};
+	struct nuca_probe_conf conf = {machine, .progress = show_progress};
 	struct nuca_profile *profile = nuca_probe(&conf);
-	int error = profile != NULL ? 0 : nuca_set_errno(errno);
+	int error = profile != NULL ? complete(request, &conf, profile) : nuca_set_errno(errno);
 
-	if (error == 0 && request->pretence >= 0)
-		error = json_object_set_new(profile->notes, "simulated", json_true()) == 0
-				? 0
-				: nuca_fail(ENOMEM, "no memory for the profile");
-	else if (error == 0 && profile->hash.slices > 0 && !request->quick)
-		error = measure_windows(&conf, profile);
 	results_progress(NULL);
+	if (profile == NULL)
+		return give_up(request, error);
 	if (error == 0)
 		error = save(profile, request->output);
-	error = error == 0 ? present(request, profile, &machine->info) : give_up(request, error);
+	if (error == 0)
+		error = present(request, profile, &machine->info);
 	nuca_profile_free(profile);
 	return error;
 }

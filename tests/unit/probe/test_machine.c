@@ -48,6 +48,7 @@ reads_sockets_caches_and_threads(UNUSED void **state)
 	assert_int_equal(info.node_count, 2);
 	assert_int_equal(info.l1.bytes, 32 * NUCA_KIB);
 	assert_int_equal(info.l2.bytes, 512 * NUCA_KIB);
+	assert_int_equal(info.largest_l2, 512 * NUCA_KIB);
 	assert_int_equal(info.llc.bytes, 32 * NUCA_MIB);
 	for (int cpu = 0; cpu < 32; cpu++) {
 		assert_true(info.cpus[cpu].online);
