@@ -12,7 +12,12 @@
 #define LINE_BITS 6
 /* Shifts that give all but this share of a block the same labels are taken to change nothing. */
 #define LABEL_ERRORS_ONE_IN 512
-#define FRAME_SAMPLES 512
+#define FIRST_LINES 128
+#define TIE_LINES 6
+#define MAX_TIES 24
+#define MAX_FRAME_LINES (FIRST_LINES + MAX_TIES * TIE_LINES)
+#define SCATTERING_STEP 20251
+#define MISLABELLED_ONE_IN 64
 #define MIN_LEAD 3
 #define MAX_FAILURES_IN_A_ROW 12
 
@@ -25,6 +30,21 @@ struct recovery {
 	struct nuca_hash
 		inside; /* from the offset in that block to its labels, with no spare mask */
 	struct nuca_span solved; /* from address ^ base to inside's index */
+};
+
+/* Contiguous lines whose shift is sought, a whole block or else a page, and those labelled so far.
+ */
+struct frame {
+	const struct nuca_patch *patch;
+	size_t first, lines, count;
+	uint32_t indexes[MAX_FRAME_LINES];
+	uint8_t labels[MAX_FRAME_LINES];
+};
+
+/* The two shifts that fit a frame best, and how many of its labels each gets wrong. */
+struct standing {
+	uint32_t shifts[2];
+	size_t wrong[2];
 };
 
 static bool
@@ -139,53 +159,77 @@ build_inside_table(struct recovery *recovery)
 	return 0;
 }
 
-/* The one shift that fits the labels, or -1 if none does or several do. */
-static long
-best_shift(const struct nuca_hash *inside, const uint32_t *indexes, const uint8_t *labels,
-	   size_t count)
+static struct standing
+rank_shifts(const struct nuca_hash *inside, const struct frame *frame)
 {
-	size_t allowed = count / 64, fewest = allowed + MIN_LEAD, next = fewest;
-	long best = -1;
+	size_t hopeless = frame->count / MISLABELLED_ONE_IN + MIN_LEAD;
+	struct standing standing = {.wrong = {hopeless, hopeless}};
 
 	for (uint32_t shift = 0; shift < 1U << inside->mask_count; shift++) {
 		size_t wrong = 0;
 
-		for (size_t i = 0; i < count && wrong < next; i++)
-			wrong += differ(labels[i], inside->table[indexes[i] ^ shift]);
-		next = NUCA_MIN(next, NUCA_MAX(wrong, fewest));
-		if (wrong < fewest) {
-			fewest = wrong;
-			best = shift;
+		for (size_t i = 0; i < frame->count && wrong < standing.wrong[1]; i++)
+			wrong += differ(frame->labels[i], inside->table[frame->indexes[i] ^ shift]);
+		if (wrong < standing.wrong[0]) {
+			standing = (struct standing){{shift, standing.shifts[0]},
+						     {wrong, standing.wrong[0]}};
+		} else if (wrong < standing.wrong[1]) {
+			standing.shifts[1] = shift;
+			standing.wrong[1] = wrong;
 		}
 	}
-	return fewest <= allowed && next >= fewest + MIN_LEAD ? best : -1;
+	return standing;
 }
 
-/* A frame is `lines` contiguous lines: a whole block, or else a page. */
+/* Labels up to `wanted` more lines: any, or only those on which the two `rivals` disagree. */
+static int
+add_lines(const struct recovery *recovery, struct frame *frame, size_t wanted,
+	  const uint32_t *rivals)
+{
+	const struct nuca_hash *inside = &recovery->inside;
+	uint64_t dice = nuca_random(&recovery->oracle->probing->sampler.random);
+	const void *chosen[FIRST_LINES];
+	size_t found = 0;
+
+	/* An odd step visits every line once. */
+	for (size_t turn = 0; turn < frame->lines && found < wanted; turn++) {
+		size_t line = (turn * SCATTERING_STEP + dice) & (frame->lines - 1);
+		uint32_t index = nuca_hash_index(inside, line * NUCA_LINE);
+
+		if (rivals != NULL &&
+		    inside->table[index ^ rivals[0]] == inside->table[index ^ rivals[1]])
+			continue;
+		frame->indexes[frame->count + found] = index;
+		chosen[found++] = nuca_patch_line(frame->patch, frame->first + line);
+	}
+	frame->count += found;
+	return nuca_ask(recovery->oracle, "Following the hash across pages", chosen, found,
+			frame->labels + frame->count - found);
+}
+
+/* Two shifts of a real table may agree on all but 1 line in 256, so ties are broken on purpose. */
 static int
 solve_frame(struct recovery *recovery, const struct nuca_patch *patch, size_t first, size_t lines)
 {
-	size_t count = NUCA_MIN(lines, FRAME_SAMPLES), stretch = lines / count;
-	const void *chosen[FRAME_SAMPLES];
-	uint32_t indexes[FRAME_SAMPLES];
-	uint8_t labels[FRAME_SAMPLES];
-	long shift;
-	int error;
+	struct frame frame = {.patch = patch, .first = first, .lines = lines};
+	int error = add_lines(recovery, &frame, FIRST_LINES, NULL);
 
-	for (size_t i = 0; i < count; i++) {
-		size_t line =
-			i * stretch + nuca_random_below(&recovery->oracle->probing->sampler.random,
-							(uint32_t)stretch);
+	for (unsigned ties = 0; error == 0 && ties < MAX_TIES; ties++) {
+		struct standing standing = rank_shifts(&recovery->inside, &frame);
+		size_t before = frame.count;
 
-		chosen[i] = nuca_patch_line(patch, first + line);
-		indexes[i] = nuca_hash_index(&recovery->inside, line * NUCA_LINE);
+		if (standing.wrong[0] > frame.count / MISLABELLED_ONE_IN)
+			break;
+		if (standing.wrong[1] >= standing.wrong[0] + MIN_LEAD) {
+			nuca_span_add(&recovery->solved,
+				      nuca_patch_address(patch, first) ^ recovery->base,
+				      standing.shifts[0]);
+			break;
+		}
+		error = add_lines(recovery, &frame, TIE_LINES, standing.shifts);
+		if (frame.count == before)
+			break;
 	}
-	error = nuca_ask(recovery->oracle, "Following the hash across pages", chosen, count,
-			 labels);
-	shift = error == 0 ? best_shift(&recovery->inside, indexes, labels, count) : -1;
-	if (shift >= 0)
-		nuca_span_add(&recovery->solved, nuca_patch_address(patch, first) ^ recovery->base,
-			      (uint32_t)shift);
 	return error;
 }
 

@@ -137,11 +137,47 @@ times_an_unpublished_non_linear_hash(UNUSED void **state)
 }
 
 static void
+counts_every_shipped_xor_hash(UNUSED void **state)
+{
+	for (unsigned i = 0; i < nuca_shipped_count(); i++) {
+		struct nuca_profile *shipped = nuca_shipped_original(i);
+		struct sim_conf conf;
+
+		require(shipped != NULL);
+		if (shipped->hash.table != NULL && nuca_hash_bits(&shipped->hash) >= 4096) {
+			conf = with_counters(
+				sim_mesh(shipped->hash.slices, shipped->hash.mask_count, i));
+			conf.hash = shipped->hash;
+			conf.id = shipped->matches[0];
+			conf.hugepages = false;
+			assert_recovers(conf, "counters", shipped->name);
+		}
+		nuca_profile_free(shipped);
+	}
+}
+
+static void
 counts_unpublished_hashes(UNUSED void **state)
 {
 	assert_recovers(with_counters(sim_mesh(4, 2, 1)), "counters", "");
 	assert_recovers(with_counters(sim_mesh(10, 7, 2)), "counters", "");
 	assert_recovers(with_counters(sim_mesh(60, 14, 3)), "counters", "");
+}
+
+/* As on Sapphire Rapids, where one shift of the table changes only 1 entry in 256. */
+static void
+tells_apart_shifts_that_nearly_agree(UNUSED void **state)
+{
+	struct sim_conf conf = with_counters(sim_mesh(6, 10, 8));
+	uint8_t table[1024];
+	uint64_t seed = 8;
+
+	for (size_t i = 0; i < 512; i++)
+		table[i] = table[i + 512] = (uint8_t)nuca_random_below(&seed, 6);
+	table[5] = (table[5] + 1) % 6;
+	table[300] = (table[300] + 1) % 6;
+	conf.hash.table = table;
+	assert_recovers(conf, "counters", "");
 }
 
 static void
@@ -261,7 +297,9 @@ main(void)
 		cmocka_unit_test(times_the_table_behind_published_masks),
 		cmocka_unit_test(times_unpublished_xor_masks_across_plain_pages),
 		cmocka_unit_test(times_an_unpublished_non_linear_hash),
+		cmocka_unit_test(counts_every_shipped_xor_hash),
 		cmocka_unit_test(counts_unpublished_hashes),
+		cmocka_unit_test(tells_apart_shifts_that_nearly_agree),
 		cmocka_unit_test(counters_keep_the_hardwares_numbers),
 		cmocka_unit_test(falls_back_on_timing_when_some_slices_have_no_counter),
 		cmocka_unit_test(leaves_out_cpus_whose_memory_is_beyond_the_hash),

@@ -94,7 +94,7 @@ counters_recover_them_without_the_shipped_masks(UNUSED void **state)
 
 		conf.hugepages = true;
 		conf.hash.masks[0] ^= (uint64_t)1 << 29;
-		if (is_chosen(name, "SKX_22 SPR_56 i9-13900KF maurice8"))
+		if (is_chosen(name, "SKX_28 SPR_60 i9-13900KF maurice8"))
 			assert_counted_exactly(name, conf);
 	}
 }
