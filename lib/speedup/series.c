@@ -10,8 +10,6 @@ number_to_json(const double *number)
 {
 	if (number == NULL)
 		return NULL;
-	if (!isfinite(*number))
-		return json_null();
 	if (*number == floor(*number) && fabs(*number) < 0x1p53)
 		return json_integer((json_int_t)*number);
 	return json_real(*number);
@@ -24,6 +22,12 @@ spread_to_json(const struct nuca_spread *spread)
 		return NULL;
 	return json_pack("{s:o, s:o, s:o}", "median", number_to_json(&spread->median), "low",
 			 number_to_json(&spread->low), "high", number_to_json(&spread->high));
+}
+
+static bool
+is_finite(const struct nuca_spread *spread)
+{
+	return spread == NULL || isfinite(spread->median + spread->low + spread->high);
 }
 
 static json_t *
@@ -43,9 +47,12 @@ int
 nuca_series_add(json_t *all, const char *name, const double *x, const struct nuca_spread *value,
 		const struct nuca_spread *speedup)
 {
-	json_t *point = json_pack("{s:o*, s:o, s:o*}", "x", number_to_json(x), "value",
-				  spread_to_json(value), "speedup", spread_to_json(speedup));
+	json_t *point;
 
+	if (!is_finite(value) || !is_finite(speedup))
+		return 0;
+	point = json_pack("{s:o*, s:o, s:o*}", "x", number_to_json(x), "value",
+				  spread_to_json(value), "speedup", spread_to_json(speedup));
 	if (json_array_append_new(json_object_get(series_named(all, name), "points"), point) < 0)
 		return nuca_fail(ENOMEM, "no memory for the results");
 	return 0;

@@ -11,7 +11,10 @@
 extern "C" {
 #endif
 
-/* Adds a point to the series `name` of the array `all`, starting it if need be. NULL is omitted. */
+/*
+ * Adds a point to the series `name` of the array `all`, starting it if need be. A NULL member is
+ * omitted. So is the whole point if a figure is not finite, which JSON cannot hold.
+ */
 int nuca_series_add(json_t *all, const char *name, const double *x, const struct nuca_spread *value,
 		    const struct nuca_spread *speedup);
 

@@ -136,8 +136,9 @@ def test_saved_results_of_another_machine_are_left_out(tmp_path):
     ("{", "bad.json"), ("[]", "not the output"), (json.dumps(profile(1, 2)), "not the output"),
     (json.dumps({**results(), "format": 2}), "format 2"),
     (json.dumps(results(series=[{"name": "a", "points": [{"x": 1}]}])), "point 1 of series 'a'"),
+    (json.dumps(results()).replace('"median": 10', '"median": "n/a"'), "number in its value"),
     (json.dumps(results(series=[{"points": []}] * 257)), "more than 256"),
-], ids=range(6))
+], ids=range(7))
 def test_a_bad_file_leaves_the_old_page(tmp_path, text, words):
     page, bad = tmp_path / "page.html", tmp_path / "bad.json"
     page.write_text("old")

@@ -62,8 +62,31 @@ save_results(const json_t *document)
 	return status < 0 ? status : nuca_write_json(path, document);
 }
 
+static bool
+has_spread(const json_t *point, const char *key)
+{
+	const json_t *spread = json_object_get(point, key);
+
+	return json_is_number(json_object_get(spread, "median")) &&
+	       json_is_number(json_object_get(spread, "low")) &&
+	       json_is_number(json_object_get(spread, "high"));
+}
+
+/* NULL if the point has all that its chart needs. */
+static const char *
+missing_from(const json_t *chart, const json_t *point)
+{
+	if (!has_spread(point, "value"))
+		return "value";
+	if (*text_at(chart, "baseline") != '\0' && !has_spread(point, "speedup"))
+		return "speedup";
+	if (chart_axis(chart) != RESULTS_NONE && !json_is_number(json_object_get(point, "x")))
+		return "x";
+	return NULL;
+}
+
 static int
-check_points(const json_t *series, bool with_speedup)
+check_points(const json_t *chart, const json_t *series)
 {
 	const json_t *points = json_object_get(series, "points"), *point;
 	size_t i;
@@ -71,11 +94,9 @@ check_points(const json_t *series, bool with_speedup)
 	if (!json_is_array(points))
 		return nuca_fail(EINVAL, "series '%s' has no points", text_at(series, "name"));
 	json_array_foreach(points, i, point)
-		if (!json_is_object(json_object_get(point, "value")) ||
-		    (with_speedup && !json_is_object(json_object_get(point, "speedup"))))
-			return nuca_fail(EINVAL,
-					 "point %zu of series '%s' lacks its value or speedup",
-					 i + 1, text_at(series, "name"));
+		if (missing_from(chart, point) != NULL)
+			return nuca_fail(EINVAL, "point %zu of series '%s' lacks a number in its %s",
+					 i + 1, text_at(series, "name"), missing_from(chart, point));
 	return 0;
 }
 
@@ -88,7 +109,7 @@ check_chart(const json_t *chart)
 	if (!json_is_array(all))
 		return nuca_fail(EINVAL, "it has no series");
 	json_array_foreach(all, i, series) {
-		if (check_points(series, *text_at(chart, "baseline") != '\0') < 0)
+		if (check_points(chart, series) < 0)
 			return -EINVAL;
 		points += json_array_size(json_object_get(series, "points"));
 	}
