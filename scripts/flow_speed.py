@@ -104,7 +104,7 @@ def forward(args: argparse.Namespace, folder: Path) -> Samples:
         "testpmd": testpmd,
         "testpmd again": testpmd,
         "nucaslice-l2fwd": (args.build / "apps/l2fwd/nucaslice-l2fwd", f"0@{cpus[-1]}",
-                            ["-T0", "--no-mac-updating" if args.mode == "io" else "--mac-updating"]),
+                            ["-T0", *(["--no-mac-updating"] if args.mode == "io" else [])]),
     }
     rates: Samples = {name: [] for name in programs}
     for _ in range(args.rounds):

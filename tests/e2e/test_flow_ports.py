@@ -7,6 +7,7 @@ import signal
 import struct
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -132,14 +133,20 @@ def test_live_rates_and_a_clean_stop(tmp_path, monkeypatch):
     assert_all_mbufs_returned(log)
 
 
-def test_memif(tmp_path):
-    # A relative name, since a socket's path has to be short.
-    memif = "net_memif0,socket=memif,socket-abstract=no,role="
+@pytest.fixture
+def socket_path():
+    """Not under the test's own folder, because it has to be short."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield f"{folder}/memif"
+
+
+def test_memif(tmp_path, socket_path):
+    memif = f"net_memif0,socket={socket_path},socket-abstract=no,role="
     endless = pcap_port(tmp_path, 0, conversations(20)) + ",infinite_rx=1"
     with started(FLOW, *eal(memif + "server"), "-c1000", "-oflows", cwd=tmp_path, text=True,
                  stderr=subprocess.PIPE) as tracker:
         assert any("listening" in line for line in tracker.stderr)
-        with started(L2FWD, *eal(endless, memif + "client"), "-q2", cwd=tmp_path):
+        with started(L2FWD, *eal(endless, memif + "client"), "-q2"):
             assert tracker.wait(120) == 0
     assert 53 in {row["dport"] for row in records((tmp_path / "flows").read_text())}
 

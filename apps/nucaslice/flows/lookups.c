@@ -15,7 +15,9 @@
 /* Packets are made in chunks that stay in L1, as freshly parsed ones do, with the clock stopped. */
 #define CHUNK 256
 #define TIMED_PACKETS 32768
-#define MAX_WARMING_PACKETS 196608
+/* A contended LLC may admit only part of a table in each pass over it. */
+#define WARMING_PASSES 32
+#define MAX_WARMING_PACKETS (1U << 19)
 #define DRAWS (1U << 22)
 #define MAX_SIZES 16
 /* Steering maps every slice's lines in order to use one's. */
@@ -90,7 +92,7 @@ static double
 trial(void *context, unsigned subject, unsigned round)
 {
 	struct contest *contest = context;
-	uint32_t warming = NUCA_MIN(4 * contest->flows, MAX_WARMING_PACKETS);
+	uint32_t warming = NUCA_MIN(WARMING_PASSES * contest->flows, MAX_WARMING_PACKETS);
 	uint64_t elapsed_ns = 0;
 
 	for (uint32_t done = 0; done < warming + TIMED_PACKETS; done += CHUNK) {
