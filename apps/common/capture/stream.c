@@ -15,6 +15,7 @@
 /* Small enough that what the kernel copies in is still in L2 when it is parsed. */
 #define CHUNK (64 * NUCA_KIB)
 #define MAGIC_BYTES 4
+#define GZIP_MAGIC 0x8b1f
 #define GZIP_ONLY (16 + MAX_WBITS)
 #define ZSTD_LONGEST_WINDOW 31 /* zstd --long=31 */
 
@@ -187,7 +188,7 @@ stream_open(struct stream *stream, int fd)
 		return status;
 	memcpy(&magic, stream->at, sizeof(magic));
 	magic = le32toh(magic);
-	if (stream->at[0] == 0x1f && stream->at[1] == 0x8b)
+	if ((uint16_t)magic == GZIP_MAGIC)
 		return start_decoder(stream, false);
 	if (magic == ZSTD_MAGICNUMBER ||
 	    (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START)

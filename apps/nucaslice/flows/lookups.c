@@ -56,6 +56,7 @@ struct contest {
 	unsigned pattern;
 	char not_steering[256]; /* why the default settings did not, at some size */
 	char cannot_steer[256];
+	uint32_t overflow_flows; /* the fewest at which a policy's own lines ran out */
 };
 
 struct outcome {
@@ -119,7 +120,6 @@ create_ours(struct contest *contest, unsigned number)
 							    [FARTHEST] = NUCA_POLICY_FARTHEST};
 	struct subject *subject = &contest->subjects[number];
 	struct nuca_settings settings;
-	struct nuca_arena_info info;
 
 	if (nuca_settings_from_env(&settings) < 0)
 		return -EINVAL;
@@ -131,11 +131,6 @@ create_ours(struct contest *contest, unsigned number)
 		.pages = rte_eal_has_hugepages() ? NUCA_ARENA_PAGES_ANY : NUCA_ARENA_PAGES_PLAIN});
 	if (subject->arena == NULL)
 		return -errno;
-	nuca_arena_describe(subject->arena, &info);
-	if (info.policy == NUCA_POLICY_SPREAD && number == OURS)
-		memcpy(contest->not_steering, info.reason, sizeof(info.reason));
-	if (info.policy == NUCA_POLICY_SPREAD && number >= DYNAMIC)
-		memcpy(contest->cannot_steer, info.reason, sizeof(info.reason));
 	subject->table =
 		nuca_flow_table_create(&(struct nuca_flow_conf){.on_end = add_up,
 								.context = &subject->counted,
@@ -185,6 +180,21 @@ check_counts(struct contest *contest)
 	return 0;
 }
 
+static void
+note_placement(struct contest *contest)
+{
+	for (unsigned number = OURS; number < contest->subject_count; number++) {
+		struct nuca_arena_info info;
+
+		nuca_arena_describe(contest->subjects[number].arena, &info);
+		if (info.policy == NUCA_POLICY_SPREAD && number != SPREAD)
+			memcpy(number < SPREAD ? contest->not_steering : contest->cannot_steer,
+			       info.reason, sizeof(info.reason));
+		if (info.unsteered_bytes > 0 && contest->overflow_flows == 0)
+			contest->overflow_flows = contest->flows;
+	}
+}
+
 static int
 run_with_new_memory(struct contest *contest, unsigned rounds, struct outcome *outcome)
 {
@@ -192,8 +202,10 @@ run_with_new_memory(struct contest *contest, unsigned rounds, struct outcome *ou
 
 	for (contest->pattern = 0; status == 0 && contest->pattern < PATTERNS; contest->pattern++)
 		status = nuca_paired_run(outcome->paired[contest->pattern], rounds, trial, contest);
-	if (status == 0)
+	if (status == 0) {
+		note_placement(contest);
 		status = check_counts(contest);
+	}
 	stock_free(contest->stock);
 	for (unsigned number = 0; number < SUBJECTS; number++) {
 		nuca_flow_table_destroy(contest->subjects[number].table);
@@ -268,6 +280,10 @@ add_notes(struct results *results, const struct contest *contest)
 	if (*contest->cannot_steer != '\0')
 		results_note(results, "`dynamic` and `farthest` could not always steer: %s.",
 			     contest->cannot_steer);
+	if (contest->overflow_flows != 0)
+		results_note(results,
+			     "From %u flows on, a steered table may hold lines outside its slices.",
+			     contest->overflow_flows);
 	if (contest->subject_count < SUBJECTS)
 		results_note(results, "There was too little memory to steer the largest tables.");
 	if (!rte_eal_has_hugepages())
