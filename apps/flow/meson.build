@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-executable('nucaslice-flow', 'main.c', 'files.c', 'live.c', dependencies: ports_dep,
-  install: true, install_rpath: program_rpath)
+nucaslice_flow = executable('nucaslice-flow', 'main.c', 'files.c', 'live.c',
+  dependencies: ports_dep, install: true, install_rpath: program_rpath)
 
 # For scripts/flow_speed.py.
 executable('capture-yardstick', 'yardstick.c', dependencies: capture_dep)
