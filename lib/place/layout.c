@@ -10,7 +10,6 @@
 /* Scores, in units of the whole range of costs. */
 #define UNWANTED_HOME 1e12
 #define LEAD_OF_ONE_OBJECT (1.0 / 32)
-#define COLOR_LEAD 1e-6
 #define TIE_BREAK 1e-7
 
 /* Looking further than this many times the mean gap takes time and finds little. */
@@ -116,12 +115,23 @@ nuca_carver_allows(const struct nuca_carver *carver, const struct nuca_run *run,
 	return colors != 0 && (colors & ~carver->colors) == 0;
 }
 
-static unsigned
+static uint64_t
 leading_color(const struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slot)
 {
-	const struct nuca_shape *shape = carver->shape;
+	return (uint64_t)1 << run->colors[line_at(run, slot + carver->shape->hot[0])];
+}
 
-	return carver->colors != 0 ? run->colors[line_at(run, slot + shape->hot[0])] : 0;
+/* The first allowed slot from `slot` on whose colour has the turn; 0 if the run has none. */
+static uintptr_t
+next_candidate(const struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slot)
+{
+	uint64_t turn = carver->turns_left & -carver->turns_left;
+
+	for (; fits_run(carver->shape, run, slot); slot += NUCA_LINE)
+		if (nuca_carver_allows(carver, run, slot) &&
+		    (turn == 0 || leading_color(carver, run, slot) == turn))
+			return slot;
+	return 0;
 }
 
 /* Lower is better. Ties are broken at random, which spreads objects over the cache's sets. */
@@ -131,8 +141,7 @@ score_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slo
 	struct nuca_footprint footprint = nuca_footprint_at(carver->shape, run, slot);
 	unsigned home = nuca_home_of(carver->shape, footprint);
 	const struct nuca_homes *homes = carver->homes;
-	double score = TIE_BREAK * nuca_random_unit(&carver->seed) +
-		       COLOR_LEAD * carver->by_color[leading_color(carver, run, slot)];
+	double score = TIE_BREAK * nuca_random_unit(&carver->seed);
 
 	if (homes == NULL)
 		return score;
@@ -149,68 +158,91 @@ count_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slo
 
 	if (home != NUCA_SLICE_UNKNOWN)
 		carver->by_home[home]++;
-	carver->by_color[leading_color(carver, run, slot)]++;
+	carver->turns_left &= carver->turns_left - 1;
+	if (carver->turns_left == 0)
+		carver->turns_left = carver->turns;
+	carver->started = true;
 }
 
-uintptr_t
-nuca_carve(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t *cursor)
+/* `first` is taken even if it lies beyond `limit`. */
+static uintptr_t
+best_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t first, uintptr_t limit)
 {
-	const struct nuca_shape *shape = carver->shape;
-	double gap = carver->pitch - (double)shape->slot, best_score = INFINITY;
-	double reach = NUCA_MIN(carver->unspent + gap, LOOKAHEAD_GAPS * gap);
-	uintptr_t best = 0, end;
+	double best_score = INFINITY;
+	uintptr_t best = first;
 
-	for (uintptr_t slot = nuca_align_up(*cursor, NUCA_LINE); fits_run(shape, run, slot);
-	     slot += NUCA_LINE) {
-		double score;
+	for (uintptr_t slot = first; slot != 0 && slot <= limit;
+	     slot = next_candidate(carver, run, slot + NUCA_LINE)) {
+		double score = score_slot(carver, run, slot);
 
-		/* With nothing found inside the budget, the first slot beyond it is taken. */
-		if (best != 0 && (double)(slot - *cursor) > reach)
-			break;
-		if (!nuca_carver_allows(carver, run, slot))
-			continue;
-		score = score_slot(carver, run, slot);
 		if (score < best_score) {
 			best_score = score;
 			best = slot;
 		}
 	}
-	end = best != 0 ? best + shape->slot : run->start + run->lines * NUCA_LINE;
-	carver->unspent += (best != 0 ? carver->pitch : 0) - (double)(end - NUCA_MIN(end, *cursor));
-	*cursor = end;
-	if (best != 0)
-		count_slot(carver, run, best);
 	return best;
+}
+
+uintptr_t
+nuca_carve(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t *cursor)
+{
+	uintptr_t first = next_candidate(carver, run, nuca_align_up(*cursor, NUCA_LINE));
+	uintptr_t run_end = run->start + run->lines * NUCA_LINE, slot;
+	double gap = carver->pitch - (double)carver->shape->slot;
+	double reach = fmax(0, fmin(carver->unspent + gap, LOOKAHEAD_GAPS * gap));
+
+	if (first == 0) {
+		if (carver->started && *cursor < run_end)
+			carver->unspent -= (double)(run_end - *cursor);
+		*cursor = run_end;
+		return 0;
+	}
+	/* The way to the very first slot is free, or each later one would reach that much less far.
+	 */
+	if (!carver->started)
+		*cursor = first;
+	slot = best_slot(carver, run, first, *cursor + (uintptr_t)reach);
+	carver->unspent += gap - (double)(slot - *cursor);
+	*cursor = slot + carver->shape->slot;
+	count_slot(carver, run, slot);
+	return slot;
+}
+
+/* Slots longer than a colour would keep to the first that they find, so they take turns. */
+static void
+plan_turns(struct nuca_carver *carver, const struct nuca_run *run, size_t period)
+{
+	for (uintptr_t slot = run->start; slot < run->start + period && !carver->whole;
+	     slot += NUCA_LINE)
+		if (nuca_carver_allows(carver, run, slot))
+			carver->turns |= leading_color(carver, run, slot);
+	carver->turns_left = carver->turns;
 }
 
 /* Packs slots into made-up memory whose colours repeat as those of one large page do. */
 static double
-least_colored_pitch(const struct nuca_carver *carver, struct nuca_coloring coloring)
+least_colored_pitch(struct nuca_carver *carver, struct nuca_coloring coloring)
 {
-	uint8_t colors[2 * COLOR_PERIOD_MAX / NUCA_LINE];
+	uint8_t colors[4 * COLOR_PERIOD_MAX / NUCA_LINE];
 	struct nuca_run run = {COLOR_PERIOD_MAX, sizeof(colors), NULL, colors};
-	struct nuca_shape shape = *carver->shape;
-	struct nuca_carver packer = {
-		.shape = &shape, .colors = carver->colors, .whole = carver->whole};
 	size_t period = (size_t)nuca_color_count(coloring) << coloring.shift;
+	struct nuca_carver packer;
 	uintptr_t cursor = run.start;
 	unsigned count = 0;
 
 	for (size_t line = 0; line < run.lines; line++)
 		colors[line] = (uint8_t)nuca_color_at(coloring, line * NUCA_LINE);
-	if (shape.slot > COLOR_PERIOD_MAX / 2) {
-		/* Too long to pack here, so only see whether its hot lines can fit at all. */
-		shape.slot = shape.hot[shape.hot_count - 1] + NUCA_LINE;
-		return nuca_carve(&packer, &run, &cursor) ? (double)(carver->shape->slot + period)
-							  : 0;
-	}
+	if (carver->shape->slot > COLOR_PERIOD_MAX)
+		return 0;
+	plan_turns(carver, &run, period);
+	packer = *carver;
 	while (nuca_carve(&packer, &run, &cursor) != 0)
 		count++;
 	return count > 0 ? (double)(run.lines * NUCA_LINE) / count : 0;
 }
 
 double
-nuca_carver_least_pitch(const struct nuca_carver *carver, struct nuca_coloring coloring)
+nuca_carver_plan(struct nuca_carver *carver, struct nuca_coloring coloring)
 {
 	const struct nuca_shape *shape = carver->shape;
 	size_t aligned = nuca_align_up(shape->slot, NUCA_LINE);

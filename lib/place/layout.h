@@ -56,7 +56,9 @@ struct nuca_carver {
 
 	double unspent;
 	uint64_t seed;
-	uint32_t by_home[NUCA_MAX_SLICES], by_color[NUCA_MAX_COLORS];
+	bool started;
+	uint64_t turns, turns_left; /* the colours that slots start in, one after the other */
+	uint32_t by_home[NUCA_MAX_SLICES];
 };
 
 /* Whether a slot may start at the aligned `slot`: inside the run, one page and the colours. */
@@ -66,7 +68,10 @@ bool nuca_carver_allows(const struct nuca_carver *carver, const struct nuca_run 
 /* The next slot at or after `*cursor`, which moves past it; 0 when the run has no more. */
 uintptr_t nuca_carve(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t *cursor);
 
-/* The bytes that an object uses up when none is skipped for the sake of slices; 0 if none fits. */
-double nuca_carver_least_pitch(const struct nuca_carver *carver, struct nuca_coloring coloring);
+/*
+ * Call it first, with `pitch` and `homes` still zero. Returns the bytes that an object uses up when
+ * nothing is skipped for the sake of slices, or 0 if none fits the colours.
+ */
+double nuca_carver_plan(struct nuca_carver *carver, struct nuca_coloring coloring);
 
 #endif

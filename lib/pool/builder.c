@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pool/builder.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "util/text.h"
@@ -25,7 +26,7 @@ plan_carving(struct nuca_builder *builder)
 	const struct nuca_builder_conf *conf = &builder->conf;
 	const struct nuca_site *site = conf->site;
 	struct nuca_carver *carver = &builder->carver;
-	double allowed = (double)conf->shape.slot * (1 + conf->budget_percent / 100.0);
+	double packed;
 
 	carver->shape = &conf->shape;
 	carver->whole = conf->shape.slot <= (size_t)1 << site->coloring.shift;
@@ -33,14 +34,21 @@ plan_carving(struct nuca_builder *builder)
 	carver->colors = site->confined && !nuca_builder_is_tenant(builder) ? site->colors : 0;
 	if (!conf->carved)
 		return 0;
-	carver->pitch = nuca_carver_least_pitch(carver, site->coloring);
+	carver->pitch = nuca_carver_plan(carver, site->coloring);
 	if (carver->pitch == 0)
 		return nuca_fail(EINVAL,
 				 "NUCASLICE_COLORS: no object of %zu bytes can have its hot "
-				 "lines in colours %s",
-				 conf->shape.slot, nuca_format_bit_list(site->colors).text);
+				 "lines in colours %s%s",
+				 conf->shape.slot, nuca_format_bit_list(site->colors).text,
+				 conf->shape.page == SMALL_PAGE ? " of a 4 KiB page; use hugepages"
+								: "");
+	/* A page's own slack counts towards the budget, but what colours skip is of no use to
+	 * steering. */
+	packed = carver->colors != 0 ? carver->pitch : (double)conf->shape.slot;
 	if (nuca_site_steers(site))
-		carver->pitch = NUCA_MAX(carver->pitch, allowed - BOOKKEEPING_BYTES);
+		carver->pitch =
+			NUCA_MAX(carver->pitch,
+				 packed * (1 + conf->budget_percent / 100.0) - BOOKKEEPING_BYTES);
 	return 0;
 }
 
@@ -298,32 +306,54 @@ write_tags(struct nuca_builder *builder, struct nuca_tags *tags)
 		if (record->home != NUCA_TAG_NONE)
 			record->cost = nuca_footprint_cost(&builder->conf.shape, builder->homes,
 							   record->footprint);
+		if (!builder->conf.carved && i >= builder->count - builder->count / NUCA_TAIL_RATIO)
+			record->cost = INFINITY;
 	}
+}
+
+static int
+highest_first(const void *left, const void *right)
+{
+	uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
+
+	return (a < b) - (a > b);
+}
+
+/* Stacks keep reusing their top, so the objects that are put back last are those that circulate. */
+static void
+order_objects(struct nuca_builder *builder, void **objects, uint32_t count, bool rated)
+{
+	if (!rated || count != builder->count) {
+		qsort(objects, count, sizeof(*objects), highest_first);
+		return;
+	}
+	qsort(builder->records, count, sizeof(*builder->records), dearest_first);
+	for (uint32_t i = 0; i < count; i++)
+		objects[i] = builder->records[i].object;
 }
 
 int
 nuca_builder_settle(struct nuca_builder *builder, struct nuca_store *store, void *memory)
 {
-	struct nuca_tags *tags = nuca_tags_init(memory, builder->tags_header);
-	uint32_t free_count = nuca_store_count(store);
-	void **objects = malloc(sizeof(*objects) * NUCA_MAX(free_count, 1));
+	struct nuca_tags *tags =
+		memory != NULL ? nuca_tags_init(memory, builder->tags_header) : NULL;
+	uint32_t count = nuca_store_count(store);
+	void **objects = malloc(sizeof(*objects) * NUCA_MAX(count, 1));
 
 	if (objects == NULL)
-		return nuca_fail(ENOMEM, "no memory to sort %u objects", free_count);
-	write_tags(builder, tags);
-	nuca_store_gather(store, 0, objects, free_count);
+		return nuca_fail(ENOMEM, "no memory to sort %u objects", count);
+	if (tags != NULL)
+		write_tags(builder, tags);
+	nuca_store_gather(store, 0, objects, count);
 	store->tallies[0].steals = 0;
-	if (free_count == builder->count) {
-		/* Stacks keep reusing their top, so the cheapest objects are the ones that
-		 * circulate. */
-		qsort(builder->records, free_count, sizeof(*builder->records), dearest_first);
-		for (uint32_t i = 0; i < free_count; i++)
-			objects[i] = builder->records[i].object;
-	}
+	order_objects(builder, objects, count, tags != NULL);
 	if (nuca_site_steers(builder->conf.site))
 		nuca_pairing_routes(&builder->pairing, store->conf.cpus, store->routes);
 	nuca_store_settle(store, tags, builder->members);
-	nuca_store_put_sorted(store, nuca_store_cpu(store), objects, free_count);
+	if (tags != NULL)
+		nuca_store_put_sorted(store, nuca_store_cpu(store), objects, count);
+	else
+		nuca_stack_push(store->depot, objects, count);
 	free(objects);
 	return 0;
 }

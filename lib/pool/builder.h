@@ -65,7 +65,10 @@ void nuca_builder_note(struct nuca_builder *builder, void *object);
  */
 long nuca_builder_finish(struct nuca_builder *builder);
 
-/* Makes `store`, which holds those noted objects that are free, sort them from now on. */
+/*
+ * Makes `store`, which holds those noted objects that are free, sort them from now on.
+ * `memory` is NULL if there is nothing to sort.
+ */
 int nuca_builder_settle(struct nuca_builder *builder, struct nuca_store *store, void *memory);
 
 /* Frees the records. What is left is enough to pair CPUs again. */

@@ -26,17 +26,16 @@ take_hot(struct nuca_stack *depot, void **objects, unsigned count)
 	nuca_stack_commit(depot, depot->count - count);
 }
 
-/* The bottom of the stack is a queue: objects from the top take the place of those that leave it.
- */
+/* Low in the stack is a queue: objects from the top take the place of those that leave it. */
 static void
-take_cool(struct nuca_stack *depot, void **objects, unsigned count)
+take_cool(struct nuca_stack *depot, uint32_t tail, void **objects, unsigned count)
 {
 	uint32_t rest = depot->count - count;
 	void **oldest;
 
-	if (depot->cursor + count > NUCA_MIN(rest, COOLING_ZONE))
+	if (depot->cursor + count > NUCA_MIN(rest - tail, COOLING_ZONE))
 		depot->cursor = 0;
-	oldest = &depot->slots[depot->cursor];
+	oldest = &depot->slots[tail + depot->cursor];
 	depot->cursor += count;
 	memcpy(objects, oldest, count * sizeof(*objects));
 	nuca_stack_commit(depot, rest);
@@ -58,6 +57,7 @@ nuca_depot_take(struct nuca_store *store, unsigned cpu, void **objects, unsigned
 {
 	struct nuca_stack *depot = store->depot;
 	enum nuca_handoff way = NUCA_HANDOFF_HOT;
+	uint32_t tail = store->conf.objects / NUCA_TAIL_RATIO;
 	bool enough, handed_over;
 
 	nuca_lock(&depot->lock);
@@ -67,8 +67,8 @@ nuca_depot_take(struct nuca_store *store, unsigned cpu, void **objects, unsigned
 		tune(store, count);
 		way = store->way;
 	}
-	if (way == NUCA_HANDOFF_COOL && depot->count / 2 >= count)
-		take_cool(depot, objects, count);
+	if (way == NUCA_HANDOFF_COOL && depot->count >= tail + 2 * (uint64_t)count)
+		take_cool(depot, tail, objects, count);
 	else if (enough)
 		take_hot(depot, objects, count);
 	nuca_unlock(&depot->lock);

@@ -22,6 +22,11 @@
 #endif
 
 #define NUCA_MAX_LANES 256
+/*
+ * Before DPDK 24.07, af_xdp cannot reach the last objects of a pool, because its UMEM leaves out
+ * the gaps at the ends of pages. So the last of every so many lie at the bottom, and are used last.
+ */
+#define NUCA_TAIL_RATIO 256
 /* Two lines, because CPUs fetch them in pairs. */
 #define NUCA_OWN_LINES __attribute__((aligned(2 * NUCA_LINE)))
 /* For fields that are read, or counted, without their lock. */

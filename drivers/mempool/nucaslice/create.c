@@ -200,9 +200,15 @@ start_sorting(struct nuca_creation *creation, size_t tag_bytes)
 void
 nuca_pool_complete(struct nuca_creation *creation)
 {
+	const struct nuca_pool *pool = creation->mp->pool_data;
 	long tag_bytes = nuca_builder_finish(creation->builder);
+	int status = (int)NUCA_MIN(tag_bytes, 0);
 
-	if (tag_bytes < 0 || (tag_bytes > 0 && start_sorting(creation, (size_t)tag_bytes) < 0))
+	if (tag_bytes > 0)
+		status = start_sorting(creation, (size_t)tag_bytes);
+	else if (tag_bytes == 0)
+		status = nuca_builder_settle(creation->builder, pool->store, NULL);
+	if (status < 0)
 		nuca_site_stop(creation->site, nuca_last_error());
 	nuca_pool_record_facts(creation);
 	nuca_pool_log_summary(creation);

@@ -139,7 +139,7 @@ choose_layout(const struct nuca_creation *creation, struct nuca_builder_conf *co
 				 colored ? "NUCASLICE_COLORS" : "NUCASLICE_LAYOUT=carved");
 	conf->carved = colored || (aligned && settings->layout != NUCA_LAYOUT_DENSE &&
 				   (asked || pages_have_slack(&conf->shape)));
-	conf->budget_percent = asked ? settings->budget_percent : 0;
+	conf->budget_percent = asked || colored ? settings->budget_percent : 0;
 	return 0;
 }
 

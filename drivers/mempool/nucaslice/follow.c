@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Following CPUs that a host moves: re-time them, and pair them anew. No object moves. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "watch.h"
 
 /* A CPU that gives no trustworthy row in this many steps is left for the next pass. */
 #define MAX_STEPS 200
+/* Less than this is noise, and pairing anew makes every lcore converge again. */
+#define MAX_DRIFT 0.25F
+#define MIN_RANGE_CYCLES 8.0F
 
 static void
 pair_anew(struct nuca_watch *watch)
@@ -20,13 +24,29 @@ pair_anew(struct nuca_watch *watch)
 	free(routes);
 }
 
+/* Where a slice stands in a row, from 0 for the nearest to 1 for the farthest. */
+static float
+standing(const float *row, unsigned slices, unsigned slice)
+{
+	float low = row[0], high = row[0];
+
+	for (unsigned i = 1; i < slices; i++) {
+		low = fminf(low, row[i]);
+		high = fmaxf(high, row[i]);
+	}
+	return (row[slice] - low) / fmaxf(high - low, MIN_RANGE_CYCLES);
+}
+
 static void
 take_row(struct nuca_watch *watch, unsigned index, const float *row)
 {
 	struct nuca_site *site = watch->creation->site;
 	float *known = &site->rows[index * site->slices];
+	unsigned home = watch->creation->builder->pairing.shares[index].order[0];
+	float drift = standing(row, site->slices, home) - standing(known, site->slices, home);
 
-	if (!nuca_ranking_changed(known, row, site->slices))
+	/* The home need not be the nearest slice, so it can go stale while that one stays. */
+	if (!nuca_ranking_changed(known, row, site->slices) && fabsf(drift) < MAX_DRIFT)
 		return;
 	memcpy(known, row, site->slices * sizeof(*row));
 	pair_anew(watch);
