@@ -180,7 +180,6 @@ run_scenario(struct bench *bench, const struct pool_scenario *scenario)
 	return status;
 }
 
-/* With every pool's memory mapped from the start, a new pool costs no page faults. */
 static int
 start_dpdk(void)
 {
@@ -249,7 +248,7 @@ run(int argc, char **argv)
 
 static const struct cli_command bench_pool = {
 	.name = "bench pool",
-	.summary = "Compare the mempool driver with DPDK's own",
+	.summary = "compare the mempool driver with DPDK's own",
 	.arguments = "[--scenario NAME] [--batches N] [--json]",
 	.help = "Runs the driver beside ring_mp_mc, stack, lf_stack and bucket, and beside itself under\n"
 		"closest-one, spread and farthest. It reads the NUCASLICE_ settings, and needs two CPUs\n"
