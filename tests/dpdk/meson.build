@@ -1,1 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# Real DPDK programs. They take EAL options, which tests/e2e/test_driver.py gives them.
+executable('pool_tests', 'main.c', 'harness.c', 'objects.c', 'homes.c', 'colors.c', 'threads.c',
+  dependencies: [test_dep, nucaslice_dpdk_dep])
+
+# Linked statically, so that the linker can put a failing allocator, or a simulated machine, in the
+# driver's way.
+foreach name, wrapped : {'faults': 'malloc,--wrap=calloc,--wrap=rte_zmalloc_socket',
+                         'follow': 'nuca_machine_host'}
+  executable('pool_' + name, name + '.c', 'harness.c',
+    link_whole: driver_static,
+    link_with: libnucaslice.get_static_lib(),
+    include_directories: driver_includes,
+    dependencies: [test_dep, sim_dep, dpdk],
+    link_args: '-Wl,--wrap=' + wrapped)
+endforeach
+
+executable('pool_soak', 'soak.c', dependencies: nucaslice_dpdk_dep)
+executable('pool_prefilled', 'prefilled.c', 'harness.c',
+  dependencies: [test_dep, nucaslice_dpdk_dep])
+
+shared_module('fill_ops_table', 'fill_ops_table.c', dependencies: dpdk)

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <rte_eal.h>
+
+#include "harness.h"
+
+int
+main(int argc, char **argv)
+{
+	int failures;
+
+	harness_start(argc, argv);
+	failures = test_objects() + test_homes() + test_colors() + test_threads();
+	rte_eal_cleanup();
+	return failures > 0;
+}

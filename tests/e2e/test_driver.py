@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The driver under its own DPDK test programs, and under DPDK's."""
+import json
+import os
+import shutil
+
+import pytest
+
+from dpdk import needs_hugepages, needs_root, steering
+from support import BUILD, NUCASLICE, PLUGIN, run
+from testpmd import lcore_option, load_plugin, memory_options
+
+NO_HUGE = ["--no-huge", "--no-shconf", "-m384"]
+MEMORY = {
+    "no-huge": NO_HUGE,
+    "iova-va": ["--in-memory", "--iova-mode=va"],
+    "iova-pa": ["--in-memory", "--iova-mode=pa"],
+}
+
+
+def run_eal(program, *options, tmp_path, env=None, prefix=(), **more):
+    return run(*prefix, program, "--no-pci", "--no-telemetry", lcore_option(), *options,
+               env={**(env or {}), "RUNTIME_DIRECTORY": str(tmp_path)}, **more)
+
+
+@pytest.mark.parametrize("memory", MEMORY)
+def test_properties(memory, tmp_path):
+    if memory != "no-huge":
+        needs_hugepages(384)
+    if memory == "iova-pa":
+        needs_root()
+    run_eal(BUILD / "tests/dpdk/pool_tests", *MEMORY[memory], tmp_path=tmp_path)
+
+
+def test_properties_without_the_right_to_physical_addresses(tmp_path):
+    needs_root()
+    run_eal(BUILD / "tests/dpdk/pool_tests", *NO_HUGE, tmp_path=tmp_path,
+            prefix=["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"])
+
+
+@pytest.mark.parametrize("program", ["pool_faults", "pool_follow"])
+def test_faults_and_moves(program, tmp_path):
+    run_eal(BUILD / "tests/dpdk" / program, "--no-huge", "--no-shconf", "-m64", tmp_path=tmp_path)
+
+
+@pytest.mark.parametrize("cache", [0, 250, 512])
+def test_a_worker_converges_behind_virtio_user(cache, tmp_path):
+    needs_hugepages(128)
+    run_eal(BUILD / "tests/dpdk/pool_prefilled", *MEMORY["iova-va"], "--single-file-segments",
+            "-m128", cache, tmp_path=tmp_path, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+
+@pytest.mark.parametrize("suite", ["mempool_autotest", "mbuf_autotest"])
+@pytest.mark.parametrize("layout", ["default", "carved"])
+def test_dpdks_own_suites(suite, layout, tmp_path):
+    if not shutil.which("dpdk-test"):
+        pytest.skip("this DPDK's packages have no dpdk-test")
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("they need two CPUs")
+    if suite == "mempool_autotest":
+        needs_hugepages()
+    options, env = load_plugin(PLUGIN)
+    if layout == "carved":
+        env.update(steering(tmp_path), NUCASLICE_LAYOUT="carved")
+    result = run_eal("dpdk-test", *options, *memory_options(512), "--mbuf-pool-ops-name=nucaslice",
+                     env={**env, "DPDK_TEST": suite}, tmp_path=tmp_path, input="", errors="replace")
+    assert "Test OK" in result.stdout
+    assert ("steering by profile made-up" if layout == "carved" else "not steering") \
+        in result.stdout + result.stderr
+
+
+def test_a_full_ops_table_is_explained(tmp_path):
+    _, env = load_plugin(PLUGIN)
+    filler = BUILD / "tests/dpdk/libfill_ops_table.so"
+    runtime = [name for name in env.get("LD_PRELOAD", "").split() if "libasan" in name]
+    # Constructors of preloaded libraries run from the last to the first.
+    env.update(LD_PRELOAD=" ".join([*runtime, PLUGIN.name, filler.name]),
+               LD_LIBRARY_PATH=f"{PLUGIN.parent}:{filler.parent}")
+    result = run("dpdk-testpmd", "--version", env=env, status=None, timeout=60)
+    assert "slots of DPDK's table of mempool drivers are taken" in result.stdout + result.stderr
+
+
+def medians(document):
+    return {chart["id"]: {series["name"]: series["points"][0]["value"]["median"]
+                          for series in chart["series"]} for chart in document["charts"]}
+
+
+def test_carved_beats_cachedirector_on_simulated_machines():
+    document = json.loads(run(NUCASLICE, "bench", "layout", "--json").stdout)
+    assert all(chart["simulated"] for chart in document["charts"])
+    charts = medians(document)
+    assert len(charts) == 12
+    for name, figures in charts.items():
+        if not name.endswith("packet line"):
+            assert figures["carved"] < figures["CacheDirector"], name
+
+
+def test_bench_pool_measures_every_control():
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    output = run(NUCASLICE, "bench", "pool", "--scenario=pipeline", "--batches=1", "--json",
+                 env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout
+    times = medians(json.loads(output))["pipeline"]
+    assert {"ring_mp_mc", "stack", "nucaslice", "nucaslice spread", "nucaslice farthest"} \
+        <= set(times)
+    assert min(times.values()) > 0
