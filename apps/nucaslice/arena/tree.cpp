@@ -12,7 +12,8 @@ namespace
 {
 
 constexpr unsigned timed_lookups = 4096;
-constexpr unsigned warming_passes = 2;
+/* A node leaves its line's last word free, for a cycle that the list's kernel warms the lines by. */
+constexpr std::size_t node_room = NUCA_LINE - sizeof(void *);
 
 inline void
 touch(const void *line)
@@ -33,7 +34,7 @@ public:
 private:
 	void *do_allocate(std::size_t bytes, std::size_t) override
 	{
-		if (bytes > NUCA_LINE)
+		if (bytes > node_room)
 			throw std::bad_alloc();
 		return *next++;
 	}
@@ -53,7 +54,7 @@ private:
 } // namespace
 
 struct tree {
-	tree(void *const *nodes, uint32_t count, uint64_t seed) : lines(nodes), resource(nodes)
+	tree(void *const *nodes, uint32_t count, uint64_t seed) : cycle(count), resource(nodes)
 	{
 		std::vector<uint64_t> keys(count);
 		std::mt19937_64 random(seed);
@@ -67,6 +68,9 @@ struct tree {
 		std::shuffle(keys.begin(), keys.end(), random);
 		for (uint32_t i = 0; i < count; i++)
 			next_key[keys[i]] = keys[(i + 1) % count];
+		for (uint32_t i = 0; i < count; i++)
+			cycle[i] = static_cast<char *>(nodes[i]) + node_room;
+		nuca_link_cycle(cycle.data(), count, &seed);
 	}
 
 	double look_up(nuca_stream *stream)
@@ -88,7 +92,7 @@ struct tree {
 		return static_cast<double>(nuca_now_ns() - started) / timed_lookups;
 	}
 
-	void *const *lines;
+	std::vector<void *> cycle;
 	given_lines resource;
 	std::pmr::map<uint64_t, uint64_t> next_key{&resource};
 	uint64_t key = 0;
@@ -114,9 +118,7 @@ tree_free(tree *tree)
 double
 tree_time(tree *tree, nuca_stream *stream)
 {
-	for (unsigned pass = 0; pass < warming_passes; pass++)
-		for (std::size_t i = 0; i < tree->next_key.size(); i++)
-			touch(tree->lines[i]);
+	nuca_time_cycle(tree->cycle.data(), tree->cycle.size(), nullptr);
 	tree->look_up(stream);
 	return tree->look_up(stream);
 }
