@@ -8,7 +8,7 @@
 #include "cli.h"
 #include "util/text.h"
 
-#define DEFAULT_SECONDS 30
+#define DEFAULT_SECONDS 40
 #define MIN_BYTES (4 * NUCA_KIB)
 #define MAX_BYTES (1024 * NUCA_MIB)
 #define PART_COST (1U << WORKLOADS)
@@ -163,6 +163,7 @@ measure(const struct request *request, struct results *results)
 		status = measure_costs(&lineup, results);
 	if (status == 0 && (request->plan.workloads & (PART_COST - 1)) != 0)
 		status = measure_walks(&lineup, &request->plan, results);
+	store_free(lineup.store);
 	results_progress(NULL);
 	return status;
 }
@@ -199,7 +200,7 @@ static const struct cli_command lines_command = {
 		"  --cores LIST    one, all, or one,all (the default); all are those of one LLC\n"
 		"  --stream LIST   off, on, or off,on (the default): a packet stream through the cache\n"
 		"  --sizes LIST    working sets for each core, such as 512K,1M (default 32K to 64M)\n"
-		"  --seconds N     for lists and maps; every point gets at least two rounds (default 30)\n"
+		"  --seconds N     for lists and maps; every point gets at least two rounds (default 40)\n"
 		"  --pages KIND    huge (the default: hugetlb if free, as arenas choose, and transparent\n"
 		"                  for the peers), or transparent or plain for all\n"
 		"  --json          print JSON\n",

@@ -160,6 +160,9 @@ lineup_gather(struct lineup *lineup, enum nuca_pages pages, struct results *resu
 	*lineup = (struct lineup){.machine = nuca_machine_host(), .pages = pages};
 	if (lineup->machine == NULL || nuca_settings_from_env(&settings) < 0)
 		return -errno;
+	lineup->store = store_create(lineup->machine, pages);
+	if (lineup->store == NULL)
+		return -ENOMEM;
 	enter(lineup, "contiguous", SUBJECT_ARRAY);
 	enter_peer(lineup, "malloc", NULL, "", results);
 	enter_peer(lineup, "jemalloc", jemalloc, "", results);
@@ -186,25 +189,13 @@ lineup_rerank(const struct lineup *lineup)
 	return (double)took / 1e6;
 }
 
-/* A supplier for each subject keeps its arenas from sharing pages with those of the others. */
+/* The subject is the context, which keeps its arenas from drawing on the heaps of the others. */
 static void *
 get_memory(size_t bytes, void *context)
 {
-	const struct lineup *lineup = ((const struct subject *)context)->lineup;
-	struct nuca_mapping mapping;
+	const struct subject *subject = context;
 
-	return lineup->machine->ops->map(lineup->machine, bytes, lineup->pages, -1, &mapping) == 0
-		       ? mapping.start
-		       : NULL;
-}
-
-static void
-put_memory(void *start, size_t bytes, void *context)
-{
-	const struct lineup *lineup = ((const struct subject *)context)->lineup;
-
-	lineup->machine->ops->unmap(lineup->machine,
-				    &(struct nuca_mapping){start, bytes, lineup->pages});
+	return bytes == STORE_PIECE ? store_take(subject->lineup->store) : NULL;
 }
 
 int
@@ -219,7 +210,7 @@ holding_open(struct holding *holding, const struct subject *subject, size_t coun
 	holding->arena = nuca_arena_create(&(struct nuca_arena_conf){
 		.settings = &subject->settings,
 		.expected_bytes = count * NUCA_LINE,
-		.memory = {get_memory, put_memory, (void *)subject},
+		.memory = {.get = get_memory, .context = (void *)subject},
 	});
 	if (holding->arena == NULL)
 		return -errno;
@@ -233,13 +224,16 @@ holding_open(struct holding *holding, const struct subject *subject, size_t coun
 static int
 fill_from_array(struct holding *holding, size_t count)
 {
-	const struct lineup *lineup = holding->subject->lineup;
-	int status = lineup->machine->ops->map(lineup->machine, count * NUCA_LINE, lineup->pages,
-					       -1, &holding->array);
+	char *piece = NULL;
 
-	for (size_t i = 0; status == 0 && i < count; i++)
-		holding->lines[i] = (char *)holding->array.start + i * NUCA_LINE;
-	return status;
+	for (size_t i = 0; i < count; i++) {
+		size_t offset = i * NUCA_LINE % STORE_PIECE;
+
+		if (offset == 0 && (piece = store_take(holding->subject->lineup->store)) == NULL)
+			return nuca_fail(ENOMEM, "no memory for %zu lines", count);
+		holding->lines[i] = piece + offset;
+	}
+	return 0;
 }
 
 static int
@@ -276,10 +270,15 @@ holding_fill(struct holding *holding, size_t count, uint64_t *seed)
 }
 
 void
+holding_settle(struct holding *holding)
+{
+	nuca_arena_destroy(holding->arena);
+	holding->arena = NULL;
+}
+
+void
 holding_close(struct holding *holding)
 {
-	if (holding->array.start != NULL)
-		put_memory(holding->array.start, holding->array.bytes, (void *)holding->subject);
 	/* In reverse, so that the peer's free lists are in order for the next batch. */
 	while (holding->block_count > 0)
 		holding->subject->peer.free(holding->blocks[--holding->block_count]);

@@ -4,6 +4,7 @@
 #define SUBJECTS_H
 
 #include "arena/internal.h"
+#include "arena/store.h"
 
 #define MAX_SUBJECTS 11
 
@@ -29,6 +30,7 @@ struct subject {
 struct lineup {
 	const struct nuca_machine *machine;
 	enum nuca_pages pages;
+	struct store *store; /* for the array and the arenas */
 	struct subject subjects[MAX_SUBJECTS];
 	unsigned count;
 	const struct subject *steerer; /* `closest-one`; NULL if this machine cannot be steered */
@@ -39,7 +41,6 @@ struct lineup {
 struct holding {
 	const struct subject *subject;
 	struct nuca_arena *arena;
-	struct nuca_mapping array;
 	void **blocks; /* as allocated, with those that were taken only to vary the memory */
 	size_t block_count;
 	void **lines; /* for the caller to reorder */
@@ -53,7 +54,7 @@ struct results;
  */
 int lineup_restart(enum nuca_pages pages, int argc, char **argv);
 
-/* Notes in `results` who is missing, and why. */
+/* Notes in `results` who is missing, and why. The caller frees the store, even after a failure. */
 int lineup_gather(struct lineup *lineup, enum nuca_pages pages, struct results *results);
 
 /*
@@ -66,6 +67,8 @@ double lineup_rerank(const struct lineup *lineup);
 int holding_open(struct holding *holding, const struct subject *subject, size_t count);
 /* Apart from opening, so that all threads' arenas can be paired before any allocates. */
 int holding_fill(struct holding *holding, size_t count, uint64_t *seed);
+/* Destroys the arena. Its lines stay usable, because they are the store's. */
+void holding_settle(struct holding *holding);
 void holding_close(struct holding *holding);
 
 #endif

@@ -12,7 +12,8 @@ namespace
 {
 
 constexpr unsigned timed_lookups = 4096;
-/* A node leaves its line's last word free, for a cycle that the list's kernel warms the lines by. */
+/* A node leaves its line's last word free, for a cycle that the list's kernel warms the lines by.
+ */
 constexpr std::size_t node_room = NUCA_LINE - sizeof(void *);
 
 inline void

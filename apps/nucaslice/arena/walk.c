@@ -15,7 +15,6 @@
 #define BATCH_ROUNDS 2
 #define MAX_ROUNDS 1024
 #define STREAM_CHOICES 2
-#define MAX_BALLAST_MIB 128
 /* Beyond these, building takes seconds, and the outcome is not in doubt. */
 #define MAX_MAP_BYTES (4 * NUCA_MIB)
 #define MAX_STEERED_BYTES (4 * NUCA_MIB)
@@ -80,18 +79,40 @@ fill_subject(void *context, unsigned index)
 {
 	struct walk *walk = context;
 	struct member *member = &walk->members[index];
-	struct holding *holding = &member->holdings[walk->subject];
-	uint32_t count = line_count(walk->cell);
-	int status = holding_fill(holding, count, &member->seed);
 
-	if (status < 0)
-		return status;
-	if (walk->cell->workload == WORKLOAD_LIST) {
-		nuca_link_cycle(holding->lines, count, &member->seed);
-		return 0;
+	return holding_fill(&member->holdings[walk->subject], line_count(walk->cell),
+			    &member->seed);
+}
+
+static double
+settle_subject(void *context, unsigned index)
+{
+	struct walk *walk = context;
+
+	holding_settle(&walk->members[index].holdings[walk->subject]);
+	return 0;
+}
+
+/* Lists in the store overlap, so each runs through its own word of the lines. */
+static double
+link_subject(void *context, unsigned index)
+{
+	struct walk *walk = context;
+	struct member *member = &walk->members[index];
+	void **lines = member->holdings[walk->subject].lines;
+	uint32_t count = line_count(walk->cell);
+	unsigned word = 0;
+
+	if (walk->cell->workload == WORKLOAD_MAP) {
+		member->trees[walk->subject] = tree_create(lines, count, &member->seed);
+		return member->trees[walk->subject] != NULL ? 0 : -ENOMEM;
 	}
-	member->trees[walk->subject] = tree_create(holding->lines, count, &member->seed);
-	return member->trees[walk->subject] != NULL ? 0 : -ENOMEM;
+	for (unsigned i = 0; i < walk->subject; i++)
+		word += walk->cell->subjects[i]->kind != SUBJECT_PEER;
+	for (uint32_t i = 0; i < count; i++)
+		lines[i] = (void **)lines[i] + word;
+	nuca_link_cycle(lines, count, &member->seed);
+	return 0;
 }
 
 static double
@@ -130,23 +151,31 @@ trial(void *context, unsigned subject, unsigned round)
 	return nuca_team_run(walk->team, time_subject, walk);
 }
 
-/* In a random order, so that no subject always gets the pages that the kernel freed last. */
+static double
+place_subject(struct walk *walk)
+{
+	double status;
+
+	if (walk->cell->workload == WORKLOAD_LIST)
+		store_rewind(walk->lineup->store);
+	status = nuca_team_run(walk->team, open_subject, walk);
+	if (status >= 0)
+		status = nuca_team_run(walk->team, fill_subject, walk);
+	nuca_team_run(walk->team, settle_subject, walk);
+	return status;
+}
+
 static int
 build_subjects(struct walk *walk)
 {
 	unsigned count = walk->cell->subject_count;
 	double status = nuca_team_run(walk->team, rerank, walk);
-	void *order[MAX_SUBJECTS];
 
-	for (uintptr_t i = 0; i < count; i++)
-		order[i] = (void *)i;
-	nuca_shuffle(order, count, &walk->members[0].seed);
-	for (unsigned i = 0; i < count && status >= 0; i++) {
-		walk->subject = (unsigned)(uintptr_t)order[i];
-		status = nuca_team_run(walk->team, open_subject, walk);
-		if (status >= 0)
-			status = nuca_team_run(walk->team, fill_subject, walk);
-	}
+	store_shuffle(walk->lineup->store, &walk->members[0].seed);
+	for (walk->subject = 0; walk->subject < count && status >= 0; walk->subject++)
+		status = place_subject(walk);
+	for (walk->subject = 0; walk->subject < count && status >= 0; walk->subject++)
+		status = nuca_team_run(walk->team, link_subject, walk);
 	if (status < 0)
 		return nuca_fail((int)-status, "building %s of lines: %s",
 				 nuca_format_size(walk->cell->bytes).text, strerror((int)-status));
@@ -156,17 +185,10 @@ build_subjects(struct walk *walk)
 static int
 run_batch(struct walk *walk, struct cell *cell)
 {
-	const struct nuca_machine *machine = walk->lineup->machine;
-	size_t ballast_bytes =
-		nuca_random_below(&walk->members[0].seed, MAX_BALLAST_MIB) * NUCA_MIB;
-	struct nuca_mapping ballast = {0};
 	int status;
 
-	/* Without it the kernel would hand out the same pages every time. It need not succeed. */
-	machine->ops->map(machine, ballast_bytes, walk->lineup->pages, -1, &ballast);
 	walk->cell = cell;
 	status = build_subjects(walk);
-	machine->ops->unmap(machine, &ballast);
 	for (unsigned i = 0; i < STREAM_CHOICES && status == 0; i++) {
 		walk->streamed = i * NUCA_STREAMED;
 		if (cell->paired[i] != NULL)
