@@ -13,14 +13,15 @@ static int (*const experiments[])(struct results *results, bool quick) = {
 };
 
 struct nuca_arena *
-bench_arena(uint64_t colors)
+bench_arena(uint64_t colors, struct nuca_arena_memory memory)
 {
 	struct nuca_settings settings;
 
 	nuca_settings_default(&settings);
 	settings.policy = NUCA_POLICY_SPREAD;
 	settings.colors = colors;
-	return nuca_arena_create(&(struct nuca_arena_conf){.settings = &settings});
+	return nuca_arena_create(
+		&(struct nuca_arena_conf){.settings = &settings, .memory = memory});
 }
 
 int
@@ -28,7 +29,8 @@ bench_table_fill(struct bench_table *table, uint32_t flows, uint64_t colors)
 {
 	struct nuca_flow_conf conf = {.max_flows = flows, .expected_flows = flows, .seed = 1};
 
-	*table = (struct bench_table){.arena = bench_arena(colors), .flows = flows};
+	*table = (struct bench_table){.arena = bench_arena(colors, (struct nuca_arena_memory){0}),
+				      .flows = flows};
 	conf.arena = table->arena;
 	if (table->arena == NULL || nuca_arena_reserve(table->arena, flows, 0) < 0 ||
 	    (table->table = nuca_flow_table_create(&conf)) == NULL)

@@ -22,8 +22,8 @@ struct bench_table {
 	uint32_t flows;
 };
 
-/* An arena that does not steer, in `colors`, or with 0 in all. */
-struct nuca_arena *bench_arena(uint64_t colors);
+/* An arena that does not steer, in `colors`, or with 0 in all. `memory` may be all zeros. */
+struct nuca_arena *bench_arena(uint64_t colors, struct nuca_arena_memory memory);
 int bench_table_fill(struct bench_table *table, uint32_t flows, uint64_t colors);
 void bench_table_free(struct bench_table *table);
 

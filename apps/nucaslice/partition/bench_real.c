@@ -10,13 +10,16 @@
 #define BURST 32
 #define ROUNDS 6
 #define LAYOUTS 4 /* how often the tables get new memory */
-#define MAX_STREAM_BYTES (256 * NUCA_MIB)
+#define MAX_STREAM_BYTES (64 * NUCA_MIB)
 #define MAX_FLOWS (1U << 19)
 #define LEAVES 7
+#define STRIDE 256 /* twigs between looks at the clock */
 
 enum subject {
 	BESIDE,
 	BESIDE_AGAIN,
+	BESIDE_SLOWED, /* the control: a stream in few colours is slower, which by itself does less
+			  harm */
 	BESIDE_COLORED,
 	ALONE,
 	ALONE_COLORED,
@@ -24,7 +27,8 @@ enum subject {
 };
 
 static const char *const subject_names[] = {
-	"unpartitioned", "unpartitioned again", "partitioned", "alone", "alone, in its colours",
+	"unpartitioned", "unpartitioned again",	  "stream slowed", "partitioned",
+	"alone",	 "alone, in its colours",
 };
 
 /* The stream finds its lines through its own lines: an array of them would be in every colour. */
@@ -35,7 +39,8 @@ struct twig {
 
 struct stream {
 	struct nuca_arena *arena;
-	struct twig *at; /* in a ring */
+	struct twig *at;    /* in a ring */
+	uint64_t twigs, ns; /* of all its runs */
 };
 
 /* Index 0 is in all colours, and index 1 is partitioned. */
@@ -48,12 +53,37 @@ struct scene {
 	uint64_t seed;
 };
 
+static void *
+get_pages(size_t bytes, void *context)
+{
+	const struct nuca_machine *machine = nuca_machine_host();
+	struct nuca_mapping mapping;
+
+	(void)context;
+	return machine->ops->map(machine, bytes, NUCA_PAGES_ANY, -1, &mapping) == 0 ? mapping.start
+										    : NULL;
+}
+
+static void
+put_pages(void *start, size_t bytes, void *context)
+{
+	const struct nuca_machine *machine = nuca_machine_host();
+
+	(void)context;
+	machine->ops->unmap(machine, &(struct nuca_mapping){.start = start, .bytes = bytes});
+}
+
+/*
+ * It has pages of its own, as another process would. In pages shared with the table, its
+ * prefetcher would run on into the next colour and take the table's lines.
+ */
 static int
 make_stream(struct stream *stream, size_t bytes, uint64_t colors)
 {
 	struct twig **link = &stream->at;
 
-	stream->arena = bench_arena(colors);
+	stream->arena =
+		bench_arena(colors, (struct nuca_arena_memory){get_pages, put_pages, stream});
 	if (stream->arena == NULL)
 		return nuca_set_errno(errno);
 	for (size_t made = 0; made < bytes; made += (LEAVES + 1) * NUCA_LINE) {
@@ -70,15 +100,32 @@ make_stream(struct stream *stream, size_t bytes, uint64_t colors)
 	return 0;
 }
 
+/* With a `pacer`, it goes no faster than that stream has gone, and the run is not counted. */
 static void
-run_stream(struct stream *stream, const atomic_bool *done)
+run_stream(struct stream *stream, const struct stream *pacer, const atomic_bool *done)
 {
+	uint64_t start = nuca_now_ns(), twigs = 0;
+	double ns_per_twig = pacer != NULL ? (double)pacer->ns / (double)(pacer->twigs + 1) : 0;
 	struct twig *twig = stream->at;
 
-	for (; !atomic_load_explicit(done, memory_order_relaxed); twig = twig->next)
-		for (unsigned i = 0; i < LEAVES; i++)
-			*twig->leaves[i] = i;
+	while (!atomic_load_explicit(done, memory_order_relaxed)) {
+		if ((double)(nuca_now_ns() - start) < ns_per_twig * (double)twigs)
+			continue;
+		for (unsigned left = STRIDE; left > 0; left--, twigs++, twig = twig->next)
+			for (unsigned i = 0; i < LEAVES; i++)
+				*twig->leaves[i] = i;
+	}
 	stream->at = twig;
+	if (pacer == NULL) {
+		stream->twigs += twigs;
+		stream->ns += nuca_now_ns() - start;
+	}
+}
+
+static double
+gigabytes_a_second(const struct stream *stream)
+{
+	return (double)(stream->twigs * (LEAVES + 1) * NUCA_LINE) / (double)NUCA_MAX(stream->ns, 1);
 }
 
 /* Nanoseconds for each of `count` packets of random flows. */
@@ -109,7 +156,9 @@ play_part(void *context, unsigned member)
 
 	if (member == 1) {
 		if (scene->subject < ALONE)
-			run_stream(&scene->streams[colored], &scene->done);
+			run_stream(&scene->streams[colored],
+				   scene->subject == BESIDE_SLOWED ? &scene->streams[1] : NULL,
+				   &scene->done);
 		return 0;
 	}
 	/* The last trial had another table in the cache. */
@@ -159,7 +208,7 @@ measure_size(struct results *results, struct scene *scene, uint32_t flows, uint6
 	return status;
 }
 
-/* The stream gets an eighth of the colours, and in either case twice the lines that they hold. */
+/* The stream gets an eighth of the colours, and as many lines there as it has unpartitioned. */
 static int
 measure_sizes(struct results *results, struct scene *scene, size_t llc_bytes, unsigned colors,
 	      bool quick)
@@ -171,12 +220,12 @@ measure_sizes(struct results *results, struct scene *scene, size_t llc_bytes, un
 		false,
 	};
 	unsigned fenced = NUCA_MAX(colors / 8, 1);
-	size_t stream_bytes = NUCA_MIN(2 * llc_bytes, MAX_STREAM_BYTES);
+	size_t stream_bytes = NUCA_MIN(2 * llc_bytes, MAX_STREAM_BYTES) / (quick ? 8 : 1);
 	uint32_t most = (uint32_t)NUCA_MIN(llc_bytes / 2 / NUCA_LINE, MAX_FLOWS);
 	int status = make_stream(&scene->streams[0], stream_bytes, 0);
 
 	if (status == 0)
-		status = make_stream(&scene->streams[1], stream_bytes / colors * fenced,
+		status = make_stream(&scene->streams[1], stream_bytes,
 				     nuca_bit_run(colors - fenced, fenced));
 	results_note(results,
 		     "On this machine the stream is partitioned into %u of %u colours, and the "
@@ -187,6 +236,11 @@ measure_sizes(struct results *results, struct scene *scene, size_t llc_bytes, un
 	     flows *= 2)
 		status = measure_size(results, scene, flows, nuca_bit_run(0, colors - fenced),
 				      quick);
+	results_note(results,
+		     "The stream ran at %.1f GB/s unpartitioned, and %.1f GB/s partitioned. "
+		     "\"Stream slowed\" is unpartitioned, at the second speed.",
+		     gigabytes_a_second(&scene->streams[0]),
+		     gigabytes_a_second(&scene->streams[1]));
 	nuca_arena_destroy(scene->streams[0].arena);
 	nuca_arena_destroy(scene->streams[1].arena);
 	return status;
