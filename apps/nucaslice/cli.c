@@ -37,6 +37,17 @@ cli_expect_arguments(int argc, char **argv, int min, int max)
 }
 
 int
+cli_only_json(int argc, char **argv)
+{
+	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+	int option, json = 0;
+
+	while ((option = cli_next_option(argc, argv, "", options)) == 'j')
+		json = 1;
+	return option < 0 || cli_expect_arguments(argc, argv, 0, 0) < 0 ? CLI_BAD_USAGE : json;
+}
+
+int
 cli_print_json(json_t *document)
 {
 	if (document == NULL)

@@ -46,6 +46,9 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
 /* CLI_BAD_USAGE unless `min` to `max` arguments follow the options. */
 int cli_expect_arguments(int argc, char **argv, int min, int max);
 
+/* For a command whose only option is --json: 1 with it, 0 without, or CLI_BAD_USAGE. */
+int cli_only_json(int argc, char **argv);
+
 /* Prints a document on standard output, and releases it. NULL counts as lack of memory. */
 int cli_print_json(json_t *document);
 

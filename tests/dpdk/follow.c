@@ -35,7 +35,7 @@ rank_of_mbuf(struct rte_mempool *pool)
 }
 
 static void
-move_and_recover(unsigned follow_ms)
+move_and_recover(bool by_hand)
 {
 	struct nuca_settings settings;
 	struct rte_mempool *pool;
@@ -46,14 +46,15 @@ move_and_recover(unsigned follow_ms)
 	nuca_settings_default(&settings);
 	nuca_settings_set(&settings, "profile", "zen3");
 	settings.policy = NUCA_POLICY_CLOSEST_ONE;
-	settings.follow_ms = follow_ms;
+	/* Any period has the pool carved for every slice; an hour never comes. */
+	settings.follow_ms = by_hand ? 3600000 : 100;
 	pool = mbuf_pool(4095, 64, &settings);
 	while (rank_of_mbuf(pool) < 5)
 		sim_move(sim);
 	/* Lcore 1 may be given the very nearest. */
 	for (unsigned tries = 0; rank_of_mbuf(pool) > 1; tries++) {
 		assert_in_range(tries, 0, 10000);
-		if (follow_ms == 0)
+		if (by_hand)
 			assert_in_range(nuca_mempool_retime(pool), 0, 1);
 		usleep(1000);
 	}
@@ -64,13 +65,13 @@ move_and_recover(unsigned follow_ms)
 static void
 an_lcore_that_re_times_itself_is_paired_anew(void **state UNUSED)
 {
-	move_and_recover(0);
+	move_and_recover(true);
 }
 
 static void
 the_setting_does_so_for_unmodified_programs(void **state UNUSED)
 {
-	move_and_recover(100);
+	move_and_recover(false);
 }
 
 int

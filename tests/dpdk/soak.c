@@ -163,6 +163,16 @@ create_pool(void)
 	memset(rte_mempool_get_priv(pool), 0, sizeof(*shared));
 }
 
+/* Only this process's. One that was killed may have been in the middle of flushing its own. */
+static void
+flush_caches(void)
+{
+	unsigned lcore;
+
+	RTE_LCORE_FOREACH(lcore)
+		rte_mempool_cache_flush(rte_mempool_default_cache(pool, lcore), pool);
+}
+
 /* Takes every object once more, which shows that none is lost and none is there twice. */
 static unsigned
 count_lost(void)
@@ -173,12 +183,7 @@ count_lost(void)
 	for (unsigned i = 0; i < MAILBOXES; i++)
 		if (shared->mailboxes[i].state == FULL)
 			put(shared->mailboxes[i].objects, shared->mailboxes[i].count);
-	for (unsigned lcore = 0; lcore < RTE_MAX_LCORE; lcore++) {
-		struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, lcore);
-
-		mark((uint32_t **)cache->objs, cache->len, 1);
-		found += cache->len;
-	}
+	flush_caches();
 	for (; rte_mempool_generic_get(pool, (void **)&object, 1, NULL) == 0; found++)
 		mark(&object, 1, 1);
 	return POOL_SIZE - found;
@@ -206,6 +211,7 @@ main(int argc, char **argv)
 	fflush(stdout);
 	run_threads();
 	if (!primary) {
+		flush_caches();
 		__atomic_fetch_add(&shared->secondaries_done, 1, __ATOMIC_RELEASE);
 		return rte_eal_cleanup();
 	}

@@ -67,5 +67,5 @@ def test_a_killed_secondary_costs_only_what_it_held(start):
     victim.kill()
     assert start(1_000_000).wait(timeout=300) == 0
     _, lost = result_of(primary)
-    # Five threads, each with two bursts in hand; two caches in mid-flush.
-    assert lost <= 5 * 2 * 96 + 2 * 384
+    # Five threads, each with two bursts in hand; two full caches.
+    assert lost <= 5 * 2 * 96 + 2 * (256 + 384)

@@ -277,16 +277,12 @@ simulate_both(struct trial *trial, struct results *results)
 static int
 run(int argc, char **argv)
 {
-	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+	int json = cli_only_json(argc, argv), status;
 	static struct trial trial;
 	struct results *results;
-	bool json = false;
-	int status;
 
-	while ((status = cli_next_option(argc, argv, "", options)) == 'j')
-		json = true;
-	if (status < 0 || cli_expect_arguments(argc, argv, 0, 0) < 0)
-		return CLI_BAD_USAGE;
+	if (json < 0)
+		return json;
 	if (nuca_settings_from_env(&trial.settings) < 0)
 		return -EINVAL;
 	*trial.settings.tenant = '\0';

@@ -74,8 +74,9 @@ int nuca_mempool_stats(const struct rte_mempool *pool, int cpu, struct nuca_memp
 /*
  * Spends at most 200 us re-timing the CPU that the caller is on. Call it now and then where a host
  * moves vCPUs. Returns 1 when that completes a measurement, and otherwise 0; if the ranking has
- * changed, CPUs are paired anew a few milliseconds later. No object moves. -ENOTSUP if the pool
- * does not steer by a hash, or another process created it.
+ * changed, CPUs are paired anew a few milliseconds later. No object moves, so a carved pool can
+ * choose only among the homes that it was carved for: all, if `follow_ms` is not 0. -ENOTSUP if the
+ * pool does not steer by a hash, or another process created it.
  */
 int nuca_mempool_retime(struct rte_mempool *pool);
 

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `nucaslice bench create`: how long a large pool takes to create. */
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_mbuf.h>
+
+#include <nucaslice/mempool.h>
+
+#include "cli.h"
+#include "common/eal.h"
+#include "report/results.h"
+
+/* The most that Open vSwitch asks for. */
+#define MBUFS 262144
+#define MEGABYTES 1100
+#define CACHE 256
+#define ROUNDS 4
+
+static const struct subject {
+	const char *name;
+	enum nuca_policy policy;
+	enum nuca_layout layout;
+} subjects[] = {
+	{"ring_mp_mc", NUCA_POLICY_AUTO, NUCA_LAYOUT_AUTO},
+	{"nucaslice", NUCA_POLICY_AUTO, NUCA_LAYOUT_AUTO},
+	{"nucaslice closest-one, dense", NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_DENSE},
+	{"nucaslice closest-one, carved", NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_CARVED},
+};
+
+static double
+time_creation(void *context, unsigned subject, unsigned round __rte_unused)
+{
+	struct nuca_settings *settings = context;
+	uint64_t started_ns = nuca_now_ns(), took_ns;
+	struct rte_mempool *pool;
+
+	settings->policy = subjects[subject].policy;
+	settings->layout = subjects[subject].layout;
+	pool = subject > 0 ? nuca_pktmbuf_pool_create("large", MBUFS, CACHE, 0,
+						      RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY,
+						      settings)
+			   : rte_pktmbuf_pool_create_by_ops("large", MBUFS, CACHE, 0,
+							    RTE_MBUF_DEFAULT_BUF_SIZE,
+							    SOCKET_ID_ANY, subjects[0].name);
+	took_ns = nuca_now_ns() - started_ns;
+	if (pool == NULL)
+		return subject > 0
+			       ? -errno
+			       : nuca_fail(rte_errno, "ring_mp_mc: %s", rte_strerror(rte_errno));
+	rte_mempool_free(pool);
+	return (double)took_ns / 1e6;
+}
+
+static int
+report(struct nuca_paired *paired, bool json)
+{
+	struct results *results = results_create("create");
+
+	results_chart(results, &(struct results_chart){.id = "create",
+						       .title = "Creating a pool of 262,144 mbufs",
+						       .axis = RESULTS_NONE,
+						       .unit = "ms",
+						       .baseline = subjects[0].name});
+	for (unsigned i = 0; i < NUCA_COUNT(subjects); i++)
+		results_point(results, subjects[i].name, 0, nuca_paired_time(paired, i),
+			      nuca_paired_speedup(paired, i, 0));
+	results_note(results, "In %s.", rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages");
+	return results_finish(results, json);
+}
+
+static int
+run(int argc, char **argv)
+{
+	struct nuca_settings settings;
+	struct nuca_paired *paired;
+	int json = cli_only_json(argc, argv), status;
+
+	if (json < 0)
+		return json;
+	if (nuca_settings_from_env(&settings) < 0 || app_eal_start(2, MEGABYTES, NULL) < 0)
+		return -errno;
+	paired = nuca_paired_create(NUCA_COUNT(subjects), ROUNDS);
+	status =
+		paired != NULL ? nuca_paired_run(paired, ROUNDS, time_creation, &settings) : -errno;
+	if (status == 0)
+		status = report(paired, json);
+	nuca_paired_free(paired);
+	rte_eal_cleanup();
+	return status;
+}
+
+static const struct cli_command bench_create = {
+	.name = "bench create",
+	.summary = "time the creation of a large pool",
+	.arguments = "[--json]",
+	.help = "Creates 262,144 mbufs with ring_mp_mc, and with the driver under each layout.\n\n"
+		"  --json  print JSON\n",
+	.run = run,
+};
+
+CLI_REGISTER(bench_create)
