@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """dpdk-proc-info and dpdk-dumpcap as secondaries of a testpmd that forwards from our pool."""
+import os
 import re
 import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -50,13 +52,15 @@ class Primary(Program):
                    "--stats-period=3600", "--no-mlockall", env=steering(self.folder))
         self.wait_for(self.packets_sent)
 
-    def secondary(self, *command, preload=()):
+    def secondary(self, *preload):
+        """A command prefix that joins this primary."""
         env = {"LD_PRELOAD": " ".join(preload)} if self.installed else loaded_by_preload(*preload)
-        result = run("nsenter", "--mount", "--target", self.process.pid, *env_prefix(env), *command,
-                     env=self.run_folder, timeout=120)
+        return ["nsenter", "--mount", f"--target={self.process.pid}",
+                *env_prefix({**env, **self.run_folder})]
+
+    def assert_forwarding(self):
         sent = self.packets_sent()
         self.wait_for(lambda: self.packets_sent() > sent)
-        return result
 
 
 @pytest.fixture(params=["installed", "-d", "preload"])
@@ -70,7 +74,7 @@ def primary(request):
 
 def packet_lengths(pcapng):
     lengths, offset = [], 0
-    while offset < len(pcapng):
+    while offset + 28 <= len(pcapng):
         kind, size = struct.unpack_from("=II", pcapng, offset)
         if kind == 6:
             lengths.append(struct.unpack_from("=I", pcapng, offset + 24)[0])
@@ -80,17 +84,29 @@ def packet_lengths(pcapng):
 
 def test_proc_info_counts_the_pool(primary):
     needs_program("dpdk-proc-info")
-    shown = primary.secondary("dpdk-proc-info", "--no-pci", "--", "--show-mempool=mb_pool_0").stdout
+    shown = run(*primary.secondary(), "dpdk-proc-info", "--no-pci", "--",
+                "--show-mempool=mb_pool_0").stdout
     assert "ops_name nucaslice" in shown
     # The worker holds at most a burst; the rest of the margin is for counting while it runs.
     assert MBUFS // 2 < int(re.search(r"avail \((\d+)\)", shown)[1]) <= MBUFS
+    primary.assert_forwarding()
 
 
-def test_dumpcap_captures_from_the_pool(primary, tmp_path):
+def test_dumpcap_captures_from_the_pool(primary):
     needs_program("dpdk-dumpcap")
     # Drivers that testpmd links take their slots early, and must do so in dumpcap too.
     linked = [path for path in linked_libraries(shutil.which("dpdk-testpmd"))
               if "librte_mempool_" in path]
-    primary.secondary("dpdk-dumpcap", "-q", "-c200", "-w", tmp_path / "out.pcapng", preload=linked)
-    lengths = packet_lengths((tmp_path / "out.pcapng").read_bytes())
+    # It is killed, because its orderly exit frees a pool that the primary may still be filling.
+    with subprocess.Popen([*primary.secondary(*linked), "dpdk-dumpcap", "-q", "-w", "-"],
+                          stdout=subprocess.PIPE) as dumpcap:
+        try:
+            os.set_blocking(dumpcap.stdout.fileno(), False)
+            capture = bytearray()
+            primary.wait_for(lambda: capture.extend(dumpcap.stdout.read(65536) or b"")
+                             or len(capture) >= 65536 or dumpcap.poll() is not None)
+        finally:
+            dumpcap.kill()
+    lengths = packet_lengths(capture)
     assert len(lengths) >= 200 and set(lengths) == {100}
+    primary.assert_forwarding()

@@ -112,6 +112,11 @@ def test_text_stays_text_and_nothing_is_fetched(report, axis):
     assert "url(" not in page.source and "@import" not in page.source
 
 
+def test_one_size_is_drawn_as_bars(report):
+    page = report(results(values=[10]))
+    assert page.find("td", "bar") and not page.find("polyline") and "(ours: 1 KiB)" in page.text
+
+
 def test_only_simulated_charts_are_labelled(report):
     assert len(report(results(), results(simulated=True)).find("span", "badge")) == 1
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One chart as HTML: plots with a legend and a table, or bars if it has no axis. */
+/* One chart as HTML: plots with a legend and a table, or bars if it has only one x. */
 #include <math.h>
 #include <string.h>
 
@@ -176,15 +176,21 @@ write_bars(FILE *out, const json_t *chart)
 void
 write_chart(FILE *out, const json_t *chart)
 {
+	bool has_axis = chart_axis(chart) != RESULTS_NONE;
+	double first_x = chart_next_x(chart, -INFINITY);
+	bool has_curves = has_axis && chart_next_x(chart, first_x) < INFINITY;
+
 	html(out, "<div class=\"card\"><h3>$", text_at(chart, "title"));
+	if (has_axis && !has_curves && first_x < INFINITY)
+		html(out, " ($: $)", text_at(chart, "x_label"), format_x(chart, first_x).text);
 	if (json_is_true(json_object_get(chart, "simulated")))
 		fputs(" <span class=\"badge\">simulated</span>", out);
 	fputs("</h3>\n", out);
-	if (json_array_size(json_object_get(chart, "series")) == 0)
+	if (first_x == INFINITY)
 		fputs("<p class=\"soft\">Nothing was measured.</p>", out);
-	else if (chart_axis(chart) == RESULTS_NONE)
-		write_bars(out, chart);
-	else
+	else if (has_curves)
 		write_curves(out, chart);
+	else
+		write_bars(out, chart);
 	fputs("</div>\n", out);
 }

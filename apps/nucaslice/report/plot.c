@@ -97,6 +97,16 @@ round_y(struct scale *y, bool speedups)
 	y->most = ceil(y->most / y->step - 1e-9) * y->step;
 }
 
+static bool
+evenly_spaced(const json_t *chart)
+{
+	double x = chart_next_x(chart, -INFINITY), gap = chart_next_x(chart, x) - x, next;
+
+	while ((next = chart_next_x(chart, x)) == x + gap && next < INFINITY)
+		x = next;
+	return next == INFINITY;
+}
+
 static void
 fit_scales(struct plot *plot)
 {
@@ -118,7 +128,8 @@ fit_scales(struct plot *plot)
 		include(&plot->y, 0.9);
 		include(&plot->y, 1.1);
 	}
-	plot->x.logarithmic = plot->x.least > 0 && plot->x.most > 4 * plot->x.least;
+	plot->x.logarithmic = plot->x.least > 0 && plot->x.most > 4 * plot->x.least &&
+			      !evenly_spaced(plot->chart);
 	round_y(&plot->y, plot->speedups);
 }
 
@@ -162,7 +173,7 @@ has_powers_of_two(const struct plot *plot)
 
 	for (double x = -INFINITY; (x = chart_next_x(plot->chart, x)) < INFINITY;)
 		count += is_power_of_two(x);
-	return count >= 4;
+	return count >= 4 && plot->x.logarithmic;
 }
 
 /* Ticks stand at measured sizes, as many as have room, and at powers of two if there are enough. */

@@ -95,8 +95,9 @@ check_points(const json_t *chart, const json_t *series)
 		return nuca_fail(EINVAL, "series '%s' has no points", text_at(series, "name"));
 	json_array_foreach(points, i, point)
 		if (missing_from(chart, point) != NULL)
-			return nuca_fail(EINVAL, "point %zu of series '%s' lacks a number in its %s",
-					 i + 1, text_at(series, "name"), missing_from(chart, point));
+			return nuca_fail(EINVAL,
+					 "point %zu of series '%s' lacks a number in its %s", i + 1,
+					 text_at(series, "name"), missing_from(chart, point));
 	return 0;
 }
 
