@@ -46,12 +46,18 @@ show_item(const char *heading, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	for (const char *rest = text; *rest != '\0'; heading = "") {
-		const char *gap = strlen(rest) > width ? memrchr(rest, ' ', width + 1) : NULL;
-		size_t length = gap != NULL ? (size_t)(gap - rest) : strlen(rest);
+	for (size_t at = 0; text[at] != '\0'; heading = "") {
+		size_t length = strcspn(text + at, " ");
 
-		printf("%-*s%.*s\n", HEADING_WIDTH, heading, (int)length, rest);
-		rest += length + (gap != NULL);
+		while (text[at + length] == ' ') {
+			size_t longer = length + 1 + strcspn(text + at + length + 1, " ");
+
+			if (longer > width)
+				break;
+			length = longer;
+		}
+		printf("%-*s%.*s\n", HEADING_WIDTH, heading, (int)length, text + at);
+		at += length + (text[at + length] == ' ');
 	}
 }
 
