@@ -13,7 +13,8 @@ export_list = meson.current_source_dir() / 'version.map'
 libnucaslice = both_libraries('nucaslice', lib_sources,
   include_directories: internal_includes,
   dependencies: lib_deps,
-  link_args: ['-Wl,--version-script=' + export_list, '-Wl,-Bsymbolic-functions'],
+  # Threads run the library's destructors as they end, so dlclose() must not unmap it.
+  link_args: ['-Wl,--version-script=' + export_list, '-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete'],
   link_depends: export_list,
   version: meson.project_version(),
   install: true)

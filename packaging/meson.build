@@ -55,6 +55,8 @@ meson.override_dependency('nucaslice-dpdk', declare_dependency(link_whole: drive
 
 programs = {
   'nucaslice': [nucaslice_cli, 'measure, use and partition the slices of the last-level cache'],
+  'nucaslice-flow': [nucaslice_flow, 'turn packets into flow records'],
+  'nucaslice-l2fwd': [nucaslice_l2fwd, 'forward frames between DPDK ports'],
 }
 foreach name, program : programs
   install_data('completion.bash', rename: name, install_dir: datadir / 'bash-completion/completions')

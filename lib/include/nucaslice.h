@@ -16,6 +16,10 @@
 #include <nucaslice/settings.h>
 #include <nucaslice/tenant.h>
 
+#if defined(__cplusplus) && __cplusplus >= 201703L
+#include <nucaslice/arena.hpp>
+#endif
+
 /* The driver's header needs DPDK's compiler flags, which also define this macro. */
 #if defined(RTE_VER_YEAR) && __has_include(<nucaslice/mempool.h>)
 #include <nucaslice/mempool.h>

@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What `meson install` leaves, used from a temporary folder as other projects would use it."""
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from dpdk import steering
+from support import BUILD, SOURCE, run
+from testpmd import lcore_option
+
+PROGRAMS = ["nucaslice", "nucaslice-flow", "nucaslice-l2fwd"]
+EAL = ["--no-pci", "--no-huge", "--no-shconf", "--no-telemetry", "-m128", lcore_option()]
+# Names nothing of ours, so only the linker flags can keep the driver in the program.
+ASKS_BY_NAME = """
+#include <string.h>
+#include <rte_mempool.h>
+int main(void)
+{
+    for (unsigned i = 0; i < rte_mempool_ops_table.num_ops; i++)
+        if (strcmp(rte_mempool_ops_table.ops[i].name, "nucaslice") == 0)
+            return 0;
+    return 1;
+}
+"""
+
+
+class Installation:
+    def __init__(self, root, options):
+        self.root, self.options = root, options
+        self.prefix = root / options["prefix"].lstrip("/")
+        self.lib = self.prefix / options["libdir"]
+        self.include = self.prefix / "include"
+        self.env = {"PKG_CONFIG_PATH": str(self.lib / "pkgconfig"),
+                    "LD_LIBRARY_PATH": str(self.lib)}
+
+    def flags(self, *arguments):
+        return shlex.split(run("pkg-config", *arguments, env=self.env).stdout)
+
+    def build(self, source, *packages):
+        program = self.root / source.stem
+        run("cc", "-Wall", "-Werror", "-Wl,--as-needed", source, "-o", program,
+            *self.flags("--cflags", "--libs", *packages))
+        return program
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    listed = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    options = {option["name"]: option["value"] for option in listed}
+    if options["b_sanitize"] not in ["none", []]:
+        pytest.skip("a sanitized library cannot be linked by plain programs")
+    installation = Installation(tmp_path_factory.mktemp("root"), options)
+    # `ninja uninstall` goes by this log, so that of a real installation has to survive.
+    log = BUILD / "meson-logs/install-log.txt"
+    if log.exists():
+        log.rename(log.with_suffix(".kept"))
+    try:
+        run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", installation.root)
+    finally:
+        log.unlink(missing_ok=True)
+        if log.with_suffix(".kept").exists():
+            log.with_suffix(".kept").rename(log)
+    for file in installation.lib.glob("pkgconfig/*.pc"):
+        file.write_text(file.read_text().replace("\nprefix=", f"\nprefix={installation.root}"))
+    return installation
+
+
+def exports(library, node):
+    symbols = run("nm", "--dynamic", "--defined-only", library).stdout
+    return set(re.findall(rf" (\w+)@@{node}$", symbols, re.M))
+
+
+def test_the_export_lists_are_the_public_headers(installed):
+    prototypes = installed.root / "prototypes"
+    run("gcc", "-xc", "-", "-fsyntax-only", "-aux-info", prototypes,
+        *installed.flags("--cflags", "nucaslice-dpdk"), input="#include <nucaslice.h>\n")
+    declared = re.findall(r"/(\w+)\.h:.* extern [^(]*\b(nuca_\w+) \(", prototypes.read_text())
+    assert {header for header, _ in declared} == \
+        {path.stem for path in installed.include.glob("nucaslice/*.h")}
+    assert exports(installed.lib / "libnucaslice.so.1", "NUCASLICE_1") == \
+        {name for header, name in declared if header != "mempool"}
+    assert exports(installed.lib / "librte_mempool_nucaslice.so", "NUCASLICE_1") == \
+        {name for header, name in declared if header == "mempool"}
+
+
+@pytest.mark.parametrize("archive", ["libnucaslice.a", "nucaslice/librte_mempool_nucaslice.a"])
+def test_the_archives_keep_to_the_prefix(installed, archive):
+    listing = run("nm", "--extern-only", "--defined-only", installed.lib / archive).stdout
+    symbols = re.findall(r"^\w+ [TDBR] (\w+)$", listing, re.M)
+    assert symbols and [name for name in symbols if not name.startswith("nuca_")] == []
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c11"], ["c++", "-xc++", "-std=c++17"]])
+def test_each_header_stands_alone_without_dpdk(installed, compiler):
+    headers = [path for path in installed.include.rglob("*.h") if path.name != "mempool.h"]
+    run(*compiler, "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *headers,
+        *installed.flags("--cflags", "nucaslice"))
+
+
+def test_the_example_builds_and_steers(installed, tmp_path):
+    program = installed.build(installed.prefix / "share/doc/nucaslice/examples/reflect.c",
+                              "nucaslice-dpdk")
+    output = run(program, *EAL, "--vdev=net_null0", "--", "64000",
+                 env={**installed.env, **steering(tmp_path), "RUNTIME_DIRECTORY": str(tmp_path)})
+    assert "reflected 64000 frames\nsteered with closest-one" in output.stdout
+
+
+def test_as_needed_linking_keeps_the_driver(installed, tmp_path):
+    source = tmp_path / "asks.c"
+    source.write_text(ASKS_BY_NAME)
+    run(installed.build(source, "libdpdk"), env=installed.env, status=1)
+    run(installed.build(source, "nucaslice-dpdk"), env=installed.env)
+
+
+def test_static_linking_keeps_the_driver(installed, tmp_path):
+    source, program = tmp_path / "asks.c", tmp_path / "asks"
+    source.write_text(ASKS_BY_NAME)
+    # Without DPDK's own archives, which take long and need many more packages.
+    ours = installed.flags("--static", "--libs", "nucaslice-dpdk")
+    of_dpdk = set(installed.flags("--static", "--libs", "libdpdk"))
+    run("cc", source, "-o", program, *(flag for flag in ours if flag not in of_dpdk),
+        *installed.flags("--cflags", "--libs", "libdpdk", "jansson", "hwloc"), "-lm")
+    assert "nucaslice" not in run("ldd", program).stdout.replace(str(tmp_path), "")
+    run(program)
+
+
+def test_the_plugin_is_in_the_pmd_folder_and_finds_its_library(installed):
+    if (installed.options["prefix"], installed.options["pmd_dir"]) != ("/usr/local", "auto"):
+        pytest.skip("the build has a prefix or PMD folder of its own")
+    macro = run("cc", "-E", "-P", "-", *installed.flags("--cflags", "libdpdk"),
+                input="RTE_EAL_PMD_PATH").stdout.split()[-1]
+    link = installed.root / macro.strip('"/') / "librte_mempool_nucaslice.so"
+    plugin = installed.root / link.readlink().relative_to("/")
+    assert f"{installed.lib}/libnucaslice.so.1" in run("ldd", plugin).stdout
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_each_program_has_a_manual_with_its_options(installed, name):
+    page = (installed.prefix / f"share/man/man1/{name}.1").read_text().replace(r"\-", "-")
+    command = ["probe"] if name == "nucaslice" else []
+    usage = run(installed.prefix / "bin" / name, *command, "--help", env=installed.env).stdout
+    options = re.findall(r"--[a-z-]+", usage)
+    assert options and all(option in page for option in options)
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("nucaslice prof", ["profile"]),
+    ("nucaslice profile ", ["import", "list", "show"]),
+    ("nucaslice profile import a.tbl --s", ["--system"]),
+    ("nucaslice slice --profile spr", ["spr-56", "spr-60"]),
+    ("nucaslice-flow --form", ["--format"]),
+    ("nucaslice-flow -r ", []),
+    ("nucaslice-l2fwd --he", ["--help"]),
+])
+def test_completion(installed, line, expected):
+    words = line.split(" ")
+    script = '''source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _nucaslice "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}"'''
+    file = installed.prefix / "share/bash-completion/completions" / words[0]
+    env = {**installed.env, "PATH": f"{installed.prefix}/bin:/usr/bin:/bin"}
+    assert run("bash", "-c", script, file, *words, env=env).stdout.split() == expected
+
+
+def test_the_profiles_are_installed(installed):
+    def names(folder: Path):
+        return {path.name for path in folder.glob("*.json")}
+
+    assert names(installed.prefix / "share/nucaslice/profiles") == names(SOURCE / "profiles")
