@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, NUCASLICE, PLUGIN, run
+from support import BUILD, NUCASLICE, PLUGIN, SOURCE, run
 
 SHIM = BUILD / "lib/preload/libnucaslice-preload.so"
 MALLOC_USER = BUILD / "tests/unit/arena/malloc_user"
@@ -164,7 +164,7 @@ def test_programs_that_cannot_run(tmp_path):
 def compile_program(tmp_path, source, *flags):
     need("cc")
     (tmp_path / "program.c").write_text(source)
-    if run("cc", *flags, "-o", tmp_path / "program", tmp_path / "program.c", status=None).returncode:
+    if run("cc", *flags, "-o", "program", "program.c", cwd=tmp_path, status=None).returncode:
         pytest.skip(f"cc cannot link with {flags}")
     return tmp_path / "program"
 
@@ -180,8 +180,9 @@ def test_a_program_that_nothing_can_be_loaded_into_is_refused(tmp_path):
 @preloads
 def test_a_dpdk_program_gets_the_driver():
     need("dpdk-testpmd")
+    cpu = min(os.sched_getaffinity(0))
     result = run(NUCASLICE, "run", "--", "dpdk-testpmd", "--no-pci", "--no-huge", "-m", "256",
-                 "--no-shconf", "--no-telemetry", "--lcores", f"(0,1)@{min(os.sched_getaffinity(0))}",
+                 "--no-shconf", "--no-telemetry", "--lcores", f"(0,1)@{cpu}",
                  "--vdev", "net_null0", "--", "--total-num-mbufs", "2048", input="\n")
     assert "preferred mempool ops selected: nucaslice" in result.stdout + result.stderr
 
@@ -205,9 +206,9 @@ def test_address_sanitizer_sees_the_lines(tmp_path, misuse):
     """Also in a program that links a library which was built without it."""
     program = MISUSE
     if not HAS_ASAN:
-        source = Path(__file__).parents[1] / "unit/arena/misuse.c"
+        source = SOURCE / "tests/unit/arena/misuse.c"
         program = compile_program(
-            tmp_path, source.read_text(), "-fsanitize=address", f"-I{source.parents[3]}/lib/include",
+            tmp_path, source.read_text(), "-fsanitize=address", f"-I{SOURCE}/lib/include",
             f"-Wl,-rpath,{BUILD}/lib", "-Wl,--no-as-needed", f"{BUILD}/lib/libnucaslice.so")
     run(program)
     assert "use-after-poison" in run(program, misuse, status=None).stderr

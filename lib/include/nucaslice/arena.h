@@ -40,7 +40,10 @@ struct nuca_arena_memory {
 	void *context;
 };
 
-/* Zero is the default for every member. */
+/*
+ * Zero is the default for every member. With no `settings`, NUCASLICE_WORKING_SET also stands in
+ * for an `expected_bytes` of 0.
+ */
 struct nuca_arena_conf {
 	const struct nuca_settings *settings; /* copied; NULL reads the environment */
 	const int *cpu;			      /* that will use the lines; NULL: the caller's */
@@ -114,7 +117,10 @@ uint64_t nuca_arena_colors(struct nuca_arena *arena);
 /* The colour of an object's first line, or -ENOENT. Reads a table, and not the object. */
 int nuca_arena_color_of(const struct nuca_arena *arena, const void *object);
 
-/* Owner. Whether an object of 1 or 2 `lines` is still in the arena's slices and colours. */
+/*
+ * Owner. Whether an object of 1 or 2 `lines` is still in the arena's slices and colours. True for
+ * any other thread, which could not move it.
+ */
 bool nuca_arena_suits(struct nuca_arena *arena, const void *object, unsigned lines);
 
 #define NUCA_NEXT_COLOR (-1)
