@@ -78,6 +78,14 @@ def test_a_capture_is_passed_on_byte_for_byte(tmp_path):
     assert_all_mbufs_returned(result.stderr)
 
 
+def test_a_frame_that_net_pcap_cannot_write_is_dropped(tmp_path):
+    frames = [b"a" * 60, bytes(80000), b"b" * 60]
+    result = run(L2FWD, *eal(pcap_port(tmp_path, 0, frames)), "--no-mac-updating", "-c3")
+    written = frames_of(tmp_path / "out-0-0")
+    assert written[0] == frames[0] and written[-1] == frames[2]
+    assert_all_mbufs_returned(result.stderr)
+
+
 @pytest.mark.parametrize("options, peers", [
     ([], [1, 0, 2]), (["--portmap=(0,2), (1,1)"], [2, 1, 0])])
 def test_ports_are_paired_and_addresses_rewritten(tmp_path, options, peers):

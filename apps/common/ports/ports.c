@@ -112,6 +112,35 @@ configure(const struct ports *ports, uint16_t port)
 	return checked(rte_eth_dev_configure(port, queues, queues, &conf), "configure it");
 }
 
+/* Moves frames of over 64 KiB to the end of a burst, where they count as not sent. */
+static uint16_t
+hold_back_giants(uint16_t port, uint16_t queue, struct rte_mbuf **mbufs, uint16_t count,
+		 void *context)
+{
+	uint16_t kept = 0;
+
+	(void)port, (void)queue, (void)context;
+	for (uint16_t i = 0; i < count; i++) {
+		struct rte_mbuf *mbuf = mbufs[i];
+
+		if (mbuf->pkt_len > UINT16_MAX)
+			continue;
+		mbufs[i] = mbufs[kept];
+		mbufs[kept++] = mbuf;
+	}
+	return kept;
+}
+
+/* net_pcap reads a BIG TCP frame into too short a chain, and then crashes on writing it. */
+static void
+guard_pcap(uint16_t port, uint16_t queue)
+{
+	struct rte_eth_dev_info info;
+
+	if (rte_eth_dev_info_get(port, &info) == 0 && strcmp(info.driver_name, "net_pcap") == 0)
+		rte_eth_add_tx_callback(port, queue, hold_back_giants, NULL);
+}
+
 static int
 start_port(struct ports *ports, uint16_t port)
 {
@@ -124,16 +153,20 @@ start_port(struct ports *ports, uint16_t port)
 		return status;
 	pool = pool_on(ports, (int)socket);
 	if (pool == NULL)
-		return -errno;
+		return nuca_fail(
+			errno, "%s%s", nuca_last_error(),
+			errno == ENOMEM ? "; give EAL more memory, or ask for fewer --mbufs" : "");
 	status = rte_eth_dev_adjust_nb_rx_tx_desc(port, &rx_size, &tx_size);
 	for (uint16_t id = 0; id < (uint16_t)ports->options.queues && status == 0; id++) {
 		status = rte_eth_rx_queue_setup(port, id, rx_size, socket, NULL, pool);
 		if (status == 0)
 			status = rte_eth_tx_queue_setup(port, id, tx_size, socket, NULL);
+		guard_pcap(port, id);
 	}
 	if (checked(status, "set up its queues") < 0 ||
 	    checked(rte_eth_dev_start(port), "start it") < 0)
 		return -errno;
+	ports->started++;
 	status = ports->options.promiscuous ? rte_eth_promiscuous_enable(port) : 0;
 	/* A virtual device with no such mode has no filter either. */
 	return status == -ENOTSUP ? 0 : checked(status, "make it promiscuous");
@@ -157,7 +190,7 @@ ports_close(struct ports *ports, unsigned *mbufs)
 {
 	unsigned missing = 0;
 
-	for (unsigned i = 0; i < ports->count; i++)
+	for (unsigned i = 0; i < ports->started; i++)
 		if (rte_eth_dev_stop(ports->ids[i]) != 0)
 			program_say("port %u did not stop", ports->ids[i]);
 	for (unsigned i = 0; i < ports->count; i++)

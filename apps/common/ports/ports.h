@@ -19,7 +19,7 @@ struct port_queue {
 struct ports {
 	struct port_options options;
 	uint16_t ids[RTE_MAX_ETHPORTS];
-	unsigned count;
+	unsigned count, started;
 	struct port_queue *queues; /* each has a transmit queue with the same id */
 	unsigned queue_count;
 	unsigned worker_count; /* those that have a queue */
