@@ -142,6 +142,8 @@ sample_pass(struct nuca_sampler *sampler, const void *const *lines, uint32_t *or
 	const void *drawn[PASS_LINES];
 	float cycles[PASS_LINES];
 
+	if (count == 0)
+		return;
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t pick = i + nuca_random_below(&sampler->random, left - i),
 			 line = order[pick];
