@@ -47,11 +47,11 @@ def body(lines: list[str]) -> Iterator[str]:
 
 def commands(program: str, lines: list[str]) -> Iterator[str]:
     yield ".SH COMMANDS"
-    for name, summary in re.findall(r"^  ([a-z]+(?: [a-z]+)?) +([A-Z].*)", "\n".join(lines), re.M):
+    for name, summary in re.findall(r"^  ([a-z]+(?: [a-z]+)?) +(\S.*)", "\n".join(lines), re.M):
         usage, rest = help_of(program, *name.split())
         yield f".SS {escaped(name)}"
         yield from synopsis(usage)
-        yield from body([summary + ".", *rest])
+        yield from body([summary + ".", "", *rest])
 
 
 def page(version: str, summary: str, trailer: str, program: str) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -144,6 +143,9 @@ def test_each_program_has_a_manual_with_its_options(installed, name):
     usage = run(installed.prefix / "bin" / name, *command, "--help", env=installed.env).stdout
     options = re.findall(r"--[a-z-]+", usage)
     assert options and all(option in page for option in options)
+    if command:
+        listing = run(installed.prefix / "bin" / name, "--help", env=installed.env).stdout
+        assert page.count("\n.SS ") == listing.count("\n  ")
 
 
 @pytest.mark.parametrize("line, expected", [
@@ -165,7 +167,7 @@ def test_completion(installed, line, expected):
 
 
 def test_the_profiles_are_installed(installed):
-    def names(folder: Path):
+    def names(folder):
         return {path.name for path in folder.glob("*.json")}
 
     assert names(installed.prefix / "share/nucaslice/profiles") == names(SOURCE / "profiles")
