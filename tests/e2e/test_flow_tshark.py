@@ -14,8 +14,11 @@ FIELDS = ("frame.protocols frame.len ip.src ip.dst ip.len ip.id ip.frag_offset i
 NAMES = sorted(path.name for path in (SOURCE.parent / "shared/captures").glob("*.pcap*"))
 
 
-def outer_layers(protocols):
+def outer_layers(packet):
     """The outermost IP version and the layer on it; None if there is no IP."""
+    protocols = packet["frame.protocols"]
+    if packet["ip.src"] and ":ip:" not in protocols + ":":
+        protocols = protocols.replace(":mpls:", ":mpls:ip:")  # tshark 4.6 leaves it out
     layers = [name for name in protocols.split(":") if not name.startswith("ipv6.")]
     layers = [name for name in layers if name != "ah"] + [None]
     return next(((name, layers[at + 1]) for at, name in enumerate(layers)
@@ -28,7 +31,7 @@ def by_tshark(path):
                  "-Tfields", "-Eoccurrence=f", *(f"-e{name}" for name in FIELDS)).stdout
     totals, first_fragments = Counter(), {}
     for packet in (dict(zip(FIELDS, line.split("\t"))) for line in output.splitlines()):
-        if not (layers := outer_layers(packet["frame.protocols"])):
+        if not (layers := outer_layers(packet)):
             continue
         ip, transport = layers
         src, dst = packet[f"{ip}.src"], packet[f"{ip}.dst"]
