@@ -90,7 +90,7 @@ describe_capacity(const struct nuca_profile *profile, struct nuca_advice *advice
 	json_array_foreach(measured(profile, "capacity"), slice, bytes)
 		if (json_integer_value(bytes) > 0)
 			weakest = NUCA_MIN(weakest, (size_t)json_integer_value(bytes));
-	say(advice->text, " A slice holds about %s in practice",
+	say(advice->text, " One slice serves about %s at full speed",
 	    nuca_format_size(profile->slice_capacity).text);
 	if (weakest < profile->slice_capacity / 2)
 		say(advice->text, ", but the weakest only %s", nuca_format_size(weakest).text);

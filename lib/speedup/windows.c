@@ -12,8 +12,9 @@
 #define MARGIN 0.02
 /* The default promises at least 0.97, which leaves a hundredth for error. */
 #define HARMLESS 0.98
-#define CAPACITY_PERCENT 20
-#define CHECK_PERCENT 15
+#define CAPACITY_PERCENT 15
+#define TRIM_PERCENT 10
+#define CHECK_PERCENT 10
 #define MIN_FIELD_BYTES (16 * NUCA_MIB)
 #define MAX_FIELD_BYTES (1024 * NUCA_MIB)
 #define SMALLEST_SET (64 * NUCA_KIB)
@@ -92,12 +93,24 @@ entrant_with(const struct nuca_race *race, enum nuca_policy policy)
 	return -1;
 }
 
+static size_t
+median_capacity(const struct survey *survey)
+{
+	double measured[NUCA_MAX_SLICES];
+	unsigned count = 0;
+
+	for (unsigned slice = 0; slice < survey->profile->hash.slices; slice++)
+		if (survey->capacity[slice] > 0)
+			measured[count++] = (double)survey->capacity[slice];
+	return (size_t)nuca_spread_of(measured, count).median;
+}
+
 /* Another CPU, or this one once it has moved, may be nearest to a slice that holds less. */
 static double
 room_in_weakest(const struct survey *survey, enum nuca_policy policy)
 {
 	unsigned slices = survey->profile->hash.slices;
-	size_t weakest = survey->profile->slice_capacity;
+	size_t weakest = median_capacity(survey);
 
 	for (unsigned slice = 0; slice < slices; slice++)
 		if (survey->capacity[slice] > 0)
@@ -124,8 +137,9 @@ outcome_of(const struct survey *survey, unsigned size, enum nuca_policy policy)
 		.gain = nuca_paired_speedup(race->paired, entrant, 0),
 		.over_farthest = nuca_paired_speedup(race->paired, entrant, farthest),
 		.noise = fabs(nuca_paired_speedup(race->paired, spread, 0).median - 1),
-		.unstreamed =
-			checked < 0 ? 0 : nuca_paired_speedup(check->paired, checked, 0).median,
+		.unstreamed = checked < 0 ? 0
+					  : at_least(nuca_paired_speedup(check->paired, checked, 0),
+						     check->rounds),
 		.fits_weakest = race->bytes <= room_in_weakest(survey, policy),
 	};
 }
@@ -235,30 +249,73 @@ next_stage(struct survey *survey, const char *stage, unsigned percent, unsigned 
 				      .context = survey};
 }
 
-static size_t
-median_capacity(const struct survey *survey)
+static struct nuca_race
+streamed_race(size_t bytes)
 {
-	double measured[NUCA_MAX_SLICES];
-	unsigned count = 0;
+	return (struct nuca_race){
+		.bytes = bytes, .pattern = NUCA_PATTERN_CYCLE, .streamed = NUCA_STREAMED};
+}
 
-	for (unsigned slice = 0; slice < survey->profile->hash.slices; slice++)
-		if (survey->capacity[slice] > 0)
-			measured[count++] = (double)survey->capacity[slice];
-	return (size_t)nuca_spread_of(measured, count).median;
+static size_t
+first_size(const struct survey *survey)
+{
+	return nuca_next_size(NUCA_MAX(survey->machine->info.l2.bytes / 4, SMALLEST_SET) - 1);
+}
+
+/* The largest size that gains about as much as the best one; SIZE_MAX if none gains. */
+static size_t
+end_of_peak(const struct nuca_race *races, unsigned count)
+{
+	size_t end = SIZE_MAX;
+	double peak = 1 + 2 * MARGIN;
+
+	for (const struct nuca_race *race = races; race < races + count; race++) {
+		int nearest = entrant_with(race, NUCA_POLICY_CLOSEST_ONE);
+		double gain =
+			nearest < 0 ? 0 : nuca_paired_speedup(race->paired, nearest, 0).median;
+
+		peak = fmax(peak, gain);
+		if (gain >= peak - MARGIN)
+			end = race->bytes;
+	}
+	return end;
+}
+
+/* One slice's lines span many pages, and TLB misses can end the gain before the slice is full. */
+static int
+trim_capacity(struct survey *survey, const struct nuca_schedule *schedule)
+{
+	size_t *capacity = &survey->profile->slice_capacity;
+	struct nuca_race races[MAX_SIZES];
+	unsigned count = 0;
+	int status;
+
+	for (size_t bytes = first_size(survey);
+	     bytes <= nuca_next_size(*capacity) && count < MAX_SIZES;
+	     bytes = nuca_next_size(bytes)) {
+		struct nuca_race *race = &races[count++];
+
+		*race = streamed_race(bytes);
+		nuca_race_enter(race, survey->track,
+				(struct nuca_entrant){.policy = NUCA_CONTIGUOUS});
+		nuca_race_enter(race, survey->track,
+				(struct nuca_entrant){.policy = NUCA_POLICY_CLOSEST_ONE});
+	}
+	status = nuca_track_run(survey->track, races, count, schedule);
+	*capacity = NUCA_MIN(*capacity, end_of_peak(races, count));
+	nuca_races_release(races, count);
+	return status;
 }
 
 /* The sizes run from well inside L2 to where `farthest`, the control, no longer has the memory. */
 static void
 plan_races(struct survey *survey)
 {
-	size_t bytes = NUCA_MAX(survey->machine->info.l2.bytes / 4, SMALLEST_SET);
-
-	for (bytes = nuca_next_size(bytes - 1); survey->race_count < MAX_SIZES;
+	for (size_t bytes = first_size(survey); survey->race_count < MAX_SIZES;
 	     bytes = nuca_next_size(bytes)) {
 		struct nuca_race *race = &survey->races[survey->race_count];
 
-		*race = (struct nuca_race){
-			.bytes = bytes, .pattern = NUCA_PATTERN_CYCLE, .streamed = NUCA_STREAMED};
+		*race = streamed_race(bytes);
 		for (enum nuca_policy policy = NUCA_CONTIGUOUS; policy <= NUCA_POLICY_FARTHEST;
 		     policy++)
 			nuca_race_enter(race, survey->track,
@@ -305,9 +362,13 @@ measure(struct survey *survey, int cpu, unsigned budget_ms)
 	if (status < 0)
 		return status;
 	survey->profile->slice_capacity = median_capacity(survey);
+	schedule = next_stage(survey, "slice capacity", TRIM_PERCENT, budget_ms);
+	status = trim_capacity(survey, &schedule);
+	if (status < 0)
+		return status;
 	plan_races(survey);
-	schedule = next_stage(survey, "where steering wins", 100 - CAPACITY_PERCENT - CHECK_PERCENT,
-			      budget_ms);
+	schedule = next_stage(survey, "where steering wins",
+			      100 - CAPACITY_PERCENT - TRIM_PERCENT - CHECK_PERCENT, budget_ms);
 	status = nuca_track_run(survey->track, survey->races, survey->race_count, &schedule);
 	if (status < 0)
 		return status;

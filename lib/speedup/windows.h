@@ -25,7 +25,7 @@ struct nuca_outcome {
 	struct nuca_spread gain;	  /* against contiguous memory */
 	struct nuca_spread over_farthest; /* zero if that was not measured */
 	double noise;	   /* how far `spread` was from contiguous memory: 0.01 is 1% */
-	double unstreamed; /* the gain when L2 is left to the working set; 0 if not measured */
+	double unstreamed; /* the low end of its gain with no stream; 0 if not measured */
 	bool fits_weakest; /* it would also fit the slices that hold least */
 };
 

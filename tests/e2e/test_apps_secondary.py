@@ -18,6 +18,9 @@ MBUFS = 4096
 # dumpcap cannot be given --no-pci, so the namespace shows it no devices.
 HIDE_PCI = ["sh", "-c", '[ ! -d "$0" ] || mount -t tmpfs none "$0" && exec "$@"',
             "/sys/bus/pci/devices"]
+SANITIZED = any("libasan" in path for path in linked_libraries(PLUGIN))
+# A secondary needs the primary's addresses, and ASan holds DPDK's usual ones.
+BASE = ["--base-virtaddr=0x200000000000"] if SANITIZED else []
 
 
 def as_if_installed(folder):
@@ -25,7 +28,7 @@ def as_if_installed(folder):
     libraries = linked_libraries(shutil.which("dpdk-testpmd"))
     eal = next(Path(path) for path in libraries if "librte_eal" in path)
     pmds = list((eal.parent / "dpdk").glob("pmds-*"))
-    if len(pmds) != 1 or any("libasan" in path for path in linked_libraries(PLUGIN)):
+    if len(pmds) != 1 or SANITIZED:
         pytest.skip("needs one PMD folder, and a plugin that loads without a sanitizer's runtime")
     (folder / "pmds").mkdir()
     shutil.copy(PLUGIN, folder / "pmds")
@@ -47,7 +50,7 @@ class Primary(Program):
         else:
             env = loaded_by_preload()
         self.start(*prefix, *env_prefix(env), "dpdk-testpmd", "--no-pci", lcore_option(), *options,
-                   "--huge-dir", self.folder / "huge", "--vdev=net_null0,size=100",
+                   "--huge-dir", self.folder / "huge", "--vdev=net_null0,size=100", *BASE,
                    "--mbuf-pool-ops-name=nucaslice", "--", f"--total-num-mbufs={MBUFS}",
                    "--stats-period=3600", "--no-mlockall", env=steering(self.folder))
         self.wait_for(self.packets_sent)
