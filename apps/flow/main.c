@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* nucaslice-flow: turns capture files, or the traffic on DPDK ports, into flow records. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/ports/ports.h"

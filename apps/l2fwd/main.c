@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* nucaslice-l2fwd: forwards frames between pairs of ports, and tracks their flows if asked. */
+#include <stdlib.h>
+
 #include "common/program.h"
 #include "forward.h"
 #include "l2fwd.h"

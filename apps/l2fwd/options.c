@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <stdlib.h>
+
 #include "common/program.h"
 #include "l2fwd.h"
 #include "util/text.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting EAL, and running workers on its lcores. */
+#include <stdlib.h>
+
 #include <rte_launch.h>
 
 #include "common/program.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which ports are used, and which lcore polls which queue. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "common/program.h"
 #include "ports.h"

@@ -2,6 +2,8 @@
 /* Setting ports up, and taking them down. */
 #include "ports.h"
 
+#include <stdlib.h>
+
 #include <rte_mbuf_pool_ops.h>
 
 #include <nucaslice/mempool.h>

@@ -3,6 +3,8 @@
  * The forwarder with flow tracking, on our pool and on the stock one. net_null allocates and frees
  * the mbufs; a receive callback plays the NIC, by passing them through a ring and writing frames.
  */
+#include <stdlib.h>
+
 #include <rte_dev.h>
 #include <rte_malloc.h>
 
