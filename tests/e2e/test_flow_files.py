@@ -108,7 +108,8 @@ def test_damage_further_on_is_reported(save, data, words):
 @pytest.mark.parametrize("data, words", [
     (b"", "the file is empty"), (PCAP[:10], "the file is cut off"),
     (b"first,last\n", "not a pcap or pcapng file"), (gzip.compress(b"hello"), "not a pcap"),
-    (c.pcap(FRAMES, 105), "link type IEEE802_11 (105) is not supported")], ids=range(5))
+    (b"\x28\xb5\x2f\xfd\x00\xa8" + c.zstd(PCAP)[6:], "a zstd window over 128 MiB"),
+    (c.pcap(FRAMES, 105), "link type IEEE802_11 (105) is not supported")], ids=range(6))
 def test_a_bad_file_is_refused_and_nothing_is_lost(save, tmp_path, data, words):
     old = save(b"old", "out.csv")
     assert f"in.pcap: {words}" in run(FLOW, "-r", save(data), "-o", old, status=1).stderr

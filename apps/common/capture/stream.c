@@ -11,13 +11,13 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 /* Small enough that what the kernel copies in is still in L2 when it is parsed. */
 #define CHUNK (64 * NUCA_KIB)
 #define MAGIC_BYTES 4
 #define GZIP_MAGIC 0x8b1f
 #define GZIP_ONLY (16 + MAX_WBITS)
-#define ZSTD_LONGEST_WINDOW 31 /* zstd --long=31 */
 
 struct stream_decoder {
 	ZSTD_DCtx *zstd; /* NULL for gzip */
@@ -79,7 +79,10 @@ decode_zstd(struct stream_decoder *decoder, ZSTD_outBuffer *output)
 	status = ZSTD_decompressStream(decoder->zstd, output, &decoder->input);
 	decoder->whole = status == 0;
 	if (ZSTD_isError(status)) {
-		decoder->error = EBADMSG;
+		bool too_wide =
+			ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge;
+
+		decoder->error = too_wide ? EFBIG : EBADMSG;
 		decoder->cause = ZSTD_getErrorName(status);
 	}
 }
@@ -106,6 +109,10 @@ read_decoded(struct stream *stream, uint8_t *into, size_t room)
 			return got;
 		decoder->input = (ZSTD_inBuffer){decoder->compressed, (size_t)got, 0};
 	}
+	/* libzstd's own limit, which keeps a few bytes of input from claiming gigabytes. */
+	if (decoder->error == EFBIG)
+		return nuca_fail(EFBIG,
+				 "a zstd window over 128 MiB (pipe it through zstd -dc --long=31)");
 	return nuca_fail(decoder->error, "the %s data is damaged (%s)", kind, decoder->cause);
 }
 
@@ -163,8 +170,6 @@ start_decoder(struct stream *stream, bool zstd)
 	if (decoder == NULL || (zstd ? (decoder->zstd = ZSTD_createDCtx()) == NULL
 				     : inflateInit2(&decoder->gzip, GZIP_ONLY) != Z_OK))
 		return nuca_fail(ENOMEM, "out of memory");
-	if (zstd)
-		ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_windowLogMax, ZSTD_LONGEST_WINDOW);
 	memcpy(decoder->compressed, stream->at, stream_held(stream));
 	decoder->input = (ZSTD_inBuffer){decoder->compressed, stream_held(stream), 0};
 	stream->at = stream->end;
