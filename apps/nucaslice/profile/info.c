@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "partition/ways.h"
 #include "site/site.h"
 
 #define MAX_PAGE_SIZES 8
@@ -167,20 +168,23 @@ survey_counters(struct survey *survey)
 static json_t *
 survey_resctrl(struct survey *survey)
 {
-	bool offered = access("/sys/fs/resctrl", F_OK) == 0;
-	bool usable = access("/sys/fs/resctrl/info/L3", F_OK) == 0;
-	bool mounted = access("/sys/fs/resctrl/info", F_OK) == 0;
+	struct nuca_resctrl tree = nuca_resctrl_host(NUCA_RESCTRL_ROOT);
+	bool offered = access(NUCA_RESCTRL_ROOT, F_OK) == 0;
+	bool mounted = access(NUCA_RESCTRL_ROOT "/info", F_OK) == 0;
+	struct nuca_ways ways = {0};
 
-	say(survey, "Way partitioning", "%s",
-	    usable    ? "resctrl is mounted"
-	    : mounted ? "none: resctrl is mounted, but has no L3 allocation"
-	    : offered ? "resctrl is not mounted"
-		      : "none: this CPU or kernel has no resctrl");
+	if (!offered)
+		say(survey, "Way partitioning", "none: this CPU or kernel has no resctrl");
+	else if (nuca_ways_query(&tree, &ways) < 0)
+		say(survey, "Way partitioning", "none: %s", nuca_last_error());
+	else
+		say(survey, "Way partitioning", "%u of %u ways, %u classes, through resctrl",
+		    ways.count, ways.all, ways.classes);
 	if (offered && !mounted)
 		advise(survey, "resctrl is not mounted, so the cache can be split only by colour",
-		       "As root, run `mount -t resctrl resctrl /sys/fs/resctrl`");
-	return json_pack("{s:b, s:b, s:b}", "offered", offered, "mounted", mounted, "usable",
-			 usable);
+		       "As root, run `mount -t resctrl resctrl " NUCA_RESCTRL_ROOT "`");
+	return json_pack("{s:b, s:b, s:i, s:i}", "offered", offered, "mounted", mounted, "ways",
+			 ways.count, "classes", ways.classes);
 }
 
 static json_t *

@@ -139,6 +139,8 @@ show(const struct nuca_profile *profile)
 {
 	printf(HEADING "%s\n", "Name", profile->name);
 	show_note(profile, "Description", NULL, "description");
+	show_note(profile, "Verdict", NULL, "verdict");
+	show_note(profile, "Reason", NULL, "reason");
 	show_hash(profile);
 	show_machines(profile);
 	show_note(profile, "Credit", "source", "credit");
