@@ -3,7 +3,7 @@
 # The Debian packages that the other scripts need, and how they get them.
 
 BUILD_PACKAGES=(build-essential meson ninja-build pkgconf python3 libdpdk-dev dpdk-dev libpcap-dev
-	libjansson-dev libhwloc-dev zlib1g-dev libzstd-dev libcmocka-dev)
+	libjansson-dev libhwloc-dev zlib1g-dev libzstd-dev libelf-dev libcmocka-dev)
 TEST_PACKAGES=(python3-pytest dpdk binutils iproute2 tshark zstd perl libjemalloc2)
 LINT_PACKAGES=(git clang-format clang-tidy shellcheck python3-flake8 mypy)
 

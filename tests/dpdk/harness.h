@@ -3,6 +3,8 @@
 #ifndef DPDK_HARNESS_H
 #define DPDK_HARNESS_H
 
+#include <stdlib.h>
+
 #include <rte_mbuf.h>
 
 #include <nucaslice/mempool.h>

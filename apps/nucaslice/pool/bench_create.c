@@ -91,7 +91,7 @@ run(int argc, char **argv)
 
 static const struct cli_command bench_create = {
 	.name = "bench create",
-	.summary = "time the creation of a large pool",
+	.summary = "Time the creation of a large pool",
 	.arguments = "[--json]",
 	.help = "Creates 262,144 mbufs with ring_mp_mc, and with the driver under each layout.\n\n"
 		"  --json  print JSON\n",

@@ -296,7 +296,7 @@ run(int argc, char **argv)
 
 static const struct cli_command bench_layout = {
 	.name = "bench layout",
-	.summary = "compare mbuf layouts on simulated Intel machines",
+	.summary = "Compare mbuf layouts on simulated Intel machines",
 	.arguments = "[--json]",
 	.help = "Lays a pool out on a simulated Xeon E5-2667 v3 and Gold 6134, as DPDK does, as `dense`\n"
 		"and `carved` do, and by CacheDirector's method. It gives the latency of the hot lines\n"

@@ -248,7 +248,7 @@ run(int argc, char **argv)
 
 static const struct cli_command bench_pool = {
 	.name = "bench pool",
-	.summary = "compare the mempool driver with DPDK's own",
+	.summary = "Compare the mempool driver with DPDK's own",
 	.arguments = "[--scenario NAME] [--batches N] [--json]",
 	.help = "Runs the driver beside ring_mp_mc, stack, lf_stack and bucket, and beside itself under\n"
 		"closest-one, spread and farthest. It reads the NUCASLICE_ settings, and needs two CPUs\n"

@@ -10,16 +10,24 @@
 
 #define LCORES_LISTED 24
 
+static int log_type;
+
+/* Before the driver registers, which may have something to say. */
+RTE_INIT_PRIO(register_log_type, CLASS)
+{
+	log_type = rte_log_register_type_and_pick_level("pmd.mempool.nucaslice", RTE_LOG_NOTICE);
+	if (log_type < 0)
+		log_type = RTE_LOGTYPE_USER1;
+}
+
 void
 nuca_driver_log(enum nuca_log_level level, const char *message, void *unused)
 {
 	static const uint32_t levels[] = {RTE_LOG_ERR, RTE_LOG_WARNING, RTE_LOG_NOTICE,
 					  RTE_LOG_DEBUG};
-	int type = rte_log_register_type_and_pick_level("pmd.mempool.nucaslice", RTE_LOG_NOTICE);
 
 	(void)unused;
-	rte_log(levels[level], type >= 0 ? (uint32_t)type : RTE_LOGTYPE_USER1, "nucaslice: %s\n",
-		message);
+	rte_log(levels[level], log_type, "nucaslice: %s\n", message);
 }
 
 int
@@ -117,9 +125,13 @@ describe_steering(const struct nuca_creation *creation, char *line, size_t room)
 static void
 describe_colors(const struct nuca_creation *creation, char *line, size_t room)
 {
+	const struct nuca_pool *pool = creation->mp->pool_data;
 	const char *what = creation->builder->carver.whole ? "whole objects" : "hot lines only";
 
-	if (creation->tenant != NULL)
+	if (creation->tenant != NULL && pool->store->tags == NULL)
+		nuca_append(line, room, ", NOT in the colours of tenant %s",
+			    creation->settings.tenant);
+	else if (creation->tenant != NULL)
 		nuca_append(line, room, ", colours of tenant %s (%s)", creation->settings.tenant,
 			    what);
 	else if (creation->site->confined)
