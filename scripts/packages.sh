@@ -4,7 +4,8 @@
 
 BUILD_PACKAGES=(build-essential meson ninja-build pkgconf python3 libdpdk-dev dpdk-dev libpcap-dev
 	libjansson-dev libhwloc-dev zlib1g-dev libzstd-dev libelf-dev libcmocka-dev)
-TEST_PACKAGES=(python3-pytest dpdk binutils iproute2 tshark zstd perl libjemalloc2)
+TEST_PACKAGES=(python3-pytest python3-pytest-xdist dpdk binutils iproute2 tshark zstd perl
+	libjemalloc2)
 LINT_PACKAGES=(git clang-format clang-tidy shellcheck python3-flake8 mypy)
 
 is_installed() {

@@ -14,6 +14,8 @@ from support import BUILD
 
 OBJECTS = int(os.environ.get("NUCA_SOAK_OBJECTS", 12_000_000))
 PROCESSES = 3
+# DPDK's own choice is taken under ASan, and it then picks one that a secondary may have in use.
+BASE_ADDRESS = "--base-virtaddr=0x200000000000"
 
 
 @pytest.fixture(params=["steered", "unsteered"])
@@ -31,7 +33,8 @@ def start(request, tmp_path):
         prefix = ["nsenter", "--mount", f"--target={processes[0].pid}"] if processes else wrapper
         process = subprocess.Popen(
             [*prefix, BUILD / "tests/dpdk/pool_soak", "--no-pci", "--no-telemetry",
-             "--log-level=*:error", f"--huge-dir={tmp_path / 'huge'}", f"--lcores={lcores}",
+             "--log-level=*:error", BASE_ADDRESS, f"--huge-dir={tmp_path / 'huge'}", 
+             f"--lcores={lcores}",
              f"--proc-type={'secondary' if processes else 'primary'}", "--", *map(str, arguments)],
             env=env, stdout=subprocess.PIPE, text=True)
         processes.append(process)
