@@ -33,7 +33,7 @@ def start(request, tmp_path):
         prefix = ["nsenter", "--mount", f"--target={processes[0].pid}"] if processes else wrapper
         process = subprocess.Popen(
             [*prefix, BUILD / "tests/dpdk/pool_soak", "--no-pci", "--no-telemetry",
-             "--log-level=*:error", BASE_ADDRESS, f"--huge-dir={tmp_path / 'huge'}", 
+             "--log-level=*:error", BASE_ADDRESS, f"--huge-dir={tmp_path / 'huge'}",
              f"--lcores={lcores}",
              f"--proc-type={'secondary' if processes else 'primary'}", "--", *map(str, arguments)],
             env=env, stdout=subprocess.PIPE, text=True)
