@@ -23,3 +23,8 @@ foreach name, unit : unit_tests
 endforeach
 
 subdir('dpdk')
+
+# Other scripts link these. Compiling them here keeps them under the warnings and the linters.
+static_library('compile_only', '../examples/reflect.c',
+  'fuzz/fuzz_capture.c', 'fuzz/fuzz_packet.c', 'fuzz/fuzz_profile_import.c', 'fuzz/fuzz_profile_json.c',
+  include_directories: app_includes, dependencies: [nucaslice_dpdk_dep, pcap])

@@ -98,10 +98,9 @@ random_settings(uint64_t *seed)
 	return settings;
 }
 
-static void
-any_shape_makes_a_sound_pool(void **state UNUSED)
+static unsigned
+random_flags(uint64_t *seed)
 {
-	static const unsigned sizes[] = {8, 24, 64, 100, 1000, 2304, 4000, 9344, 65664};
 	static const unsigned flags[] = {
 		0,
 		RTE_MEMPOOL_F_NO_SPREAD,
@@ -110,6 +109,15 @@ any_shape_makes_a_sound_pool(void **state UNUSED)
 		RTE_MEMPOOL_F_SC_GET,
 		RTE_MEMPOOL_F_NO_IOVA_CONTIG,
 	};
+	unsigned first = flags[nuca_random_below(seed, NUCA_COUNT(flags))];
+
+	return first | flags[nuca_random_below(seed, NUCA_COUNT(flags))];
+}
+
+static void
+any_shape_makes_a_sound_pool(void **state UNUSED)
+{
+	static const unsigned sizes[] = {8, 24, 64, 100, 1000, 2304, 4000, 9344, 65664};
 	uint64_t seed = 4;
 
 	for (unsigned round = 0; round < 200; round++) {
@@ -119,9 +127,7 @@ any_shape_makes_a_sound_pool(void **state UNUSED)
 					    : 1 + nuca_random_below(&seed, size > 5000 ? 40 : 700);
 		struct rte_mempool *pool = rte_mempool_create_empty(
 			LONGEST_NAME, count, size, nuca_random_below(&seed, 2) * count / 2, 0,
-			SOCKET_ID_ANY,
-			flags[nuca_random_below(&seed, NUCA_COUNT(flags))] |
-				flags[nuca_random_below(&seed, NUCA_COUNT(flags))]);
+			SOCKET_ID_ANY, random_flags(&seed));
 		char **objects;
 
 		require(pool != NULL &&
