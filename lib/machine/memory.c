@@ -58,8 +58,12 @@ populate(char *start, size_t bytes)
 	ssize_t filled = 1;
 	int zero;
 
-	if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0)
+	if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0) {
+		/* qemu-user reports success and does nothing. */
+		for (size_t at = 0; at < bytes; at += 4096)
+			((volatile char *)start)[at] = 0;
 		return 0;
+	}
 	if (errno != EINVAL)
 		return -ENOMEM;
 	zero = open("/dev/zero", O_RDONLY | O_CLOEXEC);

@@ -55,7 +55,7 @@ forward(void *argument)
 
 /* The main lcore fills the ring, as starting a port does. */
 static void
-start(struct worker *worker, unsigned mbufs, unsigned cache, struct nuca_settings settings)
+start_worker(struct worker *worker, unsigned mbufs, unsigned cache, struct nuca_settings settings)
 {
 	needs_two_cpus();
 	*worker =
@@ -73,7 +73,7 @@ run(struct worker *worker, unsigned packets)
 }
 
 static void
-stop(struct worker *worker)
+stop_worker(struct worker *worker)
 {
 	rte_pktmbuf_free_bulk(worker->ring, RING);
 	rte_pktmbuf_free_bulk(worker->gifts, worker->gift_count);
@@ -96,15 +96,15 @@ a_worker_converges_and_gets_its_cache_back(void **state UNUSED)
 	for (unsigned i = 0; i < 2 * NUCA_COUNT(caches); i++) {
 		unsigned cache = caches[i / 2];
 
-		start(&worker, MBUFS, cache,
-		      steered(NUCA_POLICY_CLOSEST_ONE,
-			      i % 2 ? NUCA_LAYOUT_CARVED : NUCA_LAYOUT_AUTO));
+		start_worker(&worker, MBUFS, cache,
+			     steered(NUCA_POLICY_CLOSEST_ONE,
+				     i % 2 ? NUCA_LAYOUT_CARVED : NUCA_LAYOUT_AUTO));
 		assert_int_equal(run(&worker, RING), 0);
 		run(&worker, WARM_UP - RING);
 		assert_int_equal(run(&worker, WARM_UP), 100);
 		assert_true(cache == 0 || worker_cache_size(&worker) == cache);
 		assert_true(stats_of(worker.pool, (int)cpu_of(1)).home_rate == 1);
-		stop(&worker);
+		stop_worker(&worker);
 	}
 }
 
@@ -123,12 +123,12 @@ each_policy_serves_the_slices_that_it_names(void **state UNUSED)
 	struct worker worker;
 
 	for (size_t i = 0; i < NUCA_COUNT(cases); i++) {
-		start(&worker, MBUFS, 0, steered(cases[i].policy, NUCA_LAYOUT_CARVED));
+		start_worker(&worker, MBUFS, 0, steered(cases[i].policy, NUCA_LAYOUT_CARVED));
 		run(&worker, 2 * RING);
 		run(&worker, 6400);
 		for (unsigned slice = 0; slice < MADE_UP_SLICES; slice++)
 			assert_int_equal(worker.by_slice[slice], 64 * cases[i].percent[slice]);
-		stop(&worker);
+		stop_worker(&worker);
 	}
 }
 
@@ -145,14 +145,14 @@ freeing_the_mbufs_of_others_does_not_spoil_it(void **state UNUSED)
 {
 	struct worker worker;
 
-	start(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
 	take_gifts(&worker, RING, 16);
 	run(&worker, WARM_UP);
 	assert_int_equal(run(&worker, WARM_UP), 100);
 	assert_int_equal(worker.gift_count, 0);
 	run(&worker, WARM_UP);
 	assert_int_equal(worker_cache_size(&worker), 250);
-	stop(&worker);
+	stop_worker(&worker);
 }
 
 /* Too few foreign mbufs to overflow the open cache, so only the watcher's poke can reveal them. */
@@ -173,7 +173,7 @@ recover_from_late_gifts(struct worker *worker)
 	}
 	run(worker, WARM_UP);
 	assert_int_equal(run(worker, WARM_UP), 100);
-	stop(worker);
+	stop_worker(worker);
 }
 
 static void
@@ -181,7 +181,7 @@ an_open_cache_is_cleaned_again(void **state UNUSED)
 {
 	struct worker worker;
 
-	start(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
 	recover_from_late_gifts(&worker);
 }
 
@@ -216,16 +216,16 @@ a_pmd_that_fills_the_cache_itself_loses_nothing(void **state UNUSED)
 {
 	struct worker worker;
 
-	start(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
 	worker.release = free_into_cache;
 	recover_from_late_gifts(&worker);
 
-	start(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
 	worker.release = free_into_cache;
 	run(&worker, WARM_UP);
 	on_worker(drain_cache_then_poke, &worker);
 	assert_int_equal(run(&worker, WARM_UP), 100);
-	stop(&worker);
+	stop_worker(&worker);
 }
 
 static int
@@ -244,7 +244,7 @@ both_ends_of_a_pipeline_get_their_caches(void **state UNUSED)
 	bool consumer_cached = false;
 	struct worker worker;
 
-	start(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
 	for (unsigned round = 0; round < WARM_UP / 256; round++) {
 		take_gifts(&worker, 256, 0);
 		for (unsigned i = 0; i < 256; i++)
@@ -254,7 +254,7 @@ both_ends_of_a_pipeline_get_their_caches(void **state UNUSED)
 	}
 	assert_true(consumer_cached);
 	assert_int_equal(rte_mempool_default_cache(worker.pool, 0)->size, 250);
-	stop(&worker);
+	stop_worker(&worker);
 }
 
 static void
@@ -262,11 +262,12 @@ a_home_that_is_too_small_costs_no_packet(void **state UNUSED)
 {
 	struct worker worker;
 
-	start(&worker, RING + 700, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_CARVED));
+	start_worker(&worker, RING + 700, 250,
+		     steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_CARVED));
 	run(&worker, WARM_UP);
 	assert_in_range(run(&worker, WARM_UP), 50, 90);
 	assert_true(stats_of(worker.pool, NUCA_ALL_CPUS).steals > 0);
-	stop(&worker);
+	stop_worker(&worker);
 }
 
 int
