@@ -48,6 +48,7 @@ static const struct subject {
 struct bench {
 	struct nuca_settings settings;
 	uint64_t batches;
+	bool raw;
 	struct results *results;
 	const struct subject *running[SUBJECTS]; /* those that this DPDK can make */
 	unsigned count;
@@ -130,6 +131,7 @@ run_batch(struct bench *bench, const struct pool_scenario *scenario, unsigned ba
 		unsigned subject = (i + batch) % bench->count;
 		struct pool_rig *rig = &bench->rigs[subject];
 
+		rig->raw = bench->raw;
 		rig->pool = make_pool(bench, bench->running[subject], scenario->cache_size);
 		status = rig->pool != NULL ? pool_rig_start(rig, scenario) : -errno;
 	}
@@ -199,9 +201,10 @@ measure(struct bench *bench, int only)
 		return status;
 	results_note(
 		bench->results,
-		"%d mbufs in %s, bursts of 32, each packet's first line written. Speed-ups are "
+		"%d mbufs in %s, %s bursts of 32, each packet's first line written. Speed-ups are "
 		"against the best stock driver. `nucaslice again` shows the noise.",
-		MBUFS, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages");
+		MBUFS, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages",
+		bench->raw ? "raw" : "rte_pktmbuf");
 	status = choose_subjects(bench);
 	for (int i = 0; i < (int)NUCA_COUNT(scenarios) && status == 0; i++)
 		if (only < 0 || only == i)
@@ -217,6 +220,7 @@ run(int argc, char **argv)
 	static const struct option options[] = {
 		{"scenario", required_argument, NULL, 's'},
 		{"batches", required_argument, NULL, 'b'},
+		{"raw", no_argument, NULL, 'r'},
 		{"json", no_argument, NULL, 'j'},
 		{0},
 	};
@@ -231,6 +235,8 @@ run(int argc, char **argv)
 				nuca_parse_choice("--scenario", optarg, names, NUCA_COUNT(names));
 		else if (option == 'b')
 			status = nuca_parse_uint("--batches", optarg, 1, 1000, &bench.batches);
+		else if (option == 'r')
+			bench.raw = true;
 		else if (option == 'j')
 			json = true;
 		else
@@ -238,7 +244,7 @@ run(int argc, char **argv)
 	}
 	if (status < 0 || cli_expect_arguments(argc, argv, 0, 0) < 0)
 		return CLI_BAD_USAGE;
-	bench.results = results_create("pool");
+	bench.results = results_create(bench.raw ? "pool-raw" : "pool");
 	status = measure(&bench, only);
 	if (status == 0)
 		return results_finish(bench.results, json);
@@ -249,11 +255,13 @@ run(int argc, char **argv)
 static const struct cli_command bench_pool = {
 	.name = "bench pool",
 	.summary = "Compare the mempool driver with DPDK's own",
-	.arguments = "[--scenario NAME] [--batches N] [--json]",
+	.arguments = "[--scenario NAME] [--raw] [--batches N] [--json]",
 	.help = "Runs the driver beside ring_mp_mc, stack, lf_stack and bucket, and beside itself under\n"
 		"closest-one, spread and farthest. It reads the NUCASLICE_ settings, and needs two CPUs\n"
 		"and 2.5 GiB of memory, which it takes from hugepages if it can.\n\n"
 		"  --scenario NAME  only forward, pipeline or uncached\n"
+		"  --raw            use rte_mempool_get_bulk and _put_bulk, as vector PMDs with fast free\n"
+		"                   do, in place of rte_pktmbuf_alloc_bulk and _free_bulk\n"
 		"  --batches N      how often to make new pools, for 8 rounds each (default 9)\n"
 		"  --json           print JSON\n",
 	.run = run,

@@ -17,7 +17,23 @@ struct trial {
 };
 
 /* Moves one burst, and returns how many packets it finished with. */
-typedef unsigned step(struct pool_rig *rig, unsigned lcore);
+typedef unsigned step(struct pool_rig *rig, unsigned lcore, bool raw);
+
+static __rte_always_inline bool
+allocate(struct rte_mempool *pool, struct rte_mbuf **mbufs, bool raw)
+{
+	return (raw ? rte_mempool_get_bulk(pool, (void **)mbufs, BURST)
+		    : rte_pktmbuf_alloc_bulk(pool, mbufs, BURST)) == 0;
+}
+
+static __rte_always_inline void
+release(struct rte_mempool *pool, struct rte_mbuf **mbufs, bool raw)
+{
+	if (raw)
+		rte_mempool_put_bulk(pool, (void **)mbufs, BURST);
+	else
+		rte_pktmbuf_free_bulk(mbufs, BURST);
+}
 
 static inline void
 write_packets(struct rte_mbuf **mbufs)
@@ -28,29 +44,28 @@ write_packets(struct rte_mbuf **mbufs)
 
 /* Receives a burst from the ring, refills the ring, touches the packets and frees them. */
 static inline unsigned
-forward(struct pool_rig *rig, unsigned lcore)
+forward(struct pool_rig *rig, unsigned lcore, bool raw)
 {
 	struct rx_ring *rx = &rig->rx[lcore];
 	struct rte_mbuf *received[BURST], **slots = &rx->mbufs[rx->head];
 
 	memcpy(received, slots, sizeof(received));
-	if (rte_pktmbuf_alloc_bulk(rig->pool, slots, BURST) != 0) {
+	if (!allocate(rig->pool, slots, raw)) {
 		memcpy(slots, received, sizeof(received));
 		return 0;
 	}
 	rx->head = (rx->head + BURST) % POOL_RING_SIZE;
 	write_packets(received);
-	rte_pktmbuf_free_bulk(received, BURST);
+	release(rig->pool, received, raw);
 	return BURST;
 }
 
 static inline unsigned
-produce(struct pool_rig *rig, unsigned lcore __rte_unused)
+produce(struct pool_rig *rig, unsigned lcore __rte_unused, bool raw)
 {
 	struct rte_mbuf *mbufs[BURST];
 
-	if (rte_ring_free_count(rig->pipe) >= BURST &&
-	    rte_pktmbuf_alloc_bulk(rig->pool, mbufs, BURST) == 0) {
+	if (rte_ring_free_count(rig->pipe) >= BURST && allocate(rig->pool, mbufs, raw)) {
 		write_packets(mbufs);
 		rte_ring_sp_enqueue_bulk(rig->pipe, (void **)mbufs, BURST, NULL);
 	}
@@ -58,12 +73,13 @@ produce(struct pool_rig *rig, unsigned lcore __rte_unused)
 }
 
 static inline unsigned
-consume(struct pool_rig *rig, unsigned lcore __rte_unused)
+consume(struct pool_rig *rig, unsigned lcore __rte_unused, bool raw)
 {
 	struct rte_mbuf *mbufs[BURST];
 	unsigned count = rte_ring_sc_dequeue_bulk(rig->pipe, (void **)mbufs, BURST, NULL);
 
-	rte_pktmbuf_free_bulk(mbufs, count);
+	if (count > 0)
+		release(rig->pool, mbufs, raw);
 	return count;
 }
 
@@ -74,7 +90,7 @@ step_until(step *move, struct pool_rig *rig, unsigned lcore, uint64_t deadline)
 
 	while (rte_get_timer_cycles() < deadline)
 		for (unsigned i = 0; i < BURSTS_PER_CLOCK_READ; i++)
-			packets += move(rig, lcore);
+			packets += rig->raw ? move(rig, lcore, true) : move(rig, lcore, false);
 	return packets;
 }
 

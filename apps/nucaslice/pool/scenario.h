@@ -12,6 +12,7 @@
 struct pool_rig {
 	struct rte_mempool *pool;
 	struct rte_ring *pipe;
+	bool raw; /* get and put without resetting or reading headers, as vector PMDs do */
 	struct rx_ring {
 		struct rte_mbuf *mbufs[POOL_RING_SIZE];
 		unsigned head;
