@@ -3,7 +3,7 @@
 #include "pool/store.h"
 
 /* In so many objects' time, the header lines of one have left the L2 of the CPU that freed it. */
-#define COOLING_ZONE 12288
+#define COOLING_ZONE 8192
 
 int
 nuca_depot_put(struct nuca_store *store, unsigned cpu, void *const *objects, unsigned count)
@@ -15,15 +15,23 @@ nuca_depot_put(struct nuca_store *store, unsigned cpu, void *const *objects, uns
 	return nuca_stack_push(store->depot, objects, count) ? 0 : -ENOBUFS;
 }
 
-/* The latest to be freed comes first, and so leaves DPDK's cache last. That measures 8% faster. */
 static void
 take_hot(struct nuca_stack *depot, void **objects, unsigned count)
 {
-	void *const *top = &depot->slots[depot->count];
-
-	for (unsigned i = 0; i < count; i++)
-		objects[i] = *--top;
+	memcpy(objects, &depot->slots[depot->count - count], count * sizeof(*objects));
 	nuca_stack_commit(depot, depot->count - count);
+}
+
+/* The latest to be freed then leaves DPDK's cache last, which measures 8% faster in a pipeline. */
+static void
+reverse(void **objects, unsigned count)
+{
+	for (unsigned low = 0; low < count / 2; low++) {
+		void *object = objects[low];
+
+		objects[low] = objects[count - 1 - low];
+		objects[count - 1 - low] = object;
+	}
 }
 
 /* Low in the stack is a queue: objects from the top take the place of those that leave it. */
@@ -56,23 +64,24 @@ bool
 nuca_depot_take(struct nuca_store *store, unsigned cpu, void **objects, unsigned count)
 {
 	struct nuca_stack *depot = store->depot;
-	enum nuca_handoff way = NUCA_HANDOFF_HOT;
 	uint32_t tail = store->conf.objects / NUCA_TAIL_RATIO;
-	bool enough, handed_over;
+	bool cool = false;
 
 	nuca_lock(&depot->lock);
-	enough = depot->count >= count;
-	handed_over = enough && NUCA_PEEK(depot->latest_giver) != cpu + 1;
-	if (handed_over) {
-		tune(store, count);
-		way = store->way;
+	if (depot->count < count) {
+		nuca_unlock(&depot->lock);
+		return false;
 	}
-	if (way == NUCA_HANDOFF_COOL && depot->count >= tail + 2 * (uint64_t)count)
+	if (NUCA_PEEK(depot->latest_giver) != cpu + 1) {
+		tune(store, count);
+		cool = store->way == NUCA_HANDOFF_COOL && depot->count - count >= tail + count;
+	}
+	if (cool)
 		take_cool(depot, tail, objects, count);
-	else if (enough)
+	else
 		take_hot(depot, objects, count);
 	nuca_unlock(&depot->lock);
-	if (handed_over)
-		nuca_prefetch_objects(objects, count, store->conf.header_lines);
-	return enough;
+	if (!cool)
+		reverse(objects, count);
+	return true;
 }

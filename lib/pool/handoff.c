@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pool/handoff.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "util/paired.h"
 
 #ifdef __x86_64__
@@ -11,13 +14,19 @@
 /* A test takes some 50 laps, of which about two thirds use a way that is not the best. */
 #define LAPS_BEFORE_FIRST_TEST 16
 #define LAPS_BETWEEN_TESTS 1024
-/* Long enough for the objects in flight, or in the cooling zone, to come round once. */
+/* Long enough for the objects in flight, or in the cooling zone, to come round twice. */
 #define WARM_LAPS 3
-#define COOL_WARM_LAPS 15
+#define COOL_WARM_LAPS 18
 /* Slower than this, it is the traffic that sets the pace, and no way can help. */
 #define IDLE_PACE_NS 400
 /* The hot way has the smallest footprint, so another has to beat it clearly. */
 #define HOT_BONUS 0.95
+#define MIN_PACE_NS 0.01
+#define LOSS_PER_REST 0.2
+#define MAX_REST 15
+/* When the hot way's pace changes by this factor, the CPUs or the work have, and all ways return.
+ */
+#define UPHEAVAL 1.5
 
 static void
 wait_laps(struct nuca_tuner *tuner, unsigned laps)
@@ -47,16 +56,33 @@ try_way(struct nuca_tuner *tuner, enum nuca_handoff way)
 	wait_laps(tuner, way == NUCA_HANDOFF_COOL ? COOL_WARM_LAPS : WARM_LAPS);
 }
 
+static bool
+takes_part(const struct nuca_tuner *tuner, enum nuca_handoff way)
+{
+	return way <= tuner->last && tuner->rests[way] == 0 &&
+	       tuner->pace[NUCA_HANDOFF_HOT] <= IDLE_PACE_NS;
+}
+
+/* Trying a way costs as much as it is slower, so the worse it lost, the more tests it sits out. */
 static void
 keep_fastest(struct nuca_tuner *tuner)
 {
-	enum nuca_handoff fastest = NUCA_HANDOFF_HOT;
+	double best = tuner->pace[NUCA_HANDOFF_HOT] * HOT_BONUS;
 
-	tuner->pace[NUCA_HANDOFF_HOT] *= HOT_BONUS;
-	for (enum nuca_handoff way = NUCA_HANDOFF_COOL; way <= tuner->way; way++)
-		if (tuner->pace[way] < tuner->pace[fastest])
-			fastest = way;
-	tuner->way = fastest;
+	tuner->way = NUCA_HANDOFF_HOT;
+	for (enum nuca_handoff way = NUCA_HANDOFF_COOL; way <= tuner->last; way++) {
+		if (takes_part(tuner, way) && tuner->pace[way] < best) {
+			tuner->way = way;
+			best = tuner->pace[way];
+		}
+	}
+	for (enum nuca_handoff way = NUCA_HANDOFF_COOL; way <= tuner->last; way++) {
+		if (takes_part(tuner, way))
+			tuner->rests[way] = (unsigned)fmin(MAX_REST, (tuner->pace[way] / best - 1) /
+									     LOSS_PER_REST);
+		else if (tuner->rests[way] > 0)
+			tuner->rests[way]--;
+	}
 	tuner->testing = false;
 	wait_laps(tuner, LAPS_BETWEEN_TESTS);
 }
@@ -65,11 +91,19 @@ static void
 finish_way(struct nuca_tuner *tuner)
 {
 	/* The median, because an interrupt or a lull in the traffic spoils a lap. */
-	tuner->pace[tuner->way] = nuca_spread_of(tuner->laps, NUCA_HANDOFF_LAPS).median;
-	if (tuner->way == tuner->last || tuner->pace[NUCA_HANDOFF_HOT] > IDLE_PACE_NS)
-		keep_fastest(tuner);
+	double pace = fmax(nuca_spread_of(tuner->laps, NUCA_HANDOFF_LAPS).median, MIN_PACE_NS);
+	double before = tuner->pace[tuner->way];
+	enum nuca_handoff next = tuner->way + 1;
+
+	if (tuner->way == NUCA_HANDOFF_HOT && fmax(pace, before) > UPHEAVAL * fmin(pace, before))
+		memset(tuner->rests, 0, sizeof(tuner->rests));
+	tuner->pace[tuner->way] = pace;
+	while (next <= tuner->last && !takes_part(tuner, next))
+		next++;
+	if (next <= tuner->last)
+		try_way(tuner, next);
 	else
-		try_way(tuner, tuner->way + 1);
+		keep_fastest(tuner);
 }
 
 void
@@ -93,8 +127,6 @@ nuca_tuner_advance(struct nuca_tuner *tuner, uint64_t now_ns)
 }
 
 #ifdef __x86_64__
-#define TARGET(features) __attribute__((target(features)))
-
 /* The older CLFLUSH waits for each line in turn, which is slower than what it would save. */
 bool
 nuca_can_flush(void)
@@ -104,15 +136,14 @@ nuca_can_flush(void)
 	return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & bit_CLFLUSHOPT);
 }
 
-TARGET("clflushopt") void nuca_flush_objects(void *const *objects, unsigned count, unsigned lines)
+__attribute__((target("clflushopt"))) void
+nuca_flush_objects(void *const *objects, unsigned count, unsigned lines)
 {
 	for (unsigned i = 0; i < count; i++)
 		for (unsigned line = 0; line < lines; line++)
 			_mm_clflushopt((char *)objects[i] + line * NUCA_LINE);
 }
 #else
-#define TARGET(features)
-
 bool
 nuca_can_flush(void)
 {
@@ -125,11 +156,3 @@ nuca_flush_objects(void *const *objects, unsigned count, unsigned lines)
 	(void)objects, (void)count, (void)lines;
 }
 #endif
-
-/* From the end, which DPDK's cache hands out first. x86-64 CPUs without PREFETCHW skip it. */
-TARGET("prfchw") void nuca_prefetch_objects(void *const *objects, unsigned count, unsigned lines)
-{
-	while (count-- > 0)
-		for (unsigned line = 0; line < lines; line++)
-			__builtin_prefetch((char *)objects[count] + line * NUCA_LINE, 1);
-}

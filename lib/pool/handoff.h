@@ -25,7 +25,8 @@ struct nuca_tuner {
 	int lap; /* negative while a way warms up */
 	uint64_t lap_started_ns;
 	double laps[NUCA_HANDOFF_LAPS];
-	double pace[NUCA_HANDOFF_FLUSH + 1]; /* nanoseconds for each object */
+	double pace[NUCA_HANDOFF_FLUSH + 1];	/* nanoseconds for each object */
+	unsigned rests[NUCA_HANDOFF_FLUSH + 1]; /* tests that a way is yet to sit out */
 };
 
 void nuca_tuner_init(struct nuca_tuner *tuner, enum nuca_handoff setting, bool can_flush);
@@ -40,9 +41,8 @@ nuca_tuner_count(struct nuca_tuner *tuner, unsigned objects)
 
 void nuca_tuner_advance(struct nuca_tuner *tuner, uint64_t now_ns);
 
-/* Hints about the first `lines` lines of each object. They change no contents. */
 bool nuca_can_flush(void);
+/* Evicts the first `lines` lines of each object from every cache. No contents change. */
 void nuca_flush_objects(void *const *objects, unsigned count, unsigned lines);
-void nuca_prefetch_objects(void *const *objects, unsigned count, unsigned lines);
 
 #endif

@@ -36,7 +36,7 @@ enum nuca_layout {
 enum nuca_handoff {
 	NUCA_HANDOFF_AUTO,  /* time the others now and then, and keep to the fastest */
 	NUCA_HANDOFF_HOT,   /* the latest that were freed */
-	NUCA_HANDOFF_COOL,  /* those freed some 12,000 objects ago */
+	NUCA_HANDOFF_COOL,  /* those freed some 8,000 objects ago */
 	NUCA_HANDOFF_FLUSH, /* the latest, their headers flushed from the caches; else as `cool` */
 };
 

@@ -106,7 +106,7 @@ the_cool_way_lets_objects_rest(void **state UNUSED)
 		for (unsigned i = 0; i < 32; i++) {
 			uint32_t *last = &last_used[burst[i]->number];
 
-			assert_true(*last == 0 || step - *last > 300);
+			assert_true(*last == 0 || step - *last > 200);
 			*last = step;
 		}
 		toy_put(&toy, 0, (void **)burst, 32);
@@ -141,11 +141,11 @@ the_tuner_keeps_to_the_fastest_way(void **state UNUSED)
 
 	nuca_tuner_init(&tuner, NUCA_HANDOFF_AUTO, true);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 50, 50, 30}, &percent), NUCA_HANDOFF_FLUSH);
-	assert_in_range(percent, 94, 99);
+	assert_in_range(percent, 97, 99);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 16, 12, 22}, &percent), NUCA_HANDOFF_COOL);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 100, 97, 98}, &percent), NUCA_HANDOFF_HOT);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 900, 10, 10}, &percent), NUCA_HANDOFF_HOT);
-	assert_int_equal(percent, 100);
+	assert_in_range(percent, 99, 100);
 	nuca_tuner_init(&tuner, NUCA_HANDOFF_FLUSH, false);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 10, 50, 10}, &percent), NUCA_HANDOFF_COOL);
 	assert_int_equal(percent, 100);
