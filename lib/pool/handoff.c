@@ -11,16 +11,16 @@
 #include <immintrin.h>
 #endif
 
-/* A test takes some 50 laps, of which about two thirds use a way that is not the best. */
+/* A test takes some 60 laps, of which most use a way that is not the best. */
 #define LAPS_BEFORE_FIRST_TEST 16
 #define LAPS_BETWEEN_TESTS 1024
-/* Long enough for the objects in flight, or in the cooling zone, to come round twice. */
+/* For the objects in flight to come round. The cooling zone takes three turns to get cached. */
 #define WARM_LAPS 3
-#define COOL_WARM_LAPS 18
+#define COOL_WARM_LAPS 30
 /* Slower than this, it is the traffic that sets the pace, and no way can help. */
 #define IDLE_PACE_NS 400
-/* The hot way has the smallest footprint, so another has to beat it clearly. */
-#define HOT_BONUS 0.95
+/* The hot way has the smallest footprint, so another has to beat it. */
+#define HOT_BONUS 0.98
 #define MIN_PACE_NS 0.01
 #define LOSS_PER_REST 0.2
 #define MAX_REST 15

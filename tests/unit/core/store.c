@@ -141,9 +141,9 @@ the_tuner_keeps_to_the_fastest_way(void **state UNUSED)
 
 	nuca_tuner_init(&tuner, NUCA_HANDOFF_AUTO, true);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 50, 50, 30}, &percent), NUCA_HANDOFF_FLUSH);
-	assert_in_range(percent, 97, 99);
+	assert_in_range(percent, 96, 99);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 16, 12, 22}, &percent), NUCA_HANDOFF_COOL);
-	assert_int_equal(drive(&tuner, (unsigned[]){0, 100, 97, 98}, &percent), NUCA_HANDOFF_HOT);
+	assert_int_equal(drive(&tuner, (unsigned[]){0, 100, 99, 99}, &percent), NUCA_HANDOFF_HOT);
 	assert_int_equal(drive(&tuner, (unsigned[]){0, 900, 10, 10}, &percent), NUCA_HANDOFF_HOT);
 	assert_in_range(percent, 99, 100);
 	nuca_tuner_init(&tuner, NUCA_HANDOFF_FLUSH, false);
