@@ -37,7 +37,9 @@ struct rte_mempool *nuca_pktmbuf_pool_create(const char *name, unsigned count, u
 
 /*
  * An object's home: the slice of its heaviest hot line, which for an mbuf is by default the first
- * line of the packet. -ENODATA if the pool makes no claim about this object.
+ * line of the packet. -ENODATA if the pool makes no claim about this object. A pool that steers
+ * by timed memory, whose `profile` is empty, knows no slices: its homes are numbered by CPU
+ * instead.
  */
 int nuca_mempool_slice(const struct rte_mempool *pool, const void *object);
 
