@@ -173,7 +173,7 @@ nuca_held_lines(const struct nuca_arena *arena)
 static inline uint64_t
 nuca_all_colors(const struct nuca_arena *arena)
 {
-	return UINT64_MAX >> (64 - nuca_color_count(arena->site->coloring));
+	return nuca_every_color(arena->site->coloring);
 }
 
 static inline bool

@@ -60,6 +60,13 @@ nuca_color_count(struct nuca_coloring coloring)
 	return 1U << coloring.bits;
 }
 
+/* The set of every colour. */
+static inline uint64_t
+nuca_every_color(struct nuca_coloring coloring)
+{
+	return UINT64_MAX >> (64 - nuca_color_count(coloring));
+}
+
 static inline unsigned
 nuca_color_at(struct nuca_coloring coloring, uint64_t address)
 {

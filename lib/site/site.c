@@ -29,7 +29,7 @@ set_colors(struct nuca_site *site, uint64_t wanted)
 
 	site->coloring = nuca_machine_coloring(site->machine);
 	count = nuca_color_count(site->coloring);
-	all = UINT64_MAX >> (64 - count);
+	all = nuca_every_color(site->coloring);
 	if (wanted & ~all)
 		return nuca_fail(EINVAL,
 				 "NUCASLICE_COLORS: %s is out of range: this machine has %u "

@@ -57,7 +57,7 @@ follow_colors(struct nuca_watch *watch)
 {
 	const struct nuca_creation *creation = watch->creation;
 	const struct nuca_builder *builder = creation->builder;
-	uint64_t all = UINT64_MAX >> (64 - nuca_color_count(creation->site->coloring));
+	uint64_t all = nuca_every_color(creation->site->coloring);
 	uint64_t colors = nuca_tenant_colors(creation->tenant) & all;
 	const uint32_t due = 1;
 
