@@ -20,6 +20,17 @@ nuca_only_cpu(int cpu)
 	return set;
 }
 
+/* The lowest CPU of a set that is not empty. */
+static inline int
+nuca_first_cpu(cpu_set_t set)
+{
+	int cpu = 0;
+
+	while (!CPU_ISSET((size_t)cpu, &set))
+		cpu++;
+	return cpu;
+}
+
 /* As pthread_create(), but the thread runs only on `cpu`. Returns 0 or a negative errno. */
 int nuca_start_pinned(pthread_t *thread, int cpu, void *(*run)(void *), void *argument);
 

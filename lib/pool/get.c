@@ -5,7 +5,7 @@
 /* A smaller get fetches this many into the stack, so that the next ones are quick. */
 #define STACK_REFILL 32
 /* Attempts before a get stops every other CPU. Others may take the objects that it has found. */
-#define POLITE_ATTEMPTS 3
+#define ATTEMPTS_WITH_OWN_LOCK 3
 #define ANY_TAG NUCA_MAX_TAGS
 
 /*
@@ -236,7 +236,7 @@ nuca_backend_get_slowly(struct nuca_backend *backend, unsigned cpu, void **objec
 {
 	struct nuca_local *local = nuca_backend_local(backend, cpu);
 
-	for (unsigned attempt = 0; attempt < POLITE_ATTEMPTS; attempt++) {
+	for (unsigned attempt = 0; attempt < ATTEMPTS_WITH_OWN_LOCK; attempt++) {
 		unsigned short_by = shortfall(backend, local, count);
 		bool taken;
 

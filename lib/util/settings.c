@@ -90,24 +90,14 @@ set_text(const char *what, const char *value, char *field, size_t room)
 }
 
 static int
-set_number(const char *what, const char *value, unsigned max, unsigned *field)
-{
-	uint64_t number;
-	int status = nuca_parse_uint(what, value, 0, max, &number);
-
-	if (status == 0)
-		*field = (unsigned)number;
-	return status;
-}
-
-static int
 set_weights(const char *what, char *value, unsigned *field)
 {
 	unsigned weights[NUCA_HOT_LINES] = {0};
 	unsigned count = 0;
 
 	for (; value != NULL && count < NUCA_HOT_LINES; count++)
-		if (set_number(what, strsep(&value, ","), MAX_WEIGHT, &weights[count]) < 0)
+		if (nuca_parse_unsigned(what, strsep(&value, ","), 0, MAX_WEIGHT, &weights[count]) <
+		    0)
 			return -EINVAL;
 	if (value != NULL || count < NUCA_HOT_LINES || weights[0] + weights[1] + weights[2] == 0)
 		return nuca_fail(EINVAL, "%s: give three weights, not all 0, such as 2,1,4", what);
@@ -149,11 +139,12 @@ set_field(struct nuca_settings *settings, enum setting which, const char *what, 
 	case BUDGET:
 		if (length > 1 && value[length - 1] == '%')
 			value[length - 1] = '\0';
-		return set_number(what, value, MAX_BUDGET_PERCENT, &settings->budget_percent);
+		return nuca_parse_unsigned(what, value, 0, MAX_BUDGET_PERCENT,
+					   &settings->budget_percent);
 	case TIMING_MS:
-		return set_number(what, value, MAX_TIMING_MS, &settings->timing_ms);
+		return nuca_parse_unsigned(what, value, 0, MAX_TIMING_MS, &settings->timing_ms);
 	case FOLLOW_MS:
-		return set_number(what, value, MAX_FOLLOW_MS, &settings->follow_ms);
+		return nuca_parse_unsigned(what, value, 0, MAX_FOLLOW_MS, &settings->follow_ms);
 	case COLORS:
 		return nuca_parse_bit_list(what, value, &settings->colors);
 	default:

@@ -73,6 +73,17 @@ nuca_parse_uint(const char *what, const char *text, uint64_t min, uint64_t max, 
 }
 
 int
+nuca_parse_unsigned(const char *what, const char *text, unsigned min, unsigned max, unsigned *out)
+{
+	uint64_t number = 0;
+	int status = nuca_parse_uint(what, text, min, max, &number);
+
+	if (status == 0)
+		*out = (unsigned)number;
+	return status;
+}
+
+int
 nuca_parse_real(const char *what, const char *text, double min, double max, double *out)
 {
 	char *end;

@@ -16,6 +16,8 @@ char *nuca_trim(char *text);
 void nuca_append(char *text, size_t room, const char *format, ...) NUCA_PRINTF(3);
 
 int nuca_parse_uint(const char *what, const char *text, uint64_t min, uint64_t max, uint64_t *out);
+int nuca_parse_unsigned(const char *what, const char *text, unsigned min, unsigned max,
+			unsigned *out);
 int nuca_parse_real(const char *what, const char *text, double min, double max, double *out);
 /* Hexadecimal, with or without 0x. */
 int nuca_parse_hex(const char *what, const char *text, uint64_t *out);

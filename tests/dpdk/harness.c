@@ -7,6 +7,7 @@
 #include <rte_launch.h>
 
 #include "machine/machine.h"
+#include "machine/threads.h"
 #include "util/text.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -53,12 +54,7 @@ harness_start(int argc, char **argv)
 unsigned
 cpu_of(unsigned lcore)
 {
-	rte_cpuset_t cpuset = rte_lcore_cpuset(lcore);
-	unsigned cpu = 0;
-
-	while (!CPU_ISSET(cpu, &cpuset))
-		cpu++;
-	return cpu;
+	return (unsigned)nuca_first_cpu(rte_lcore_cpuset(lcore));
 }
 
 void

@@ -30,3 +30,5 @@ shared_module('fill_ops_table', 'fill_ops_table.c', dependencies: dpdk)
 foreach name : ['pretend_nic', 'rx_observer']
   shared_module(name, name + '.c', dependencies: [dpdk, dependency('dl')])
 endforeach
+shared_module('count_at_free', 'count_at_free.c', dependencies: [dpdk, dependency('dl')],
+  override_options: 'b_sanitize=none')

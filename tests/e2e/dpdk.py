@@ -8,6 +8,9 @@ import pytest
 
 from testpmd import hugepages_free
 
+# DPDK's own choice is taken under ASan, and it then picks one that a secondary may have in use.
+BASE_ADDRESS = "--base-virtaddr=0x200000000000"
+
 
 def needs_root():
     if os.geteuid() != 0:

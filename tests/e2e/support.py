@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Where the built programs are, and how the end-to-end tests run them."""
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -10,6 +11,12 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NUCA_TEST_BUILD", SOURCE / "build")).resolve()
 NUCASLICE = BUILD / "apps/nucaslice/nucaslice"
 PLUGIN = BUILD / "drivers/mempool/nucaslice/librte_mempool_nucaslice.so"
+OPTIONS = {option["name"]: option["value"] for option in
+           json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())}
+HAS_ASAN = "address" in OPTIONS["b_sanitize"]
+
+preloads = pytest.mark.skipif(
+    HAS_ASAN, reason="AddressSanitizer must be the first library that a program loads")
 
 
 def run(*command, env=None, status=0, timeout=300, **options):

@@ -12,13 +12,8 @@ import pytest
 
 from apps import linked_libraries
 from dpdk import steering
-from support import BUILD, NUCASLICE, PLUGIN, run
+from support import NUCASLICE, PLUGIN, preloads, run
 from testpmd import lcore_option, memory_options
-
-OPTIONS = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
-preloads = pytest.mark.skipif(
-    any(option["name"] == "b_sanitize" and "address" in option["value"] for option in OPTIONS),
-    reason="AddressSanitizer must be the first library that a program loads")
 
 PATTERN = ["--pattern", "rate: (.*)pps"]
 BRIEF = ["--rounds", 2, "--warm-up", 0, "--time", 0.05]

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from dpdk import steering
-from support import BUILD, PLUGIN, SOURCE, run
+from support import BUILD, OPTIONS, PLUGIN, SOURCE, run
 from testpmd import lcore_option
 
 RELEASED = SOURCE / "tests/compat/1.0.0"
@@ -26,8 +26,7 @@ def dpdk_flags(*kinds):
 
 def sanitizer_flags():
     """A sanitized library loads only into a program that has the same sanitizers."""
-    value = next(option["value"] for option in introspect("buildoptions")
-                 if option["name"] == "b_sanitize")
+    value = OPTIONS["b_sanitize"]
     names = value if isinstance(value, str) else ",".join(value)
     return [] if names in ["", "none"] else [f"-fsanitize={names}"]
 

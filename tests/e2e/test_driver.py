@@ -121,6 +121,15 @@ def bench_pool(*options, **more):
                env={"ASAN_OPTIONS": "detect_leaks=0"}, **more)
 
 
+def test_bench_pool_times_the_counters_off_and_on():
+    document = json.loads(bench_pool("--counters", "--scenario=pipeline", "--mbufs=8191",
+                                     "--json").stdout)
+    times = medians(document)["pipeline"]
+    assert list(times) == ["off", "on", "off again"] and min(times.values()) > 0
+    assert "In pipeline, over 400 rounds" in document["notes"][-1]
+    assert "--subjects" in bench_pool("--counters", "--subjects=stack", status=2).stderr
+
+
 @pytest.mark.parametrize("raw", [[], ["--raw"]])
 def test_bench_pool_runs_every_scenario_in_another_shape(raw):
     document = json.loads(bench_pool("--subjects=ring_mt_hts,nucaslice", "--mbufs=8191", "--json",

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from flows import FLOW, L2FWD
-from support import NUCASLICE, PLUGIN, SOURCE, run
-from test_run import preloads
+from support import NUCASLICE, PLUGIN, SOURCE, preloads, run
 from testpmd import Testpmd, lcore_option, load_plugin, memory_options
 
 

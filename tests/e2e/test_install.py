@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What `meson install` leaves, used from a temporary folder as other projects would use it."""
-import json
 import re
 import shlex
 
@@ -9,7 +8,7 @@ import pytest
 import captures as c
 from dpdk import steering
 from firewall import INSIDE, OUTSIDE, filtered
-from support import BUILD, SOURCE, run
+from support import BUILD, OPTIONS, SOURCE, run
 from testpmd import lcore_option
 
 PROGRAMS = ["nucaslice", "nucaslice-flow", "nucaslice-l2fwd"]
@@ -53,11 +52,9 @@ class Installation:
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    listed = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
-    options = {option["name"]: option["value"] for option in listed}
-    if options["b_sanitize"] not in ["none", []]:
+    if OPTIONS["b_sanitize"] not in ["none", []]:
         pytest.skip("a sanitized library cannot be linked by plain programs")
-    installation = Installation(tmp_path_factory.mktemp("root"), options)
+    installation = Installation(tmp_path_factory.mktemp("root"), OPTIONS)
     # `ninja uninstall` goes by this log, so that of a real installation has to survive.
     log = BUILD / "meson-logs/install-log.txt"
     if log.exists():

@@ -11,19 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, NUCASLICE, PLUGIN, SOURCE, run
+from support import BUILD, HAS_ASAN, NUCASLICE, OPTIONS, PLUGIN, SOURCE, preloads, run
 
 SHIM = BUILD / "lib/preload/libnucaslice-preload.so"
 DEFAULT_OPS = PLUGIN.with_name("libnucaslice-default-ops.so")
 MALLOC_USER = BUILD / "tests/unit/arena/malloc_user"
 MALLOC_LOAD = BUILD / "tests/unit/arena/malloc_load"
 MISUSE = BUILD / "tests/unit/arena/arena_misuse"
-OPTIONS = {option["name"]: option["value"] for option in
-           json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())}
-HAS_ASAN = "address" in OPTIONS["b_sanitize"]
 HAS_CHECKS = OPTIONS["checks"] or OPTIONS["optimization"] == "0"
-
-preloads = pytest.mark.skipif(HAS_ASAN, reason="AddressSanitizer must be the first allocator")
 
 
 def need(program):

@@ -9,13 +9,11 @@ import time
 
 import pytest
 
-from dpdk import needs_hugepages, steering, with_hugetlbfs
+from dpdk import BASE_ADDRESS, needs_hugepages, steering, with_hugetlbfs
 from support import BUILD
 
 OBJECTS = int(os.environ.get("NUCA_SOAK_OBJECTS", 12_000_000))
 PROCESSES = 3
-# DPDK's own choice is taken under ASan, and it then picks one that a secondary may have in use.
-BASE_ADDRESS = "--base-virtaddr=0x200000000000"
 
 
 @pytest.fixture(params=["steered", "unsteered"])

@@ -9,10 +9,8 @@ import subprocess
 import pytest
 
 from apps import Program, env_prefix, linked_libraries, needs_program
-from dpdk import needs_hugepages, needs_root, steering, with_hugetlbfs
-from support import BUILD, NUCASLICE, PLUGIN, SOURCE, run
-from test_run import preloads
-from test_soak import BASE_ADDRESS
+from dpdk import BASE_ADDRESS, needs_hugepages, needs_root, steering, with_hugetlbfs
+from support import BUILD, NUCASLICE, PLUGIN, SOURCE, preloads, run
 from testpmd import Testpmd, lcore_option, load_plugin, memory_options
 
 BUGGY = BUILD / "tests/dpdk/buggy"
@@ -203,13 +201,26 @@ def test_testpmd_is_clean(track, mode):
 
 
 def test_dpdks_mbuf_suite_has_no_false_faults(tmp_path):
+    """Three of its cases do leak: test_failing_mbuf_sanity_check() keeps its good mbuf,
+    test_nb_segs_and_next_reset() its last three, and create_packet() drops an empty segment. So the
+    reports must equal what DPDK itself counts in use, on its own driver, as each pool is freed."""
     if not shutil.which("dpdk-test") or len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs dpdk-test and two CPUs")
-    result = run(*command(memory=memory_options(512), program="dpdk-test")[:-1], input="",
-                 errors="replace", env={"DPDK_TEST": "mbuf_autotest", "NUCASLICE_TRACK": "on",
-                                        "RUNTIME_DIRECTORY": str(tmp_path)})
-    log = result.stdout + result.stderr
-    assert "Test OK" in log and ": tracking" in log
-    # It empties its pools on purpose, and a few of its cases keep the mbufs that they took.
+
+    def suite(*words, **env):
+        result = run(*words, input="", errors="replace",
+                     env={"DPDK_TEST": "mbuf_autotest", "RUNTIME_DIRECTORY": str(tmp_path), **env})
+        assert "Test OK" in result.stdout
+        return result.stdout + result.stderr
+
+    counter = BUILD / "tests/dpdk/libcount_at_free.so"
+    stock = suite("dpdk-test", "--no-pci", lcore_option(), *memory_options(512),
+                  LD_LIBRARY_PATH=str(counter.parent), LD_PRELOAD=counter.name)
+    in_use = dict(re.findall(r"pool (\S+) is freed with (\d+) in use", stock))
+    log = suite(*command(memory=memory_options(512), program="dpdk-test")[:-1],
+                NUCASLICE_TRACK="on")
+    assert set(re.findall(r"pool (\S+): tracking", log)) == set(in_use) != set()
+    assert dict(re.findall(r"pool (\S+): (\d+) objects? never freed", log)) \
+        == {pool: count for pool, count in in_use.items() if count != "0"}
+    # It also empties its pools on purpose.
     assert not [line for line in REPORT.findall(log) if not re.search("exhausted|never", line)]
-    assert all(int(count) <= 3 for count in re.findall(r"(\d+) objects? never freed", log))

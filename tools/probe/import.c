@@ -65,14 +65,9 @@ take_word(struct scanner *scanner, const char *what)
 static int
 take_number(struct scanner *scanner, const char *what, unsigned min, unsigned max, unsigned *out)
 {
-	uint64_t value = 0;
-
 	if (take_word(scanner, what) < 0)
 		return -EINVAL;
-	if (nuca_parse_uint(what, scanner->word, min, max, &value) < 0)
-		return blame(scanner);
-	*out = (unsigned)value;
-	return 0;
+	return nuca_parse_unsigned(what, scanner->word, min, max, out) < 0 ? blame(scanner) : 0;
 }
 
 /* Reads one line of masks. */

@@ -21,17 +21,6 @@ parse_timeout(const char *what, const char *text, uint64_t *ns)
 }
 
 static int
-parse_count(const char *what, const char *text, uint32_t max, uint32_t *count)
-{
-	uint64_t number;
-
-	if (nuca_parse_uint(what, text, 1, max, &number) < 0)
-		return -EINVAL;
-	*count = (uint32_t)number;
-	return 0;
-}
-
-static int
 parse_format(const char *text, enum flow_format *format)
 {
 	static const char *const names[] = {"table", "csv", "json", "ipfix", "jsonl"};
@@ -44,8 +33,6 @@ parse_format(const char *text, enum flow_format *format)
 static int
 set_for_output(struct flow_options *options, int option, const char *value)
 {
-	uint64_t domain;
-
 	switch (option) {
 	case FLOW_OPTION_FORMAT:
 		return parse_format(value, &options->format);
@@ -56,19 +43,18 @@ set_for_output(struct flow_options *options, int option, const char *value)
 		options->readable = true;
 		return 0;
 	case FLOW_OPTION_ROTATE:
-		return parse_count("--rotate", value, MAX_ROTATE_S, &options->rotate_s);
+		return nuca_parse_unsigned("--rotate", value, 1, MAX_ROTATE_S, &options->rotate_s);
 	case FLOW_OPTION_EXPORT:
 		if (options->collector_count == FLOW_MAX_COLLECTORS)
 			return nuca_fail(E2BIG, "--export: at most %u collectors",
 					 FLOW_MAX_COLLECTORS);
 		return collector_parse(value, &options->collectors[options->collector_count++]);
 	case FLOW_OPTION_EXPORT_RATE:
-		return parse_count("--export-rate", value, UINT32_MAX, &options->export_rate);
+		return nuca_parse_unsigned("--export-rate", value, 1, UINT32_MAX,
+					   &options->export_rate);
 	default:
-		if (nuca_parse_uint("--export-domain", value, 0, UINT32_MAX, &domain) < 0)
-			return -EINVAL;
-		options->domain = (uint32_t)domain;
-		return 0;
+		return nuca_parse_unsigned("--export-domain", value, 0, UINT32_MAX,
+					   &options->domain);
 	}
 }
 
@@ -86,7 +72,7 @@ set(struct flow_options *options, int option, const char *value)
 		/* An active timeout would cut a long flow into records that are ranked apart. */
 		if (table->active_ns == 0)
 			table->active_ns = NUCA_FLOW_NEVER;
-		return parse_count("--top", value, MAX_TOP, &options->top);
+		return nuca_parse_unsigned("--top", value, 1, MAX_TOP, &options->top);
 	case FLOW_OPTION_BY:
 		choice = nuca_parse_choice("--by", value, measures, NUCA_COUNT(measures));
 		options->top_by_packets = choice == 1;
@@ -96,10 +82,11 @@ set(struct flow_options *options, int option, const char *value)
 	case FLOW_OPTION_ACTIVE:
 		return parse_timeout("--active", value, &table->active_ns);
 	case FLOW_OPTION_MAX_FLOWS:
-		return parse_count("--max-flows", value, NUCA_FLOW_MAX_LIMIT, &table->max_flows);
+		return nuca_parse_unsigned("--max-flows", value, 1, NUCA_FLOW_MAX_LIMIT,
+					   &table->max_flows);
 	case FLOW_OPTION_EXPECT:
-		return parse_count("--expect-flows", value, NUCA_FLOW_MAX_LIMIT,
-				   &table->expected_flows);
+		return nuca_parse_unsigned("--expect-flows", value, 1, NUCA_FLOW_MAX_LIMIT,
+					   &table->expected_flows);
 	case FLOW_OPTION_NO_VLAN:
 		table->ignore_vlan = true;
 		return 0;

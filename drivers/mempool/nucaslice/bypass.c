@@ -49,15 +49,21 @@ nuca_bypass_prepare_switch(struct rte_mempool *mp)
 	return 0;
 }
 
+static void
+bypass_all_caches(struct rte_mempool *mp)
+{
+	for (unsigned lcore = 0; lcore < RTE_MAX_LCORE; lcore++) {
+		flush_cache(mp->pool_data, &mp->local_cache[lcore]);
+		resize(&mp->local_cache[lcore], 0, 0);
+	}
+}
+
 void
 nuca_bypass_for_good(struct rte_mempool *mp)
 {
 	struct nuca_pool *pool = mp->pool_data;
 
-	for (unsigned lcore = 0; lcore < RTE_MAX_LCORE; lcore++) {
-		flush_cache(pool, &mp->local_cache[lcore]);
-		resize(&mp->local_cache[lcore], 0, 0);
-	}
+	bypass_all_caches(mp);
 	pool->converges = false;
 }
 
@@ -71,7 +77,7 @@ nuca_bypass_start(struct rte_mempool *mp)
 		return -ENOMEM;
 	pool->cache_size = mp->local_cache->size;
 	pool->cache_threshold = threshold != NULL ? *threshold : 0;
-	nuca_bypass_for_good(mp);
+	bypass_all_caches(mp);
 	pool->converges = true;
 	return 0;
 }
@@ -103,7 +109,7 @@ wanted_state(const struct nuca_pool *pool, const struct nuca_cache_control *cont
 		return NUCA_CACHE_BYPASSED;
 	if (control->state != NUCA_CACHE_BYPASSED)
 		return control->state;
-	/* An lcore that is not pinned may just have moved to a CPU that has made no call yet. */
+	/* A tracked put that was ignored never reached the backend, so the CPU may be new to it. */
 	traffic = local != NULL ? NUCA_READ_ONCE(local->traffic) : NUCA_TRAFFIC_CONVERGING;
 	if (traffic == NUCA_TRAFFIC_CONVERGING)
 		return NUCA_CACHE_BYPASSED;

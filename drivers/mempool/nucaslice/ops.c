@@ -26,47 +26,58 @@ has_joined(void)
 	return likely(NUCA_READ_ONCE(nuca_lock_token) != 0);
 }
 
+/* A pool with a queue has no use for the CPU. */
+static inline unsigned
+current_cpu(const struct nuca_pool *pool)
+{
+	return pool->backend != NULL ? nuca_backend_cpu(pool->backend) : 0;
+}
+
 static inline void
-converge(struct rte_mempool *mp, const void *table)
+converge(struct rte_mempool *mp, unsigned cpu, const void *table)
 {
 	const struct nuca_pool *pool = mp->pool_data;
 
 	if (pool->converges && pool->backend != NULL)
-		nuca_bypass_update(mp, nuca_backend_cpu(pool->backend), table);
+		nuca_bypass_update(mp, cpu, table);
 }
 
+/* A put to any pool: also one that is tracked, converges, has a queue or is new to this process. */
 static __rte_noinline int
-enqueue_with_care(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
+enqueue_general(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
 {
 	struct nuca_pool *pool = mp->pool_data;
+	unsigned cpu;
 
 	if (!nuca_pool_is_this_release(pool))
 		return nuca_pool_refuse(mp);
 	if (!has_joined())
 		nuca_pool_join();
+	cpu = current_cpu(pool);
 	if (unlikely(NUCA_READ_ONCE(pool->window) != 0))
 		nuca_track_put(mp, objects, count, caller);
 	else if (pool->backend != NULL)
-		nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), objects, count);
+		nuca_backend_put(pool->backend, cpu, objects, count);
 	else
 		nuca_queue_put(pool->queue, objects, count);
-	converge(mp, objects);
+	converge(mp, cpu, objects);
 	return 0;
 }
 
 /* Any get that the CPU's stack cannot serve. Only these can fail, or reach a peak worth noting. */
 static __rte_noinline int
-dequeue_slowly(struct rte_mempool *mp, void **objects, unsigned count)
+dequeue_slowly(struct rte_mempool *mp, unsigned cpu, void **objects, unsigned count)
 {
 	const struct nuca_pool *pool = mp->pool_data;
 	struct nuca_backend *backend = pool->backend;
-	unsigned cpu = backend != NULL ? nuca_backend_cpu(backend) : 0;
 	int status;
 
 	do
 		status = backend != NULL ? nuca_backend_get_slowly(backend, cpu, objects, count)
 					 : nuca_queue_get(pool->queue, objects, count);
 	while (status < 0 && pool->caches != NULL && nuca_bypass_release_hidden(mp, objects));
+	if (unlikely(pool->uncounted))
+		return status;
 	if (unlikely(status < 0)) {
 		nuca_count_failure(mp, objects, count);
 		return status;
@@ -77,32 +88,27 @@ dequeue_slowly(struct rte_mempool *mp, void **objects, unsigned count)
 	return 0;
 }
 
-static __rte_always_inline int
-dequeue_from_backend(struct rte_mempool *mp, struct nuca_backend *backend, void **objects,
-		     unsigned count)
-{
-	if (nuca_backend_pop(backend, nuca_backend_cpu(backend), objects, count))
-		return 0;
-	return dequeue_slowly(mp, objects, count);
-}
-
+/* A get from any pool, as enqueue_general(). */
 static __rte_noinline int
-dequeue_with_care(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
+dequeue_general(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 {
 	const struct nuca_pool *pool = mp->pool_data;
-	int status;
+	unsigned cpu;
 
 	if (!nuca_pool_is_this_release(pool))
 		return nuca_pool_refuse(mp);
 	if (!has_joined())
 		nuca_pool_join();
-	status = pool->backend != NULL ? dequeue_from_backend(mp, pool->backend, objects, count)
-				       : dequeue_slowly(mp, objects, count);
-	if (status < 0)
-		return status;
+	cpu = current_cpu(pool);
+	if (pool->backend == NULL || !nuca_backend_pop(pool->backend, cpu, objects, count)) {
+		int status = dequeue_slowly(mp, cpu, objects, count);
+
+		if (status < 0)
+			return status;
+	}
 	if (unlikely(NUCA_READ_ONCE(pool->window) != 0))
 		nuca_track_get(mp, objects, count, caller);
-	converge(mp, objects);
+	converge(mp, cpu, objects);
 	return 0;
 }
 
@@ -118,7 +124,7 @@ pool_enqueue(struct rte_mempool *mp, void *const *objects, unsigned count)
 	const struct nuca_pool *pool = mp->pool_data;
 
 	if (!is_plain(pool))
-		return enqueue_with_care(mp, objects, count, __builtin_return_address(0));
+		return enqueue_general(mp, objects, count, __builtin_return_address(0));
 	nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), objects, count);
 	return 0;
 }
@@ -127,10 +133,14 @@ static int
 pool_dequeue(struct rte_mempool *mp, void **objects, unsigned count)
 {
 	const struct nuca_pool *pool = mp->pool_data;
+	unsigned cpu;
 
 	if (!is_plain(pool))
-		return dequeue_with_care(mp, objects, count, __builtin_return_address(0));
-	return dequeue_from_backend(mp, pool->backend, objects, count);
+		return dequeue_general(mp, objects, count, __builtin_return_address(0));
+	cpu = nuca_backend_cpu(pool->backend);
+	if (nuca_backend_pop(pool->backend, cpu, objects, count))
+		return 0;
+	return dequeue_slowly(mp, cpu, objects, count);
 }
 
 static unsigned

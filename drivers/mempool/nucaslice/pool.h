@@ -45,6 +45,7 @@ struct nuca_pool {
 	bool plain;	/* a call needs the backend and nothing else */
 	bool converges; /* an lcore gets its cache back when it is at home: see bypass.h */
 	bool closing;	/* DPDK is taking the objects back, to free the pool */
+	bool uncounted; /* only in `bench pool --counters`, to show what counting costs */
 	uint8_t track;	/* enum nuca_track */
 	uint8_t window; /* calls are tracked while this is not 0: see track/track.h */
 	struct nuca_pool_marks *marks; /* `own_marks`, except in a test that protects the rest */

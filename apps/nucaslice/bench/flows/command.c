@@ -31,7 +31,6 @@ take_option(void *context, int option, char *value)
 {
 	static const char *const parts[] = {"table", "state", "placement", "forwarder"};
 	struct flows_plan *plan = context;
-	uint64_t batches;
 	int part;
 
 	switch (option) {
@@ -45,10 +44,7 @@ take_option(void *context, int option, char *value)
 	case 'M':
 		return parse_flows("--max", value, &plan->max_flows);
 	case 'b':
-		if (nuca_parse_uint("--batches", value, 1, MAX_BATCHES, &batches) < 0)
-			return cli_bad_usage("%s", nuca_last_error());
-		plan->batches = (unsigned)batches;
-		return 0;
+		return nuca_parse_unsigned("--batches", value, 1, MAX_BATCHES, &plan->batches);
 	default:
 		plan->rounds = 2;
 		plan->batches = 1;

@@ -7,6 +7,7 @@
 #include <rte_eal.h>
 
 #include "bench/bench.h"
+#include "bench/pool/counters.h"
 #include "bench/pool/pools.h"
 #include "util/text.h"
 
@@ -47,6 +48,7 @@ struct bench {
 	unsigned scenarios, batches;
 	struct pool_subject chosen[POOLS_AT_ONCE]; /* by --subjects, in place of the two groups */
 	unsigned chosen_count;
+	bool counters;
 	struct pool_distances distances;
 	struct results *results;
 };
@@ -206,6 +208,16 @@ run_scenario(struct bench *bench, const struct pool_scenario *scenario)
 }
 
 static int
+run_counters(struct bench *bench, const struct pool_scenario *scenario)
+{
+	struct groups groups = {0};
+	struct pool_comparison *only = new_group(bench, scenario, &groups);
+
+	only->subjects[only->count++] = &ours[0];
+	return pools_compare_counting(only, bench->results);
+}
+
+static int
 note_method(struct bench *bench)
 {
 	const struct pool_shape *shape = &bench->shape;
@@ -215,13 +227,16 @@ note_method(struct bench *bench)
 	if (pool == NULL || nuca_mempool_stats(pool, NUCA_ALL_CPUS, &stats) < 0)
 		return -errno;
 	rte_mempool_free(pool);
-	results_note(bench->results,
-		     "%u mbufs in %s, with private areas of %u bytes; rings of %u; cache %u; %s "
-		     "bursts of %d. The first speed-up is against the best stock driver. "
-		     "`nucaslice again` shows the noise.",
-		     shape->mbufs, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages",
-		     shape->private_size, shape->ring, shape->cache,
-		     shape->raw ? "raw" : "rte_pktmbuf", POOL_BURST);
+	results_note(
+		bench->results,
+		"%u mbufs in %s, with private areas of %u bytes; rings of %u; cache %u; %s "
+		"bursts of %d. %s shows the noise.",
+		shape->mbufs, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages",
+		shape->private_size, shape->ring, shape->cache, shape->raw ? "raw" : "rte_pktmbuf",
+		POOL_BURST,
+		bench->counters
+			? "One pool takes turns with its counters off and on. `off again`"
+			: "The first speed-up is against the best stock driver. `nucaslice again`");
 	if (stats.steering)
 		results_note(bench->results, "`nucaslice` steers: policy %s, layout %s, %s.",
 			     nuca_policy_name(stats.policy), nuca_layout_name(stats.layout),
@@ -260,15 +275,16 @@ measure(struct bench *bench)
 	status = note_method(bench);
 	for (unsigned i = 0; i < POOL_SCENARIOS && status == 0; i++)
 		if (bench->scenarios >> i & 1)
-			status = run_scenario(bench, &pool_scenarios[i]);
-	note_distances(bench);
+			status = (bench->counters ? run_counters
+						  : run_scenario)(bench, &pool_scenarios[i]);
+	if (!bench->counters)
+		note_distances(bench);
 	cli_clear_progress();
 	rte_eal_cleanup();
 	return status;
 }
 
-/* A name that is one of our policies or handoffs, `nucaslice` or `again` is ours. Any other names
- * stock ops. */
+/* Our policies and handoffs, `nucaslice` and `again` name our pools. Other names are of ops. */
 static int
 parse_subjects(struct bench *bench, char *list)
 {
@@ -300,17 +316,6 @@ parse_scenarios(struct bench *bench, const char *list)
 }
 
 static int
-parse_number(const char *option, const char *text, unsigned min, unsigned max, unsigned *field)
-{
-	uint64_t number;
-	int status = nuca_parse_uint(option, text, min, max, &number);
-
-	if (status == 0)
-		*field = (unsigned)number;
-	return status;
-}
-
-static int
 take_option(void *context, int option, char *value)
 {
 	struct bench *bench = context;
@@ -322,15 +327,21 @@ take_option(void *context, int option, char *value)
 	case 'S':
 		return parse_subjects(bench, value);
 	case 'b':
-		return parse_number("--batches", value, 1, 1000, &bench->batches);
+		return nuca_parse_unsigned("--batches", value, 1, 1000, &bench->batches);
 	case 'm':
-		return parse_number("--mbufs", value, 1, MAX_MBUFS, &shape->mbufs);
+		return nuca_parse_unsigned("--mbufs", value, 1, MAX_MBUFS, &shape->mbufs);
 	case 'R':
-		return parse_number("--ring", value, POOL_BURST, POOL_MAX_RING, &shape->ring);
+		return nuca_parse_unsigned("--ring", value, POOL_BURST, POOL_MAX_RING,
+					   &shape->ring);
 	case 'c':
-		return parse_number("--cache", value, 0, RTE_MEMPOOL_CACHE_MAX_SIZE, &shape->cache);
+		return nuca_parse_unsigned("--cache", value, 0, RTE_MEMPOOL_CACHE_MAX_SIZE,
+					   &shape->cache);
 	case 'p':
-		return parse_number("--private", value, 0, MAX_PRIVATE_SIZE, &shape->private_size);
+		return nuca_parse_unsigned("--private", value, 0, MAX_PRIVATE_SIZE,
+					   &shape->private_size);
+	case 'C':
+		bench->counters = true;
+		return 0;
 	default:
 		shape->raw = true;
 		return 0;
@@ -368,6 +379,7 @@ run(int argc, char **argv)
 		{"cache", required_argument, NULL, 'c'},
 		{"private", required_argument, NULL, 'p'},
 		{"raw", no_argument, NULL, 'r'},
+		{"counters", no_argument, NULL, 'C'},
 		CLI_OPTION_JSON,
 		{0},
 	};
@@ -380,7 +392,11 @@ run(int argc, char **argv)
 
 	if (cli_parse(argc, argv, &syntax, &bench) < 0 || check_shape(&bench) < 0)
 		return CLI_BAD_USAGE;
-	bench.results = results_create(bench.shape.raw ? "pool-raw" : "pool");
+	if (bench.counters && bench.chosen_count > 0)
+		return cli_bad_usage("--counters times one pool, so it cannot go with --subjects");
+	bench.results = results_create(bench.counters	 ? "counters"
+				       : bench.shape.raw ? "pool-raw"
+							 : "pool");
 	return bench_finish(bench.results, measure(&bench));
 }
 
@@ -402,6 +418,7 @@ static const struct cli_command bench_pool = {
 		"  --subjects LIST  only these pools, against the first: up to six of nucaslice, again,\n"
 		"                   closest-one, spread, farthest, hot, cool, flush, fifo, tracked,\n"
 		"                   sampled and the names of other drivers\n"
+		"  --counters       instead, time the driver's pool with its counters off and on\n"
 		"  --batches N      how often to make new pools, for 8 rounds each (default 6)\n"
 		"  --json           print JSON\n",
 	.run = run,

@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cli_sources += files('command.c', 'create.c', 'layout.c', 'loops.c', 'pools.c', 'scenario.c')
+cli_sources += files('command.c', 'counters.c', 'create.c', 'layout.c', 'loops.c', 'pools.c',
+                     'scenario.c')

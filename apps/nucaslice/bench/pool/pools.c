@@ -83,9 +83,12 @@ static int
 set_up(void *context, unsigned subject)
 {
 	struct pool_comparison *comparison = context;
-	struct rte_mempool *pool = pools_make(comparison->subjects[subject], comparison->settings,
-					      comparison->shape, comparison->scenario->uncached);
+	struct rte_mempool *pool;
 
+	if (subject >= comparison->count)
+		return 0;
+	pool = pools_make(comparison->subjects[subject], comparison->settings, comparison->shape,
+			  comparison->scenario->uncached);
 	if (pool == NULL)
 		return -errno;
 	return pool_traffic_start(&comparison->traffic[subject], comparison->scenario,
@@ -153,20 +156,20 @@ tear_down(void *context, int status)
 	return status;
 }
 
+const struct nuca_batch_ops pools_batch_ops = {
+	.begin = begin,
+	.set_up = set_up,
+	.ready = settle,
+	.classify = classify,
+	.trial = run_trial,
+	.tear_down = tear_down,
+};
+
 int
 pools_compare(struct pool_comparison *comparison)
 {
-	static const struct nuca_batch_ops ops = {
-		.begin = begin,
-		.set_up = set_up,
-		.ready = settle,
-		.classify = classify,
-		.trial = run_trial,
-		.tear_down = tear_down,
-	};
-
 	comparison->result = (struct nuca_comparison){
-		.ops = &ops,
+		.ops = &pools_batch_ops,
 		.context = comparison,
 		.subjects = comparison->count,
 		.max_batches = comparison->batches,

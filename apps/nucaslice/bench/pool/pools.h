@@ -48,6 +48,9 @@ struct rte_mempool *pools_make(const struct pool_subject *subject,
 			       const struct nuca_settings *settings, const struct pool_shape *shape,
 			       bool uncached);
 
+/* The steps of a batch, for a pool_comparison. Subjects beyond its `count` get no pool. */
+extern const struct nuca_batch_ops pools_batch_ops;
+
 int pools_compare(struct pool_comparison *comparison);
 
 #endif

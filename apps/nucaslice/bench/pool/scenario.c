@@ -134,17 +134,6 @@ run_thread(void *argument)
 }
 
 static int
-cpu_of(unsigned lcore)
-{
-	rte_cpuset_t cpuset = rte_lcore_cpuset(lcore);
-	int cpu = 0;
-
-	while (!CPU_ISSET(cpu, &cpuset))
-		cpu++;
-	return cpu;
-}
-
-static int
 run_threads(struct trial *trial, unsigned count)
 {
 	pthread_t threads[MAX_THREADS];
@@ -155,8 +144,10 @@ run_threads(struct trial *trial, unsigned count)
 	trial->start = rte_get_timer_cycles();
 	/* The other CPU's come first, because this thread competes with those on its own. */
 	while (started < count && status == 0) {
-		status = nuca_start_pinned(&threads[started], cpu_of(started < count / 2),
-					   run_thread, &trial->threads[started]);
+		int cpu = nuca_first_cpu(rte_lcore_cpuset(started < count / 2));
+
+		status = nuca_start_pinned(&threads[started], cpu, run_thread,
+					   &trial->threads[started]);
 		started += status == 0;
 	}
 	while (started > 0)
