@@ -59,13 +59,16 @@ a_peak_is_kept_though_nobody_looked(void **state UNUSED)
 static void
 only_a_get_that_the_program_sees_fail_is_exhaustion(void **state UNUSED)
 {
-	for (unsigned kind = 0; kind < 4; kind++) {
-		struct rte_mempool *pool = pool_of_kind(kind, CACHE);
+	/* The cache's size decides how many objects are left when the first refill fails. */
+	static const unsigned caches[] = {CACHE, 50, 250};
+
+	for (unsigned i = 0; i < 4 * NUCA_COUNT(caches); i++) {
+		struct rte_mempool *pool = pool_of_kind(i % 4, caches[i / 4]);
 
 		take_singly(pool, MBUFS);
 		assert_int_equal(counters_of(pool).failed_gets, 0);
 		assert_null(strstr(last_message(), "exhausted"));
-		for (unsigned i = 0; i < 5; i++)
+		for (unsigned tries = 0; tries < 5; tries++)
 			assert_null(rte_pktmbuf_alloc(pool));
 		assert_int_equal(counters_of(pool).failed_gets, 5);
 		assert_int_equal(counters_of(pool).peak_in_use, MBUFS);

@@ -6,10 +6,15 @@ import subprocess
 
 import pytest
 
+from support import run
 from testpmd import hugepages_free
 
 # DPDK's own choice is taken under ASan, and it then picks one that a secondary may have in use.
 BASE_ADDRESS = "--base-virtaddr=0x200000000000"
+
+
+def dpdk_release():
+    return tuple(map(int, run("pkg-config", "--modversion", "libdpdk").stdout.split(".")[:2]))
 
 
 def needs_root():

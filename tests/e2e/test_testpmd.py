@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dpdk import steering
+from dpdk import dpdk_release, steering
 from support import PLUGIN
 from testpmd import Testpmd
 
@@ -36,8 +36,10 @@ def test_forwards_a_capture_byte_for_byte(layout, tmp_path):
     source.write_bytes(PCAP_HEADER + b"".join(
         struct.pack("<IIII", 1, 0, len(frame), len(frame)) + frame for frame in frames))
     env = {**steering(tmp_path), "NUCASLICE_LAYOUT": "carved"} if layout == "carved" else {}
+    # Older pcap PMDs chain mbufs unasked, and refuse the option.
+    scatter = ["--enable-scatter"] if dpdk_release() >= (26, 7) else []
     with Testpmd(PLUGIN, [f"net_pcap0,rx_pcap={source},tx_pcap={sink}"], env=env, mbufs=8191,
-                 options=["--no-flush-rx", "--port-topology=loop"]) as testpmd:
+                 options=["--no-flush-rx", "--port-topology=loop", *scatter]) as testpmd:
         testpmd.wait_for(lambda: testpmd.packets_sent() == len(frames))
         assert pool_of(testpmd)["steering"] == (layout == "carved")
         assert testpmd.stop() == 0

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from apps import Program, env_prefix, linked_libraries, needs_program
-from dpdk import BASE_ADDRESS, needs_hugepages, needs_root, steering, with_hugetlbfs
+from dpdk import BASE_ADDRESS, dpdk_release, needs_hugepages, needs_root, steering, with_hugetlbfs
 from support import BUILD, NUCASLICE, PLUGIN, SOURCE, preloads, run
 from testpmd import Testpmd, lcore_option, load_plugin, memory_options
 
@@ -193,7 +193,9 @@ def test_top_says_what_to_do_without_a_program_or_permission():
 @pytest.mark.parametrize("track, mode", [("on", "macswap"), ("on", "txonly"), ("sampled", "io")])
 def test_testpmd_is_clean(track, mode):
     needs_program("dpdk-testpmd")
-    with Testpmd(PLUGIN, ["net_null0,copy=1", "net_null1"], env={"NUCASLICE_TRACK": track},
+    # In 26.07, a null device that copies does leak every packet that it sends.
+    copy = int(dpdk_release() != (26, 7))
+    with Testpmd(PLUGIN, [f"net_null0,copy={copy}", "net_null1"], env={"NUCASLICE_TRACK": track},
                  options=[f"--forward-mode={mode}", "--txpkts=64,64"], mbufs=8191) as testpmd:
         testpmd.wait_for(lambda: testpmd.packets_sent() > (2e7 if track == "sampled" else 5e5))
         testpmd.stop()

@@ -110,21 +110,45 @@ is_lcore_cache(const struct rte_mempool *mp, unsigned lcore, void *const *table)
 	       (pool->caches != NULL && nuca_cache_contains(&pool->empty_caches[lcore], table));
 }
 
-/*
- * DPDK follows a refill that fails with a smaller get, and only that one decides. But some vector
- * PMDs refill the cache themselves and have no second try, which shows as two failures in a row.
- */
-static bool
-reaches_the_program(const struct rte_mempool *mp, void *const *table, unsigned count)
+/* Never 0. With a backend, it changes with every get that succeeds on the CPU. */
+static uint32_t
+progress_of(const struct nuca_pool *pool, unsigned cpu)
+{
+	const struct nuca_local *local =
+		pool->backend != NULL ? NUCA_READ_ONCE(pool->backend->local_of[cpu]) : NULL;
+
+	return 1 +
+	       (local != NULL ? (uint32_t)(NUCA_READ_ONCE(local->totals.gets) % UINT32_MAX) : 0);
+}
+
+void
+nuca_count_queue_get(const struct rte_mempool *mp)
 {
 	struct nuca_pool_marks *marks = ((struct nuca_pool *)mp->pool_data)->marks;
 	unsigned lcore = rte_lcore_id();
+
+	if (lcore < RTE_MAX_LCORE && unlikely(marks->refill_failed_at[lcore] != 0))
+		marks->refill_failed_at[lcore] = 0;
+	nuca_count_peak(mp);
+}
+
+/*
+ * DPDK follows a refill that fails with a smaller get, and only that one decides. But some vector
+ * PMDs refill the cache themselves and have no second try, which shows as two refills that fail
+ * with no get between them.
+ */
+static bool
+reaches_the_program(const struct rte_mempool *mp, unsigned cpu, void *const *table, unsigned count)
+{
+	const struct nuca_pool *pool = mp->pool_data;
+	unsigned lcore = rte_lcore_id();
 	bool refill = is_lcore_cache(mp, lcore, table), repeated = false;
+	uint32_t mark = refill ? progress_of(pool, cpu) : 0;
 
 	if (lcore < RTE_MAX_LCORE) {
-		repeated = marks->refill_failed[lcore];
-		if (repeated != refill)
-			marks->refill_failed[lcore] = refill;
+		repeated = pool->marks->refill_failed_at[lcore] == mark;
+		if (!repeated)
+			pool->marks->refill_failed_at[lcore] = mark;
 	}
 	return refill ? repeated : !is_program_cache(table, count);
 }
@@ -144,13 +168,13 @@ log_exhaustion(const struct rte_mempool *mp, unsigned count, uint64_t failures)
 }
 
 void
-nuca_count_failure(const struct rte_mempool *mp, void *const *table, unsigned count)
+nuca_count_failure(const struct rte_mempool *mp, unsigned cpu, void *const *table, unsigned count)
 {
 	const struct nuca_pool *pool = mp->pool_data;
 	struct nuca_pool_marks *marks = pool->marks;
 	uint64_t failures, quiet_until, now;
 
-	if (pool->closing || !reaches_the_program(mp, table, count))
+	if (pool->closing || !reaches_the_program(mp, cpu, table, count))
 		return;
 	failures = __atomic_add_fetch(&marks->failed_gets, 1, __ATOMIC_RELAXED);
 	quiet_until = NUCA_READ_ONCE(marks->quiet_until_ns);

@@ -12,16 +12,10 @@
 void nuca_count_peak(const struct rte_mempool *mp);
 
 /* After a get of `count` objects into `table` has failed. It may log that the pool is exhausted. */
-void nuca_count_failure(const struct rte_mempool *mp, void *const *table, unsigned count);
+void nuca_count_failure(const struct rte_mempool *mp, unsigned cpu, void *const *table,
+			unsigned count);
 
-/* After a get has succeeded, so that the next refill that fails is not taken for a repeat. */
-static inline void
-nuca_count_success(const struct nuca_pool *pool)
-{
-	unsigned lcore = rte_lcore_id();
-
-	if (lcore < RTE_MAX_LCORE && unlikely(pool->marks->refill_failed[lcore]))
-		pool->marks->refill_failed[lcore] = false;
-}
+/* After a get from a queue has succeeded. A queue has no totals by CPU that would show this. */
+void nuca_count_queue_get(const struct rte_mempool *mp);
 
 #endif

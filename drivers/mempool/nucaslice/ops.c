@@ -78,14 +78,13 @@ dequeue_slowly(struct rte_mempool *mp, unsigned cpu, void **objects, unsigned co
 	while (status < 0 && pool->caches != NULL && nuca_bypass_release_hidden(mp, objects));
 	if (unlikely(pool->uncounted))
 		return status;
-	if (unlikely(status < 0)) {
-		nuca_count_failure(mp, objects, count);
-		return status;
-	}
-	nuca_count_success(pool);
-	if (backend == NULL || nuca_backend_peak_check_due(backend, cpu))
+	if (unlikely(status < 0))
+		nuca_count_failure(mp, cpu, objects, count);
+	else if (backend == NULL)
+		nuca_count_queue_get(mp);
+	else if (nuca_backend_peak_check_due(backend, cpu))
 		nuca_count_peak(mp);
-	return 0;
+	return status;
 }
 
 /* A get from any pool, as enqueue_general(). */

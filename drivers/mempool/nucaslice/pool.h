@@ -28,8 +28,9 @@ struct nuca_pool_marks {
 	uint64_t failed_gets;
 	uint64_t quiet_until_ns; /* no exhaustion is logged before this */
 	uint32_t peak_in_use;
-	uint32_t most_taken;		   /* out of the driver, so with those in DPDK's caches */
-	bool refill_failed[RTE_MAX_LCORE]; /* in the lcore's latest call */
+	uint32_t most_taken; /* out of the driver, so with those in DPDK's caches */
+	/* By lcore: 0, or its CPU's progress if its latest failure was a refill (counters.c). */
+	uint32_t refill_failed_at[RTE_MAX_LCORE];
 } NUCA_OWN_LINES;
 
 #define NUCA_RELEASE_BYTES 8
