@@ -1,14 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
+harness = static_library('harness', 'harness.c', dependencies: [test_dep, nucaslice_dpdk_dep])
+harness_objects = harness.extract_all_objects(recursive: false)
+
 # Real DPDK programs. They take EAL options, which tests/e2e/test_driver.py gives them.
-executable('pool_tests', 'main.c', 'harness.c', 'objects.c', 'contract.c', 'homes.c', 'colors.c',
-  'threads.c', 'sizes.c', 'counters.c', include_directories: driver_internal_includes,
+executable('pool_tests', 'main.c', 'objects.c', 'contract.c', 'homes.c', 'colors.c',
+  'threads.c', 'sizes.c', 'counters.c', objects: harness_objects,
+  include_directories: driver_internal_includes,
   dependencies: [test_dep, nucaslice_dpdk_dep])
 
 # Linked statically, so that the linker can put a failing allocator, or a simulated machine, in the
 # driver's way.
 foreach name, wrapped : {'faults': 'malloc,--wrap=calloc,--wrap=rte_zmalloc_socket',
                          'follow': 'nuca_machine_host'}
-  executable('pool_' + name, name + '.c', 'harness.c',
+  executable('pool_' + name, name + '.c',
+    objects: harness_objects,
     link_whole: driver_static,
     link_with: libnucaslice.get_static_lib(),
     include_directories: driver_includes,
@@ -18,8 +23,9 @@ endforeach
 
 executable('buggy', 'buggy.c', dependencies: dpdk, override_options: 'debug=true')
 executable('pool_soak', 'soak.c', dependencies: nucaslice_dpdk_dep)
-executable('pool_races', 'races.c', 'harness.c', dependencies: [test_dep, nucaslice_dpdk_dep])
-executable('pool_prefilled', 'prefilled.c', 'harness.c',
+executable('pool_races', 'races.c', objects: harness_objects,
+  dependencies: [test_dep, nucaslice_dpdk_dep])
+executable('pool_prefilled', 'prefilled.c', objects: harness_objects,
   dependencies: [test_dep, nucaslice_dpdk_dep])
 
 executable('flow_tests', 'flows.c', dependencies: [test_dep, nucaslice_dpdk_dep])

@@ -17,6 +17,8 @@ HAS_ASAN = "address" in OPTIONS["b_sanitize"]
 
 preloads = pytest.mark.skipif(
     HAS_ASAN, reason="AddressSanitizer must be the first library that a program loads")
+slow_when_sanitized = pytest.mark.skipif(
+    HAS_ASAN, reason="slow under the sanitizers, where shorter tests run nearly the same code")
 
 
 def run(*command, env=None, status=0, timeout=300, **options):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support import NUCASLICE, run
+from support import NUCASLICE, run, slow_when_sanitized
 
 STEERING = {"closest-one", "closest-two", "closest-half", "dynamic", "farthest"}
 
@@ -16,6 +16,7 @@ def bench(*options, env=None):
     return {chart["id"]: chart for chart in document["charts"]}, " ".join(document["notes"])
 
 
+@slow_when_sanitized
 def test_every_subject_has_every_curve(tmp_path):
     profile = tmp_path / "p.json"
     profile.write_text(json.dumps({

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from dpdk import needs_hugepages, needs_root, steering
-from support import BUILD, NUCASLICE, PLUGIN, run
+from support import BUILD, NUCASLICE, PLUGIN, run, slow_when_sanitized
 from testpmd import lcore_option, load_plugin, memory_options
 
 NO_HUGE = ["--no-huge", "--no-shconf", "-m384"]
@@ -24,7 +24,8 @@ def run_eal(program, *options, tmp_path, env=None, prefix=(), **more):
                env={**(env or {}), "RUNTIME_DIRECTORY": str(tmp_path)}, **more)
 
 
-@pytest.mark.parametrize("memory", MEMORY)
+@pytest.mark.parametrize("memory", [
+    "no-huge", "iova-va", pytest.param("iova-pa", marks=slow_when_sanitized)])
 def test_properties(memory, tmp_path):
     if memory != "no-huge":
         needs_hugepages(384)
@@ -33,6 +34,7 @@ def test_properties(memory, tmp_path):
     run_eal(BUILD / "tests/dpdk/pool_tests", *MEMORY[memory], tmp_path=tmp_path)
 
 
+@slow_when_sanitized
 def test_properties_without_the_right_to_physical_addresses(tmp_path):
     needs_root()
     run_eal(BUILD / "tests/dpdk/pool_tests", *NO_HUGE, tmp_path=tmp_path,

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from support import NUCASLICE, SOURCE, run
+from support import NUCASLICE, SOURCE, run, slow_when_sanitized
 
 FORMAT_1 = SOURCE / "tests/unit/partition/plan-format-1.json"
 
@@ -152,6 +152,7 @@ def test_partitioning_removes_the_simulated_neighbours_misses():
     assert all(min(removed.values()) >= 90 for removed in charts["removed"].values())
 
 
+@slow_when_sanitized
 def test_colors_with_ways_beat_either_alone():
     misses = bench("tenants")["tenants"]
     for count in (24, 48):
