@@ -29,7 +29,8 @@ esac
 PRINTS = POOL + 'printf "\\033[1mrate: \\033[0m%s pps, lost ${r#*/}\\r\\n" "${r%/*}"'
 
 # Answers as the telemetry of a program with NICs does. Port 0 misses packets, port 1 sends few of
-# those that it receives, port 2 has its counters reset, and port 3 is not started.
+# those that it receives, port 2 has its counters reset, port 3 is not started, and port 4 stands
+# still between every other pair of readings.
 NICS = """
 import json, os, socket
 server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -39,15 +40,17 @@ server.listen()
 client, _ = server.accept()
 client.send(b'{"max_output_len": 16384}')
 ours, n = os.environ["NUCASLICE_FORCE_OPS"] == "nucaslice", 0
+readings = 2
 while request := client.recv(1024).decode():
     command, _, port = request.partition(",")
     n += 1
-    reply = {"/ethdev/list": [0, 1, 2, 3], "/ethdev/info": {"dev_started": int(port != "3")},
+    reply = {"/ethdev/list": [0, 1, 2, 3, 4], "/ethdev/info": {"dev_started": int(port != "3")},
              "/nucaslice/list": ["p"] * ours, "/nucaslice/pool": {"steering": 0}}.get(command)
     if command == "/ethdev/stats":
+        readings += 1
         reply = [{"ipackets": 90 * n, "opackets": 90 * n, "imissed": (10 if ours else 30) * n},
                  {"ipackets": 100 * n, "opackets": n, "rx_nombuf": n},
-                 {"ipackets": 1000 - n}][int(port)]
+                 {"ipackets": 1000 - n}, None, {"ipackets": readings // 2}][int(port)]
     client.send(json.dumps({command: reply}).encode())
 """
 
@@ -109,6 +112,7 @@ def test_drops_and_the_direction_come_from_the_ports_counters(tmp_path, monkeypa
     assert result["charts"][0]["title"] == "Packets received"
     assert "no free mbuf in 4 of 4 runs" in result["verdict"]
     assert "reset its ports' counters" in failure("--ports", 2, *program)
+    assert "The rate was still changing" in compare("--ports", 4, *program)["verdict"]
 
 
 @preloads
@@ -282,3 +286,19 @@ def test_no_process_outlives_a_stopped_comparison(tmp_path, stop):
             assert "2 rounds (interrupted)" in process.communicate()[0]
             assert process.returncode == 128 + stop and not daemon.exists()
     assert (tmp_path / "asked").exists()
+
+
+@preloads
+def test_a_second_interrupt_kills_a_program_that_will_not_stop(tmp_path):
+    stubborn = '''trap "touch asked" INT; trap "" TERM; echo $$ > new; mv new pid
+        while :; do sleep 0.02; done'''
+    command = [NUCASLICE, "compare", "--no-steering", "--stop-timeout", 150, *PATTERN,
+               *script(stubborn)]
+    with subprocess.Popen([str(word) for word in command], cwd=tmp_path) as process:
+        wait_until((tmp_path / "pid").exists)
+        process.send_signal(signal.SIGINT)
+        wait_until((tmp_path / "asked").exists)
+        # Those of the first second count as one.
+        wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+    assert process.returncode == 128 + signal.SIGINT
+    assert not Path("/proc", (tmp_path / "pid").read_text().strip()).exists()

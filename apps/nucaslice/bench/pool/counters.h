@@ -6,8 +6,7 @@
 #include "bench/pool/pools.h"
 #include "measure/results.h"
 
-/* Times the comparison's first subject, a pool of ours, and adds a chart and a note to `results`.
- */
+/* Times the comparison's first subject, a pool of ours, and adds the outcome to `results`. */
 int pools_compare_counting(struct pool_comparison *comparison, struct results *results);
 
 #endif
