@@ -193,8 +193,8 @@ def test_top_says_what_to_do_without_a_program_or_permission():
 @pytest.mark.parametrize("track, mode", [("on", "macswap"), ("on", "txonly"), ("sampled", "io")])
 def test_testpmd_is_clean(track, mode):
     needs_program("dpdk-testpmd")
-    # In 26.07, a null device that copies does leak every packet that it sends.
-    copy = int(dpdk_release() != (26, 7))
+    # From 25.07, a null device that copies does leak every packet that it sends.
+    copy = int(dpdk_release() < (25, 7))
     with Testpmd(PLUGIN, [f"net_null0,copy={copy}", "net_null1"], env={"NUCASLICE_TRACK": track},
                  options=[f"--forward-mode={mode}", "--txpkts=64,64"], mbufs=8191) as testpmd:
         testpmd.wait_for(lambda: testpmd.packets_sent() > (2e7 if track == "sampled" else 5e5))
