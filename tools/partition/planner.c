@@ -115,7 +115,7 @@ coalesce(struct planner *planner, unsigned largest)
 		LEFT_OUT,
 		KINDS
 	};
-	unsigned members[KINDS][NUCA_MAX_TENANTS], counts[KINDS] = {0};
+	unsigned members[KINDS][NUCA_MAX_TENANTS] = {0}, counts[KINDS] = {0};
 	unsigned one_way = planner->grid->ways == 1 ? 0 : NUCA_MIN(planner->grid->colors, 2);
 
 	planner->part_count = planner->group_count = 0;
@@ -236,7 +236,7 @@ size_freely(struct planner *planner)
 static void
 draft_equal_groups(struct planner *planner, unsigned largest)
 {
-	unsigned members[NUCA_MAX_TENANTS], count = 0;
+	unsigned members[NUCA_MAX_TENANTS] = {0}, count = 0;
 
 	planner->part_count = planner->group_count = 0;
 	for (unsigned i = 0; i < planner->plan->count; i++) {
