@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "compat.h"
+#include "machine/threads.h"
 #include "pool.h"
 #include "pool/traffic.h"
 #include "track/telemetry.h"
@@ -101,8 +102,7 @@ add_lcores(struct rte_tel_data *reply, const struct rte_mempool *mp)
 		count += exists || cached[count] > 0;
 		if (!exists || CPU_COUNT(&cpuset) != 1)
 			continue;
-		for (cpus[pinned_count] = 0; !CPU_ISSET(cpus[pinned_count], &cpuset);)
-			cpus[pinned_count]++;
+		cpus[pinned_count] = (uint32_t)nuca_first_cpu(cpuset);
 		pinned[pinned_count++] = lcore;
 	}
 	add_array(reply, "lcores", lcores, count);

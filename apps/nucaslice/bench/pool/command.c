@@ -418,7 +418,8 @@ static const struct cli_command bench_pool = {
 		"  --subjects LIST  only these pools, against the first: up to six of nucaslice, again,\n"
 		"                   closest-one, spread, farthest, hot, cool, flush, fifo, tracked,\n"
 		"                   sampled and the names of other drivers\n"
-		"  --counters       instead, time the driver's pool with its counters off and on\n"
+		"  --counters       instead, time the driver's pool with its counters off and on, in\n"
+		"                   more and shorter rounds\n"
 		"  --batches N      how often to make new pools, for 8 rounds each (default 6)\n"
 		"  --json           print JSON\n",
 	.run = run,
