@@ -70,10 +70,11 @@ def test_a_program_that_logs_only_warnings_shows_the_pools_line(level, shown, tm
 
 @pytest.mark.parametrize("program", [L2FWD, FLOW], ids=["l2fwd", "flow"])
 def test_our_own_programs_show_the_pools_line(program, tmp_path):
+    # The layout is named, because `auto` carves where there are no hugepages.
     def log(*level):
         return run(program, "--no-pci", "--no-telemetry", lcore_option(), *memory_options(256),
                    "--vdev=net_null0", "--vdev=net_null1", *level, "--", "--duration", "0.01",
-                   env={"RUNTIME_DIRECTORY": str(tmp_path)}).stderr
+                   env={"RUNTIME_DIRECTORY": str(tmp_path), "NUCASLICE_LAYOUT": "dense"}).stderr
 
     assert re.search(r"pool \S+: not steering .*, policy spread, layout dense", log())
     assert "not steering" not in log("--log-level=pmd.mempool.nucaslice:warning")
