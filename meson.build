@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 project('nucaslice', 'c', 'cpp',
-  version: '1.1.0',
+  version: '1.2.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
   default_options: ['c_std=gnu11', 'cpp_std=gnu++17', 'warning_level=2', 'optimization=2',
@@ -19,14 +19,17 @@ libm = cc.find_library('m')
 jansson = dependency('jansson')
 hwloc = dependency('hwloc', version: '>= 2.0')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
-pcap = dependency('libpcap')
-libarchive = dependency('libarchive', version: '>= 3.3.3')
-fixbuf = dependency('libfixbuf', version: ['>= 2.0', '< 3'], include_type: 'system')
+pcap = dependency('libpcap', required: get_option('flow'))
+fixbuf = dependency('libfixbuf', version: ['>= 2.0', '< 3'], include_type: 'system',
+  required: get_option('flow'))
+with_flow = pcap.found() and fixbuf.found()
+with_partition = get_option('partition').allowed()
 cmocka = dependency('cmocka', required: get_option('tests'))
 
 subdir('profiles')
 subdir('lib')
 subdir('drivers/mempool/nucaslice')
+subdir('drivers/run')
 subdir('tools')
 subdir('apps')
 subdir('packaging')

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources = []
-foreach part : ['util', 'machine', 'profile', 'place', 'timing', 'steering', 'tenant', 'pool',
-                'arena', 'flow']
+lib_parts = ['util', 'machine', 'profile', 'place', 'timing', 'steering', 'tenant', 'pool', 'arena',
+             'flow']
+foreach part : lib_parts
   subdir(part)
 endforeach
 

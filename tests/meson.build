@@ -13,8 +13,10 @@ test_env = {
 
 # Each folder adds entries of the form name: {'sources': files, 'deps': optional list}.
 unit_tests = {}
-foreach part : ['core', 'profile', 'probe', 'measure', 'arena', 'flow', 'partition']
-  subdir('unit' / part)
+foreach part : lib_parts + ['preload'] + tools_parts
+  if import('fs').is_file('unit' / part / 'meson.build')
+    subdir('unit' / part)
+  endif
 endforeach
 # Unit tests call functions that the shared library hides. They take all of the archive, so that no
 # call reaches a second copy of the library's state in the shared one.
@@ -26,9 +28,10 @@ foreach name, unit : unit_tests
 endforeach
 
 subdir('dpdk')
+subdir('run')
 subdir('server')
 
 # Other scripts link these. Compiling them here keeps them under the warnings and the linters.
 static_library('compile_only', '../examples/reflect.c', 'compat/user.c',
-  'fuzz/fuzz_capture.c', 'fuzz/fuzz_packet.c', 'fuzz/fuzz_profile_import.c', 'fuzz/fuzz_profile_json.c',
-  include_directories: app_includes, dependencies: [nucaslice_dpdk_dep, tools_dep, pcap])
+  dependencies: nucaslice_dpdk_dep)
+subdir('fuzz')

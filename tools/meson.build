@@ -2,7 +2,11 @@
 # Engines that only the command line uses. They are linked statically, so that they are never mapped
 # into a user's program.
 tools_sources = []
-foreach part : ['io', 'host', 'sim', 'measure', 'probe', 'partition']
+tools_parts = ['io', 'host', 'sim', 'measure', 'probe']
+if with_partition
+  tools_parts += 'partition'
+endif
+foreach part : tools_parts
   subdir(part)
 endforeach
 

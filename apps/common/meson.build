@@ -13,7 +13,7 @@ capture_sources = files('capture/capture.c', 'capture/stream.c', 'capture/pcap.c
   'capture/pcapng.c', 'capture/foreign.c')
 capture_dep = declare_dependency(
   link_with: static_library('app_capture', capture_sources, include_directories: app_includes,
-    dependencies: [nucaslice_dep, pcap, libarchive]),
+    dependencies: [nucaslice_dep, pcap, dependency('libarchive')]),
   include_directories: app_includes, dependencies: [nucaslice_dep, pcap])
 
 flows_dep = declare_dependency(

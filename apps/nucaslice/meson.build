@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 cli_sources = files('main.c')
-cli_deps = [tools_dep, cli_dep, eal_dep, ports_dep, telemetry_dep, dependency('libelf'), dependency('dl')]
+cli_deps = [tools_dep, cli_dep, eal_dep, telemetry_dep, dependency('libelf'), dependency('dl')]
 foreach part : ['profile', 'probe', 'report', 'run', 'compare', 'top', 'partition', 'bench']
   subdir(part)
 endforeach

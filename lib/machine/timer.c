@@ -9,7 +9,7 @@
 
 #include <pthread.h>
 
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 /* A column is the lines that share address bits 6 to 8. Those bits index every cache. */
 #define COLUMNS 8
@@ -154,7 +154,7 @@ calibrate(void)
 	tick_cycles = measure_tick();
 	for (unsigned i = 0; i < NUCA_COUNT(means); i++)
 		means[i] = measure_overhead();
-	overhead_cycles = (float)nuca_spread_of(means, NUCA_COUNT(means)).median * tick_cycles;
+	overhead_cycles = (float)nuca_quartiles_of(means, NUCA_COUNT(means)).median * tick_cycles;
 }
 
 float

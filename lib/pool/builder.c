@@ -32,8 +32,6 @@ widen_pitch(struct nuca_builder *builder, double most)
 	double least = carver->pitch;
 
 	carver->pitch = NUCA_MAX(least, most);
-	if (conf->steering->timed)
-		return;
 	nuca_pairing_homes(&builder->pairing, &conf->shape, conf->objects,
 			   conf->settings->follow_ms > 0, builder->homes);
 	trial = *carver;
@@ -274,11 +272,8 @@ pair_with_homes(struct nuca_builder *builder)
 			builder->members[builder->records[i].home]++;
 	usable = pair_among(builder, builder->members);
 	if (usable == 0)
-		stop_steering(builder, steering->timed
-					       ? "no line measured reliably nearer than the rest"
-					       : "the memory lies above the addresses that the "
-						 "profile was validated for");
-	else if (usable == 1 && !builder->conf.carved && !steering->timed)
+		stop_steering(builder, nuca_steering_why_unplaced(steering));
+	else if (usable == 1 && !builder->conf.carved)
 		stop_steering(builder, "the dense layout puts every object in the same slice");
 	return NUCA_MIN(usable, 0);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pool/handoff.h"
 
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 /* Several times what the rings between two lcores hold, so that their filling does not show. */
 #define LAP_OBJECTS 4096
@@ -28,7 +28,7 @@ static void
 end_timing(struct nuca_handoff_choice *choice, uint32_t pool_size)
 {
 	/* The median, because an interrupt or a lull in the traffic spoils a lap. */
-	double ns = nuca_spread_of(choice->lap_ns, NUCA_HANDOFF_LAPS).median;
+	double ns = nuca_quartiles_of(choice->lap_ns, NUCA_HANDOFF_LAPS).median;
 	bool hot = !choice->hot;
 
 	choice->wait = 0;

@@ -32,7 +32,7 @@ static int
 share_choices(struct nuca_pairing *pairing, const struct choices *choices, float *rows)
 {
 	const struct nuca_steering *steering = pairing->steering;
-	enum nuca_policy policy = nuca_steering_row_policy(steering);
+	enum nuca_policy policy = steering->policy;
 	struct nuca_cpu_row cpu_rows[NUCA_MAX_CPUS];
 	int status = 0;
 
@@ -93,7 +93,7 @@ static void
 normalise(const struct nuca_steering *steering, unsigned index, float *costs)
 {
 	const float *row = &steering->rows[index * steering->slices];
-	bool inverted = nuca_steering_row_policy(steering) == NUCA_POLICY_FARTHEST;
+	bool inverted = steering->policy == NUCA_POLICY_FARTHEST;
 	float low = INFINITY, high = -INFINITY;
 
 	for (unsigned slice = 0; slice < steering->slices; slice++) {
@@ -150,8 +150,7 @@ make_route(const struct nuca_steering *steering, const struct nuca_share *share,
 	   struct nuca_route *route)
 {
 	/* An object with no home is taken to be in an average slice. */
-	unsigned near =
-		steering->timed ? share->count : NUCA_MAX(share->count, steering->slices / 2);
+	unsigned near = NUCA_MAX(share->count, steering->slices / 2);
 
 	*route = (struct nuca_route){
 		.own = (uint8_t)share->count,

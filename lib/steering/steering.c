@@ -372,3 +372,19 @@ nuca_steering_colors(const struct nuca_steering *steering, const void *start, si
 {
 	nuca_locate_colors(steering->machine, steering->coloring, start, count, colors);
 }
+
+const char *
+nuca_steering_why_unplaced(const struct nuca_steering *steering)
+{
+	if (steering->timed)
+		return "no line measured reliably nearer than the rest";
+	return "the memory lies above the addresses that the profile was validated for";
+}
+
+struct nuca_follower *
+nuca_steering_follower(const struct nuca_steering *steering, unsigned max_steps)
+{
+	if (steering->timed)
+		return nuca_fail_null(ENOTSUP, "no hash is known");
+	return nuca_follower_create(steering->machine, &steering->profile->hash, max_steps);
+}

@@ -9,6 +9,7 @@
 
 #include "profile/profile.h"
 #include "steering/locate.h"
+#include "timing/follow.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -43,8 +44,9 @@ struct nuca_steering {
 	 * call nuca_steering_share() instead of ranking them.
 	 */
 	bool timed;
-	bool unverified; /* it trusts a named profile that a guest's physical addresses are real */
-	unsigned slices; /* 0 when it does not steer */
+	bool by_patterns; /* slices are found by page patterns, not by a hash of addresses */
+	bool unverified;  /* it trusts a named profile that a guest's physical addresses are real */
+	unsigned slices;  /* 0 when it does not steer */
 	size_t slice_capacity; /* bytes: measured, or else an equal part of the LLC */
 	struct nuca_coloring coloring;
 	uint64_t colors; /* those allowed, never 0 */
@@ -91,6 +93,13 @@ void nuca_steering_slices(struct nuca_steering *steering, const void *start, siz
 			  uint8_t *slices);
 void nuca_steering_colors(const struct nuca_steering *steering, const void *start, size_t count,
 			  uint8_t *colors);
+
+/* The reason to give when nuca_steering_slices() could place none of some memory. */
+const char *nuca_steering_why_unplaced(const struct nuca_steering *steering);
+
+/* A follower (timing/follow.h) whose rows number the slices as `rows` does. NULL with errno. */
+struct nuca_follower *nuca_steering_follower(const struct nuca_steering *steering,
+					     unsigned max_steps);
 
 /* The colours that this process can tell apart on `machine`. */
 struct nuca_coloring nuca_machine_coloring(const struct nuca_machine *machine);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 #define PASS_LINES 1024
 /* Among this many pages in random order, a prefetcher has forgotten a page before its next line. */
@@ -90,7 +90,7 @@ nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t c
 	const struct nuca_machine *machine = sampler->machine;
 	unsigned per_pass = (unsigned)NUCA_MIN(CALIBRATION_LINES, (count + 63) / 64), taken = 0;
 	double all[CALIBRATION_PASSES * CALIBRATION_LINES];
-	struct nuca_spread spread;
+	struct nuca_quartiles spread;
 	const void *lines[CALIBRATION_LINES];
 	float cycles[CALIBRATION_LINES];
 
@@ -103,7 +103,7 @@ nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t c
 		for (unsigned i = 0; i < per_pass; i++)
 			all[taken++] = cycles[i];
 	}
-	spread = nuca_spread_of(all, taken);
+	spread = nuca_quartiles_of(all, taken);
 	sampler->cutoff =
 		(float)fmax(2 * fmax(spread.median, 32) + 40 + machine->ops->timer_step(machine),
 			    spread.median + 4 * (spread.median - spread.low));

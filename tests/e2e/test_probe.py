@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""`nucaslice probe`, `bench classify` and `bench retime`, as a user runs them."""
+"""`nucaslice probe`, as a user runs it."""
 import json
 import os
 import pty
@@ -127,24 +127,3 @@ def test_this_machines_profile_is_found_by_default():
     assert (Path(os.environ["XDG_CONFIG_HOME"]) / "nucaslice/profile.json").exists()
     found = json.loads(run(NUCASLICE, "profile", "show", "--json").stdout)
     assert found["origin"] == printed["origin"] and found.get("hash") == printed.get("hash")
-
-
-def bench(*arguments):
-    """The names of each chart's series."""
-    result = run(NUCASLICE, "bench", *arguments, "--json", status=None)
-    if result.returncode == 1 and ("no hash" in result.stderr or "inconclusive" in result.stderr):
-        pytest.skip(result.stderr.strip())
-    assert result.returncode == 0, result.stderr
-    return {chart["id"]: [series["name"] for series in chart["series"]]
-            for chart in json.loads(result.stdout)["charts"]}
-
-
-def test_bench_classify_reports_every_subject():
-    charts = bench("classify", "--rounds", "1", "--budget", "40")
-    assert {"ordinary", "by hash", "timed"} <= set(charts["latency"])
-    assert charts["share"] == ["timed", "timed line by line"]
-
-
-def test_bench_retime_reports_rankings_and_steps():
-    charts = bench("retime", "--rounds", "1")
-    assert charts["ranking"] and "slowest" in charts["step"]

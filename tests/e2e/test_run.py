@@ -14,7 +14,7 @@ import pytest
 from support import BUILD, HAS_ASAN, NUCASLICE, OPTIONS, PLUGIN, SOURCE, preloads, run
 
 SHIM = BUILD / "lib/preload/libnucaslice-preload.so"
-DEFAULT_OPS = PLUGIN.with_name("libnucaslice-default-ops.so")
+DEFAULT_OPS = PLUGIN.parents[2] / "run/libnucaslice-default-ops.so"
 MALLOC_USER = BUILD / "tests/unit/arena/malloc_user"
 MALLOC_LOAD = BUILD / "tests/unit/arena/malloc_load"
 MISUSE = BUILD / "tests/unit/arena/arena_misuse"

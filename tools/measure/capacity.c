@@ -105,7 +105,8 @@ nuca_measure_capacity(struct nuca_buffer *buffer, const struct nuca_machine_info
 	for (unsigned slice = 0; slice < slices; slice++) {
 		unsigned passes = searches / slices + (slice < searches % slices);
 
-		bytes[slice] = (size_t)nuca_spread_of(found[slice], passes).median / GRAIN * GRAIN;
+		bytes[slice] =
+			(size_t)nuca_quartiles_of(found[slice], passes).median / GRAIN * GRAIN;
 	}
 	free(found);
 	free(search.lines);

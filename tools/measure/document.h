@@ -27,13 +27,13 @@ number_at(const json_t *object, const char *key)
 	return json_number_value(json_object_get(object, key));
 }
 
-static inline struct nuca_spread
+static inline struct nuca_quartiles
 spread_at(const json_t *object, const char *key)
 {
 	const json_t *spread = json_object_get(object, key);
 
-	return (struct nuca_spread){number_at(spread, "median"), number_at(spread, "low"),
-				    number_at(spread, "high")};
+	return (struct nuca_quartiles){number_at(spread, "median"), number_at(spread, "low"),
+				       number_at(spread, "high")};
 }
 
 enum results_axis chart_axis(const json_t *chart);

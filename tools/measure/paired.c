@@ -172,7 +172,7 @@ nuca_paired_rounds(const struct nuca_paired *paired)
 	return count;
 }
 
-struct nuca_spread
+struct nuca_quartiles
 nuca_paired_time(struct nuca_paired *paired, unsigned subject)
 {
 	unsigned count = 0;
@@ -180,10 +180,10 @@ nuca_paired_time(struct nuca_paired *paired, unsigned subject)
 	for (unsigned round = 0; round < paired->rounds; round++)
 		if (is_selected(paired, round))
 			paired->scratch[count++] = times_of(paired, round)[subject];
-	return nuca_spread_of(paired->scratch, count);
+	return nuca_quartiles_of(paired->scratch, count);
 }
 
-struct nuca_spread
+struct nuca_quartiles
 nuca_paired_speedup(struct nuca_paired *paired, unsigned subject, unsigned baseline)
 {
 	unsigned count = 0;
@@ -194,7 +194,7 @@ nuca_paired_speedup(struct nuca_paired *paired, unsigned subject, unsigned basel
 		if (is_selected(paired, round))
 			paired->scratch[count++] = times[baseline] / times[subject];
 	}
-	return nuca_spread_of(paired->scratch, count);
+	return nuca_quartiles_of(paired->scratch, count);
 }
 
 struct nuca_interval

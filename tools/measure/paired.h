@@ -8,7 +8,7 @@
 #define NUCA_PAIRED_H
 
 #include "measure/interval.h"
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -54,10 +54,10 @@ void nuca_paired_select(struct nuca_paired *paired, int round_class);
 
 unsigned nuca_paired_rounds(const struct nuca_paired *paired);
 /* All zero if there are no rounds. */
-struct nuca_spread nuca_paired_time(struct nuca_paired *paired, unsigned subject);
+struct nuca_quartiles nuca_paired_time(struct nuca_paired *paired, unsigned subject);
 /* How many times as fast as `baseline` the subject was. All zero if there are no rounds. */
-struct nuca_spread nuca_paired_speedup(struct nuca_paired *paired, unsigned subject,
-				       unsigned baseline);
+struct nuca_quartiles nuca_paired_speedup(struct nuca_paired *paired, unsigned subject,
+					  unsigned baseline);
 /* The geometric mean of the same ratios, with its confidence interval. */
 struct nuca_interval nuca_paired_interval(const struct nuca_paired *paired, unsigned subject,
 					  unsigned baseline);

@@ -8,7 +8,7 @@
 
 /* Three rounds in four were faster, and the median by more than memory differs from memory. */
 static bool
-clearly_faster(struct nuca_spread speedup)
+clearly_faster(struct nuca_quartiles speedup)
 {
 	return speedup.median >= MIN_GAIN && speedup.low > 1;
 }
@@ -19,11 +19,11 @@ nuca_record_pool_evidence(struct nuca_profile *profile, const struct nuca_pool_e
 	bool wins = clearly_faster(evidence->evicted_over_spread) &&
 		    clearly_faster(evidence->evicted_over_farthest) &&
 		    evidence->forward_over_spread.median >= MAX_LOSS;
-	json_t *note =
-		json_pack("{s:o, s:o, s:o}", "evicted_over_spread",
-			  nuca_spread_json(&evidence->evicted_over_spread), "evicted_over_farthest",
-			  nuca_spread_json(&evidence->evicted_over_farthest), "forward_over_spread",
-			  nuca_spread_json(&evidence->forward_over_spread));
+	json_t *note = json_pack(
+		"{s:o, s:o, s:o}", "evicted_over_spread",
+		nuca_quartiles_json(&evidence->evicted_over_spread), "evicted_over_farthest",
+		nuca_quartiles_json(&evidence->evicted_over_farthest), "forward_over_spread",
+		nuca_quartiles_json(&evidence->forward_over_spread));
 
 	if (json_object_set_new(profile->notes, NUCA_POOL_TRIAL_NOTE, note) != 0)
 		return nuca_fail(ENOMEM, "no memory for the profile");

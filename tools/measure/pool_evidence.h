@@ -5,14 +5,14 @@
 
 #include "measure/interval.h"
 #include "profile/profile.h"
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 /* How many times as fast a pool was under `closest-one`. */
 struct nuca_pool_evidence {
 	/* Forwarding with each packet's line out of L2, where a NIC's write leaves it. */
-	struct nuca_spread evicted_over_spread, evicted_over_farthest;
+	struct nuca_quartiles evicted_over_spread, evicted_over_farthest;
 	/* Forwarding out of L2, where steering can gain nothing but must not lose. */
-	struct nuca_spread forward_over_spread;
+	struct nuca_quartiles forward_over_spread;
 };
 
 /* Keeps the figures in the profile's notes, and sets or clears its pool_policy by them. */

@@ -114,8 +114,8 @@ results_chart(struct results *results, const struct results_chart *chart)
 }
 
 void
-results_point(struct results *results, const char *series, double x, struct nuca_spread value,
-	      struct nuca_spread speedup)
+results_point(struct results *results, const char *series, double x, struct nuca_quartiles value,
+	      struct nuca_quartiles speedup)
 {
 	bool has_x, has_speedup;
 
@@ -138,7 +138,7 @@ results_subject(struct results *results, const char *series, double x, struct nu
 
 void
 results_reference(struct results *results, const char *series, const char *reference,
-		  struct nuca_spread speedup)
+		  struct nuca_quartiles speedup)
 {
 	const json_t *each, *points = NULL;
 	size_t i;
@@ -150,14 +150,15 @@ results_reference(struct results *results, const char *series, const char *refer
 			points = json_object_get(each, "points");
 	if (json_object_set_new(results->chart, "reference", json_string(reference)) != 0 ||
 	    json_object_set_new(json_array_get(points, json_array_size(points) - 1),
-				"reference_speedup", nuca_spread_json(&speedup)) != 0)
+				"reference_speedup", nuca_quartiles_json(&speedup)) != 0)
 		results->failed = true;
 }
 
 void
 results_values(struct results *results, const char *series, double x, double *values, size_t count)
 {
-	results_point(results, series, x, nuca_spread_of(values, count), (struct nuca_spread){0});
+	results_point(results, series, x, nuca_quartiles_of(values, count),
+		      (struct nuca_quartiles){0});
 }
 
 void

@@ -42,15 +42,15 @@ void results_note(struct results *results, const char *format, ...) NUCA_PRINTF(
 /* Starts the chart that later points belong to. */
 void results_chart(struct results *results, const struct results_chart *chart);
 /* `speedup` is ignored in a chart with no baseline. */
-void results_point(struct results *results, const char *series, double x, struct nuca_spread value,
-		   struct nuca_spread speedup);
+void results_point(struct results *results, const char *series, double x,
+		   struct nuca_quartiles value, struct nuca_quartiles speedup);
 
 /* A point with one subject's time, and its speed-up against the subject `baseline`. */
 void results_subject(struct results *results, const char *series, double x,
 		     struct nuca_paired *paired, unsigned subject, unsigned baseline);
 /* Gives the latest point of `series` a second speed-up, against the series `reference`. */
 void results_reference(struct results *results, const char *series, const char *reference,
-		       struct nuca_spread speedup);
+		       struct nuca_quartiles speedup);
 /* A point with the median and quartiles of `values`, which it sorts, and no speed-up. */
 void results_values(struct results *results, const char *series, double x, double *values,
 		    size_t count);

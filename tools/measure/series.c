@@ -17,7 +17,7 @@ number_to_json(const double *number)
 }
 
 json_t *
-nuca_spread_json(const struct nuca_spread *spread)
+nuca_quartiles_json(const struct nuca_quartiles *spread)
 {
 	if (spread == NULL)
 		return NULL;
@@ -26,7 +26,7 @@ nuca_spread_json(const struct nuca_spread *spread)
 }
 
 static bool
-is_finite(const struct nuca_spread *spread)
+is_finite(const struct nuca_quartiles *spread)
 {
 	return spread == NULL || isfinite(spread->median + spread->low + spread->high);
 }
@@ -45,15 +45,15 @@ series_named(json_t *all, const char *name)
 }
 
 int
-nuca_series_add(json_t *all, const char *name, const double *x, const struct nuca_spread *value,
-		const struct nuca_spread *speedup)
+nuca_series_add(json_t *all, const char *name, const double *x, const struct nuca_quartiles *value,
+		const struct nuca_quartiles *speedup)
 {
 	json_t *point;
 
 	if (!is_finite(value) || !is_finite(speedup))
 		return 0;
 	point = json_pack("{s:o*, s:o, s:o*}", "x", number_to_json(x), "value",
-			  nuca_spread_json(value), "speedup", nuca_spread_json(speedup));
+			  nuca_quartiles_json(value), "speedup", nuca_quartiles_json(speedup));
 	if (json_array_append_new(json_object_get(series_named(all, name), "points"), point) < 0)
 		return nuca_fail(ENOMEM, "no memory for the results");
 	return 0;

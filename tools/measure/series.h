@@ -5,21 +5,21 @@
 
 #include <jansson.h>
 
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* {"median", "low", "high"}. NULL for NULL, or without memory. */
-json_t *nuca_spread_json(const struct nuca_spread *spread);
+json_t *nuca_quartiles_json(const struct nuca_quartiles *spread);
 
 /*
  * Adds a point to the series `name` of the array `all`, starting it if need be. A NULL member is
  * omitted. So is the whole point if a figure is not finite, which JSON cannot hold.
  */
-int nuca_series_add(json_t *all, const char *name, const double *x, const struct nuca_spread *value,
-		    const struct nuca_spread *speedup);
+int nuca_series_add(json_t *all, const char *name, const double *x,
+		    const struct nuca_quartiles *value, const struct nuca_quartiles *speedup);
 
 #ifdef __cplusplus
 }

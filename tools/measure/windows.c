@@ -41,7 +41,7 @@ struct survey {
  * memory, and so count as one.
  */
 static double
-at_least(struct nuca_spread spread, unsigned rounds)
+at_least(struct nuca_quartiles spread, unsigned rounds)
 {
 	return spread.median - 1.58 * (spread.high - spread.low) / sqrt(rounds / 2.0);
 }
@@ -104,7 +104,7 @@ median_capacity(const struct survey *survey)
 	for (unsigned slice = 0; slice < survey->profile->hash.slices; slice++)
 		if (survey->capacity[slice] > 0)
 			measured[count++] = (double)survey->capacity[slice];
-	return (size_t)nuca_spread_of(measured, count).median;
+	return (size_t)nuca_quartiles_of(measured, count).median;
 }
 
 /* Another CPU, or this one once it has moved, may be nearest to a slice that holds less. */
@@ -214,8 +214,8 @@ add_experiment(json_t *series, const struct nuca_experiment *experiment)
 	for (unsigned i = 0;
 	     nuca_experiment_rounds(experiment) > 0 && i < experiment->subject_count && status == 0;
 	     i++) {
-		struct nuca_spread time = nuca_paired_time(nuca_experiment_times(experiment), i);
-		struct nuca_spread speedup =
+		struct nuca_quartiles time = nuca_paired_time(nuca_experiment_times(experiment), i);
+		struct nuca_quartiles speedup =
 			nuca_paired_speedup(nuca_experiment_times(experiment), i, 0);
 
 		status = nuca_series_add(series, experiment->subjects[i].name, &x, &time, &speedup);

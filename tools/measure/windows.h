@@ -22,8 +22,8 @@ int nuca_measure_windows(struct nuca_profile *profile, unsigned budget_ms, nuca_
 struct nuca_outcome {
 	size_t bytes;
 	unsigned rounds;
-	struct nuca_spread gain;	  /* against contiguous memory */
-	struct nuca_spread over_farthest; /* zero if that was not measured */
+	struct nuca_quartiles gain;	     /* against contiguous memory */
+	struct nuca_quartiles over_farthest; /* zero if that was not measured */
 	double noise;	   /* how far `spread` was from contiguous memory: 0.01 is 1% */
 	double unstreamed; /* the low end of its gain with no stream; 0 if not measured */
 	bool fits_weakest; /* it would also fit the slices that hold least */

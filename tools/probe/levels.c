@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "probe/steps.h"
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 #define PAGES 256
 #define LINES 64
@@ -81,7 +81,7 @@ time_levels(void *context, unsigned index)
 		for (enum level level = L1; level < LEVELS; level++)
 			trials[level][trial] = time_level(level_timing, level);
 	for (enum level level = L1; level < LEVELS; level++)
-		medians[level] = fmax(nuca_spread_of(trials[level], TRIALS).median, 0);
+		medians[level] = fmax(nuca_quartiles_of(trials[level], TRIALS).median, 0);
 	*level_timing->levels =
 		(struct nuca_levels){medians[L1], medians[L2], medians[LLC], medians[DRAM]};
 	return 0;

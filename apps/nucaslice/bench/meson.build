@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 cli_sources += files('bench.c')
-foreach bench : ['flows', 'isolation', 'lines', 'memory', 'pool', 'timing']
+foreach bench : ['flows', 'isolation', 'lines', 'memory', 'pool']
   subdir(bench)
 endforeach

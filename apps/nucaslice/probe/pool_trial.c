@@ -39,8 +39,8 @@ struct outcome {
 
 static int
 compare(const struct nuca_settings *settings, const struct pool_shape *shape,
-	enum pool_scenario_id scenario, struct nuca_spread *over_spread,
-	struct nuca_spread *over_farthest)
+	enum pool_scenario_id scenario, struct nuca_quartiles *over_spread,
+	struct nuca_quartiles *over_farthest)
 {
 	struct pool_comparison pools = {
 		.settings = settings,

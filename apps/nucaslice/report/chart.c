@@ -91,7 +91,7 @@ percent(double value, double most)
 }
 
 static void
-write_spread(FILE *out, struct nuca_spread spread)
+write_spread(FILE *out, struct nuca_quartiles spread)
 {
 	struct nuca_label figure = format_spread(spread);
 	char *quartiles = figure.text, *median = strsep(&quartiles, " ");
@@ -102,7 +102,7 @@ write_spread(FILE *out, struct nuca_spread spread)
 static void
 write_bar(FILE *out, const json_t *chart, const json_t *series, double most)
 {
-	struct nuca_spread value = spread_at(only_point(series), "value");
+	struct nuca_quartiles value = spread_at(only_point(series), "value");
 	const char *name = text_at(series, "name");
 
 	html(out, "<tr><th>$</th><td class=\"bar $\">", name,
@@ -125,7 +125,7 @@ write_bars(FILE *out, const json_t *chart)
 	size_t i;
 
 	json_array_foreach(all, i, series) {
-		struct nuca_spread value = spread_at(only_point(series), "value");
+		struct nuca_quartiles value = spread_at(only_point(series), "value");
 
 		most = fmax(most, fmax(value.median, value.high));
 	}

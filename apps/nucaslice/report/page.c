@@ -115,7 +115,7 @@ write_levels(FILE *out, const json_t *levels)
 
 		if (cycles > 0)
 			nuca_series_add(series, names[i][1], NULL,
-					&(struct nuca_spread){cycles, cycles, cycles}, NULL);
+					&(struct nuca_quartiles){cycles, cycles, cycles}, NULL);
 	}
 	if (json_array_size(series) > 0)
 		write_chart(out, chart);

@@ -21,7 +21,7 @@ static struct nuca_label
 cell(const struct grid *grid, size_t column, double x)
 {
 	const json_t *point = series_point_at(json_array_get(grid->series, column), x);
-	struct nuca_spread spread = spread_at(point, grid->quantity);
+	struct nuca_quartiles spread = spread_at(point, grid->quantity);
 
 	if (point == NULL)
 		return (struct nuca_label){"-"};

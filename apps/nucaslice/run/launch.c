@@ -23,8 +23,7 @@
 static const char *const shim_places[] = {"preload/libnucaslice-preload.so",
 					  "libnucaslice-preload.so", NULL};
 static const char *const plugin_places[] = {"../drivers/mempool/nucaslice/" PLUGIN, PLUGIN, NULL};
-static const char *const default_ops_places[] = {"../drivers/mempool/nucaslice/" DEFAULT_OPS,
-						 DEFAULT_OPS, NULL};
+static const char *const default_ops_places[] = {"../drivers/run/" DEFAULT_OPS, DEFAULT_OPS, NULL};
 static const char *const static_plugin_places[] = {"../drivers/mempool/nucaslice/static/" PLUGIN,
 						   "nucaslice/" PLUGIN, NULL};
 

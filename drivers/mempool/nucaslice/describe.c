@@ -139,9 +139,8 @@ nuca_gaps_would_help(const struct nuca_creation *creation)
 
 	/* A pool that follows its CPUs is carved for every slice alike. */
 	return !builder->conf.carved && nuca_steering_active(creation->steering) &&
-	       !creation->steering->timed && creation->settings.follow_ms == 0 &&
-	       creation->settings.budget_percent > 0 && !af_xdp_needs_stride() &&
-	       !(creation->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN) &&
+	       creation->settings.follow_ms == 0 && creation->settings.budget_percent > 0 &&
+	       !af_xdp_needs_stride() && !(creation->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN) &&
 	       nuca_carving_enlarges_homes(&builder->pairing);
 }
 
@@ -258,7 +257,7 @@ size_for(const struct nuca_steering *steering, bool workers_unknown, unsigned pe
 	struct nuca_pairing pairing;
 	int result;
 
-	if (!nuca_steering_active(steering) || steering->timed)
+	if (!nuca_steering_active(steering))
 		return 0;
 	result = nuca_pairing_init(&pairing, steering, workers_unknown);
 	if (result == 0)

@@ -40,7 +40,7 @@ take_row(struct nuca_creation *creation, unsigned index, const float *row)
 static struct nuca_follower *
 make_follower(const struct nuca_steering *steering)
 {
-	return nuca_follower_create(steering->machine, &steering->profile->hash, MAX_STEPS);
+	return nuca_steering_follower(steering, MAX_STEPS);
 }
 
 static enum nuca_follow_state
@@ -141,7 +141,7 @@ nuca_follow_start(struct nuca_creation *creation)
 	static struct nuca_thread thread = {.name = "nucaslice-time", .round = follow_pools};
 	const struct nuca_steering *steering = creation->steering;
 
-	if (!nuca_steering_active(steering) || steering->timed)
+	if (!nuca_steering_active(steering))
 		return 0;
 	creation->retimings =
 		calloc(steering->machine->info.cpu_count, sizeof(struct nuca_retiming));

@@ -48,12 +48,6 @@ driver_shared = shared_library('rte_mempool_nucaslice',
   install_rpath: '$ORIGIN',
   install: true)
 
-# Only `nucaslice run` loads this, so it is never linked into the PMD folder.
-shared_library('nucaslice-default-ops', 'default_ops.c',
-  include_directories: [driver_includes, public_includes],
-  dependencies: [dpdk, dependency('dl')],
-  install: true)
-
 subdir('static')
 
 nucaslice_dpdk_dep = declare_dependency(link_with: driver_shared,

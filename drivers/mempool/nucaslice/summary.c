@@ -39,7 +39,7 @@ record_facts(const struct nuca_creation *creation)
 	memcpy(facts->objects, creation->builder->members,
 	       steering->slices * sizeof(*facts->objects));
 	snprintf(facts->reason, sizeof(facts->reason), "%s", steering->reason);
-	if (steering->profile != NULL && !steering->timed)
+	if (steering->profile != NULL && !steering->by_patterns)
 		snprintf(facts->profile, sizeof(facts->profile), "%s", steering->profile->name);
 }
 
@@ -86,8 +86,8 @@ describe_steering(const struct nuca_creation *creation, char *line, size_t room)
 	const struct nuca_pool *pool = creation->mp->pool_data;
 	uint32_t homed = 0;
 
-	if (steering->timed)
-		nuca_append(line, room, "steering by timed memory (no hash is known)");
+	if (steering->by_patterns)
+		nuca_append(line, room, "steering by page patterns");
 	else
 		nuca_append(line, room, "steering by profile %s", steering->profile->name);
 	if (steering->unverified)
@@ -128,12 +128,8 @@ warn_of_small_homes(const struct nuca_creation *creation)
 
 	if (home >= creation->lcore_objects)
 		return;
-	if (creation->steering->timed)
-		nuca_append(cure, sizeof(cure), "raise NUCASLICE_TIMING_MS, or the pool's size");
-	else
-		nuca_append(cure, sizeof(cure), "a pool of %u mbufs would do",
-			    nuca_objects_for(NUCA_MAX(home, 1) / builder->count,
-					     creation->lcore_objects));
+	nuca_append(cure, sizeof(cure), "a pool of %u mbufs would do",
+		    nuca_objects_for(NUCA_MAX(home, 1) / builder->count, creation->lcore_objects));
 	if (nuca_gaps_would_help(creation))
 		nuca_append(cure, sizeof(cure), ", or fewer with NUCASLICE_LAYOUT=carved");
 	nuca_log(NUCA_LOG_WARNING,

@@ -80,7 +80,7 @@ a_doubtful_gain_is_no_win(void **state UNUSED)
 
 	assert_true(nuca_find_window(&win, 1, false, &window));
 	doubtful[0].rounds = 2;
-	doubtful[1].gain = (struct nuca_spread){1.1, 0.9, 1.3};
+	doubtful[1].gain = (struct nuca_quartiles){1.1, 0.9, 1.3};
 	doubtful[2].noise = 0.09;
 	doubtful[3].over_farthest.low = 0.99;
 	doubtful[4] = outcome(1, 1.015);

@@ -158,10 +158,10 @@ trial(void *context, unsigned number, unsigned round)
 	return figures[MEAN][number] = (double)(then - start) / (TIMED_BURSTS * PORT_BURST);
 }
 
-static struct nuca_spread
-as_mpps(struct nuca_spread ns)
+static struct nuca_quartiles
+as_mpps(struct nuca_quartiles ns)
 {
-	return (struct nuca_spread){1e3 / ns.median, 1e3 / ns.high, 1e3 / ns.low};
+	return (struct nuca_quartiles){1e3 / ns.median, 1e3 / ns.high, 1e3 / ns.low};
 }
 
 /* One trial gives all four measures, and each is paired round by round on its own. */
@@ -187,7 +187,7 @@ chart(const struct bench *bench, unsigned measure, unsigned rounds, struct resul
 						       .unit = mean ? "Mpps" : "ns per packet",
 						       .baseline = names[STOCK]});
 	for (unsigned number = 0; number < SUBJECTS; number++) {
-		struct nuca_spread time = nuca_paired_time(paired, number);
+		struct nuca_quartiles time = nuca_paired_time(paired, number);
 
 		results_point(results, names[number], 0, mean ? as_mpps(time) : time,
 			      nuca_paired_speedup(paired, number, STOCK));

@@ -192,21 +192,21 @@ start_chart(struct results *results, const char *machine, unsigned lcores, const
 static void
 chart(struct results *results, const char *machine, unsigned lcores, struct outcome *outcomes)
 {
-	const struct nuca_spread none = {0};
+	const struct nuca_quartiles none = {0};
 
 	start_chart(results, machine, lcores, "hot lines", "cycles");
 	for (unsigned i = 0; i < METHODS; i++)
 		results_point(results, method_names[i], 0,
-			      nuca_spread_of(outcomes[i].latency, lcores), none);
+			      nuca_quartiles_of(outcomes[i].latency, lcores), none);
 	start_chart(results, machine, lcores, "packet line", "cycles");
 	for (unsigned i = 0; i < METHODS; i++)
 		results_point(results, method_names[i], 0,
-			      nuca_spread_of(outcomes[i].packet_latency, lcores), none);
+			      nuca_quartiles_of(outcomes[i].packet_latency, lcores), none);
 	start_chart(results, machine, lcores, "extra memory", "percent");
 	for (unsigned i = 0; i < METHODS; i++) {
 		double percent = 100 * outcomes[i].extra_memory;
 
-		results_point(results, method_names[i], 0, nuca_spread_of(&percent, 1), none);
+		results_point(results, method_names[i], 0, nuca_quartiles_of(&percent, 1), none);
 	}
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Medians and quartiles. */
-#include "util/spread.h"
+#include "util/quartiles.h"
 
 #include <stdlib.h>
 
@@ -27,13 +27,13 @@ quantile(const double *sorted, size_t count, double fraction)
 	return sorted[below] + (position - (double)below) * (sorted[above] - sorted[below]);
 }
 
-struct nuca_spread
-nuca_spread_of(double *values, size_t count)
+struct nuca_quartiles
+nuca_quartiles_of(double *values, size_t count)
 {
 	if (count == 0)
-		return (struct nuca_spread){0};
+		return (struct nuca_quartiles){0};
 	nuca_sort_doubles(values, count);
-	return (struct nuca_spread){
+	return (struct nuca_quartiles){
 		.median = quantile(values, count, 0.5),
 		.low = quantile(values, count, 0.25),
 		.high = quantile(values, count, 0.75),

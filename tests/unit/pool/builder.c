@@ -2,9 +2,9 @@
 /* Pools laid out on simulated machines, checked against where their lines really are. */
 #include <stdlib.h>
 
-#include "fixture.h"
 #include "pool/builder.h"
 #include "pool/traffic.h"
+#include "unit/steering/fixture.h"
 
 #define OBJECTS 4000
 #define SLOT 2368

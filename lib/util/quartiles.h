@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The median and quartiles of measurements, which outliers do not move as they do a mean. */
-#ifndef NUCA_SPREAD_H
-#define NUCA_SPREAD_H
+#ifndef NUCA_QUARTILES_H
+#define NUCA_QUARTILES_H
 
 #include "util/util.h"
 
@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 /* A median, with the first and third quartiles. */
-struct nuca_spread {
+struct nuca_quartiles {
 	double median, low, high;
 };
 
@@ -18,7 +18,7 @@ struct nuca_spread {
 void nuca_sort_doubles(double *values, size_t count);
 
 /* Sorts `values`. All zero if there are none. */
-struct nuca_spread nuca_spread_of(double *values, size_t count);
+struct nuca_quartiles nuca_quartiles_of(double *values, size_t count);
 
 #ifdef __cplusplus
 }

@@ -159,8 +159,8 @@ auto_steers_only_on_evidence(void **state UNUSED)
 static void
 auto_steers_pools_by_pool_policy_alone(void **state UNUSED)
 {
-	const struct nuca_spread win = {1.05, 1.02, 1.08}, noisy = {1.05, 0.97, 1.1};
-	const struct nuca_spread tie = {1, 0.99, 1.01}, loss = {0.9, 0.88, 0.92};
+	const struct nuca_quartiles win = {1.05, 1.02, 1.08}, noisy = {1.05, 0.97, 1.1};
+	const struct nuca_quartiles tie = {1, 0.99, 1.01}, loss = {0.9, 0.88, 0.92};
 	const struct nuca_pool_evidence unclear[] = {
 		{tie, win, tie}, {noisy, win, tie}, {win, tie, tie}, {win, win, loss}};
 	struct fixture fixture;

@@ -2,10 +2,10 @@
 /* Pools on simulated servers, which have many CPUs, many LLCs or two sockets. */
 #include <stdlib.h>
 
-#include "fixture.h"
 #include "pool/builder.h"
 #include "pool/sizing.h"
 #include "pool/traffic.h"
+#include "unit/steering/fixture.h"
 
 #define SLOT 2368
 #define PACKET 320

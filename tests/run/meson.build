@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Programs that the tests of `run`, `compare` and `top` start.
