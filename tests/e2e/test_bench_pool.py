@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The benchmarks of pools, and the probe's pool trial, which runs the same traffic."""
+import json
+import os
+
+import pytest
+
+from dpdk import steering
+from support import NUCASLICE, run
+
+
+def medians(document):
+    return {chart["id"]: {series["name"]: series["points"][0]["value"]["median"]
+                          for series in chart["series"]} for chart in document["charts"]}
+
+
+def test_carved_beats_cachedirector_on_simulated_machines():
+    document = json.loads(run(NUCASLICE, "bench", "layout", "--json").stdout)
+    assert all(chart["simulated"] for chart in document["charts"])
+    charts = medians(document)
+    assert len(charts) == 12
+    for name, figures in charts.items():
+        if not name.endswith("packet line"):
+            assert figures["carved"] < figures["CacheDirector"], name
+
+
+def test_bench_pool_measures_every_control():
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    output = run(NUCASLICE, "bench", "pool", "--scenario=pipeline", "--batches=1", "--json",
+                 env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout
+    times = medians(json.loads(output))["pipeline"]
+    assert {"ring_mp_mc", "stack", "nucaslice", "nucaslice spread", "nucaslice farthest"} \
+        <= set(times)
+    assert min(times.values()) > 0
+
+
+def bench_pool(*options, **more):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    return run(NUCASLICE, "bench", "pool", "--batches=1", *options,
+               env={"ASAN_OPTIONS": "detect_leaks=0"}, **more)
+
+
+@pytest.mark.parametrize("raw", [[], ["--raw"]])
+def test_bench_pool_runs_every_scenario_in_another_shape(raw):
+    document = json.loads(bench_pool("--subjects=ring_mt_hts,nucaslice", "--mbufs=8191", "--json",
+                                     "--ring=512", "--cache=32", "--private=128", *raw).stdout)
+    assert set(medians(document)) >= {"forward", "aged", "bursty", "pipeline", "exchange",
+                                      "uncached", "single", "oversubscribed", "evicted"}
+    assert "private areas of 128 bytes; rings of 512; cache 32" in document["notes"][0]
+    ours = [series["points"][0] for chart in document["charts"] for series in chart["series"]
+            if series["name"] == "nucaslice"]
+    assert ours and all(point["reference_speedup"]["median"] > 0 for point in ours)
+
+
+@pytest.mark.parametrize("option", ["--ring=1000", "--mbufs=100", "--private=3", "--cache=513",
+                                    "--scenario=sideways", "--subjects=a,,b"])
+def test_bench_pool_refuses_a_shape_that_cannot_run(option):
+    assert option.split("=")[0] in bench_pool(option, status=2).stderr
+
+
+def test_the_probe_judges_pools_on_the_packet_path(tmp_path):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    profile = {"NUCASLICE_PROFILE": steering(tmp_path)["NUCASLICE_PROFILE"]}
+    run(NUCASLICE, "probe", "--pools", "-o", tmp_path / "out.json", env=profile)
+    saved = json.loads((tmp_path / "out.json").read_text())
+    trial = saved["pool_trial"]
+    wins = trial["forward_over_spread"]["median"] >= 0.98 and all(
+        trial[name]["median"] >= 1.02 and trial[name]["low"] > 1
+        for name in ["evicted_over_spread", "evicted_over_farthest"])
+    assert saved.get("pool_policy") == ("closest-one" if wins else None)
+    assert saved["hash"]["slices"] == 4
+    assert "needs -o" in run(NUCASLICE, "probe", "--pools", env=profile, status=2).stderr
+    assert "no profile" in run(NUCASLICE, "probe", "--pools", status=1).stderr
