@@ -47,7 +47,8 @@ def test_bench_pool_runs_every_scenario_in_another_shape(raw):
     document = json.loads(bench_pool("--subjects=ring_mt_hts,nucaslice", "--mbufs=8191", "--json",
                                      "--ring=512", "--cache=32", "--private=128", *raw).stdout)
     assert set(medians(document)) >= {"forward", "aged", "bursty", "pipeline", "exchange",
-                                      "uncached", "single", "oversubscribed", "evicted"}
+                                      "uncached", "single", "cached-single", "oversubscribed",
+                                      "evicted", "serial"}
     assert "private areas of 128 bytes; rings of 512; cache 32" in document["notes"][0]
     ours = [series["points"][0] for chart in document["charts"] for series in chart["series"]
             if series["name"] == "nucaslice"]
@@ -55,9 +56,30 @@ def test_bench_pool_runs_every_scenario_in_another_shape(raw):
 
 
 @pytest.mark.parametrize("option", ["--ring=1000", "--mbufs=100", "--private=3", "--cache=513",
-                                    "--scenario=sideways", "--subjects=a,,b"])
+                                    "--scenario=sideways", "--subjects=a,,b",
+                                    "--subjects=spread+sideways"])
 def test_bench_pool_refuses_a_shape_that_cannot_run(option):
     assert option.split("=")[0] in bench_pool(option, status=2).stderr
+
+
+def test_bucket_is_left_out_where_threads_have_no_lcore_id():
+    result = bench_pool("--subjects=ring_mp_mc,bucket,spread+sampled", "--json",
+                        "--scenario=oversubscribed", "--mbufs=8191", "--ring=512")
+    document = json.loads(result.stdout)
+    assert "never freed" not in result.stderr
+    assert list(medians(document)["oversubscribed"]) == ["ring_mp_mc", "nucaslice spread+sampled"]
+    assert any("no lcore id" in note for note in document["notes"])
+
+
+def test_bench_calls_finds_the_slowest_call_of_each_pool(tmp_path):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    document = json.loads(run(NUCASLICE, "bench", "calls", "--mbufs=4095", "--json", env={
+        **steering(tmp_path, "auto"), "ASAN_OPTIONS": "detect_leaks=0"}).stdout)
+    for burst in ["1", "32"]:
+        slowest = medians(document)[f"burst-{burst}"]
+        assert list(slowest) == ["ring_mp_mc", "nucaslice", "nucaslice closest-one"]
+        assert min(slowest.values()) > 0
 
 
 def test_the_probe_judges_pools_on_the_packet_path(tmp_path):

@@ -25,11 +25,6 @@ enum subject {
 	SUBJECTS
 };
 
-static const struct pool_subject subjects[SUBJECTS] = {
-	{.name = "spread", .policy = "spread"},
-	{.name = "closest-one", .policy = "closest-one"},
-	{.name = "farthest", .policy = "farthest"}};
-
 /* What the child process leaves for its parent. */
 struct outcome {
 	bool measured;
@@ -46,12 +41,12 @@ compare(const struct nuca_settings *settings, const struct pool_shape *shape,
 		.settings = settings,
 		.shape = shape,
 		.scenario = &pool_scenarios[scenario],
-		.subjects = {&subjects[SPREAD], &subjects[CLOSEST], &subjects[FARTHEST]},
-		.count = scenario == POOL_EVICTED ? SUBJECTS : FARTHEST,
 		.batches = BATCHES,
 	};
-	int status = pools_compare(&pools);
+	int status;
 
+	pool_subjects_add(&pools.subjects, "spread,closest-one,farthest");
+	status = pools_compare(&pools);
 	if (status == 0 && !pools.stats[CLOSEST].steering)
 		status = nuca_fail(ENOTSUP, "a pool cannot steer: %s", pools.stats[CLOSEST].reason);
 	if (status == 0)
@@ -81,12 +76,13 @@ gather_evidence(const struct nuca_profile *profile, struct nuca_pool_evidence *e
 {
 	/* Each home has to hold an RX ring and a cache, even if it is smaller than the average. */
 	unsigned mbufs = NUCA_MAX(profile->hash.slices * 2 * (RING + CACHE), MIN_MBUFS);
-	const struct pool_shape shape = {NUCA_MIN(mbufs, MAX_MBUFS), RING, CACHE, 0, false};
+	const struct pool_shape shape = {NUCA_MIN(mbufs, MAX_MBUFS), RING, CACHE, 0,
+					 RTE_MBUF_DEFAULT_BUF_SIZE,  false};
 	struct nuca_settings settings;
 	int status = name_profile(profile, &settings);
 
 	if (status == 0)
-		status = pools_start_dpdk(&shape, SUBJECTS);
+		status = pools_start_dpdk(&shape, SUBJECTS, false);
 	if (status == 0)
 		status = compare(&settings, &shape, POOL_EVICTED, &evidence->evicted_over_spread,
 				 &evidence->evicted_over_farthest);

@@ -7,48 +7,23 @@
 #include <rte_eal.h>
 
 #include "bench/bench.h"
-#include "bench/pool/counters.h"
 #include "bench/pool/pools.h"
 #include "util/text.h"
 
-#define MAX_MBUFS (1 << 24)
 #define MAX_PRIVATE_SIZE 32768
 /* A state with fewer rounds than this has no quartiles worth printing. */
 #define MIN_ROUNDS 4
 
-static const struct pool_subject ours[] = {
-	{.name = "nucaslice", .policy = ""},
-	{.name = "nucaslice again", .policy = ""},
-	{.name = "nucaslice closest-one", .policy = "closest-one"},
-	{.name = "nucaslice spread", .policy = "spread"},
-	{.name = "nucaslice farthest", .policy = "farthest"},
-};
-static const struct pool_subject lcore_peers[] = {{.name = "ring_mp_mc"},
-						  {.name = "stack"},
-						  {.name = "lf_stack"},
-						  {.name = "bucket"},
-						  {.name = NULL}};
-/* Only by --subjects. */
-static const struct pool_subject variants[] = {
-	{.name = "nucaslice hot", .policy = "", .handoff = NUCA_HANDOFF_HOT},
-	{.name = "nucaslice cool", .policy = "", .handoff = NUCA_HANDOFF_COOL},
-	{.name = "nucaslice flush", .policy = "", .handoff = NUCA_HANDOFF_FLUSH},
-	{.name = "nucaslice fifo", .policy = "", .handoff = NUCA_HANDOFF_FIFO},
-	{.name = "nucaslice tracked", .policy = "", .track = NUCA_TRACK_ON},
-	{.name = "nucaslice sampled", .policy = "", .track = NUCA_TRACK_SAMPLED},
-};
-/* `bucket` cannot serve a thread that has no lcore id. Two rings are made for preempted threads. */
-static const struct pool_subject thread_peers[] = {{.name = "ring_mp_mc"},  {.name = "stack"},
-						   {.name = "lf_stack"},    {.name = "ring_mt_rts"},
-						   {.name = "ring_mt_hts"}, {.name = NULL}};
+#define LCORE_PEERS "ring_mp_mc,stack,lf_stack,bucket,nucaslice"
+/* The last two rings are made for threads that are preempted. */
+#define THREAD_PEERS "ring_mp_mc,stack,lf_stack,ring_mt_rts,ring_mt_hts,nucaslice"
+#define CONTROLS "again,closest-one,spread,farthest"
 
 struct bench {
 	struct nuca_settings settings;
 	struct pool_shape shape;
 	unsigned scenarios, batches;
-	struct pool_subject chosen[POOLS_AT_ONCE]; /* by --subjects, in place of the two groups */
-	unsigned chosen_count;
-	bool counters;
+	struct pool_subjects chosen; /* by --subjects, in place of the two groups */
 	struct pool_distances distances;
 	struct results *results;
 };
@@ -65,7 +40,7 @@ best_stock(const struct pool_comparison *group)
 {
 	unsigned stock = 0;
 
-	while (stock < group->count && group->subjects[stock]->policy == NULL)
+	while (stock < group->subjects.count && !group->subjects.each[stock].ours)
 		stock++;
 	return nuca_paired_fastest(group->result.paired[0], NUCA_MAX(stock, 1));
 }
@@ -85,38 +60,44 @@ chart_class(struct bench *bench, const struct groups *groups, int class, const c
 	nuca_append(title, sizeof(title), "%s (%u rounds", first->scenario->title,
 		    nuca_paired_rounds(first->result.paired[0]));
 	nuca_append(title, sizeof(title), name != NULL ? ", CPUs %s)" : ")", name);
-	results_chart(bench->results, &(struct results_chart){
-					      .id = id,
-					      .title = title,
-					      .axis = RESULTS_NONE,
-					      .unit = "ns per packet",
-					      .baseline = first->subjects[best_stock(first)]->name,
-				      });
+	results_chart(bench->results,
+		      &(struct results_chart){
+			      .id = id,
+			      .title = title,
+			      .axis = RESULTS_NONE,
+			      .unit = "ns per packet",
+			      .baseline = first->subjects.each[best_stock(first)].name,
+		      });
 	for (unsigned i = 0; i < groups->count; i++) {
 		const struct pool_comparison *group = &groups->group[i];
 		struct nuca_paired *paired = group->result.paired[0];
 
 		for (unsigned subject = groups->first_new[i];
-		     subject < group->count && nuca_paired_rounds(paired) >= least; subject++) {
-			results_subject(bench->results, group->subjects[subject]->name, 0, paired,
-					subject, best_stock(group));
-			results_reference(bench->results, group->subjects[subject]->name,
-					  group->subjects[0]->name,
+		     subject < group->subjects.count && nuca_paired_rounds(paired) >= least;
+		     subject++) {
+			results_subject(bench->results, group->subjects.each[subject].name, 0,
+					paired, subject, best_stock(group));
+			results_reference(bench->results, group->subjects.each[subject].name,
+					  group->subjects.each[0].name,
 					  nuca_paired_speedup(paired, subject, 0));
 		}
 	}
 }
 
+/* Says once how each of our pools steers, and for every scenario how well. */
 static void
 note_steering(struct bench *bench, const struct pool_comparison *group, unsigned subject)
 {
 	const struct nuca_mempool_stats *stats = &group->stats[subject];
+	const char *name = group->subjects.each[subject].name;
 	unsigned gave_way = stats->gave_way_trading + stats->gave_way_small_home;
 
+	if (group->scenario == &pool_scenarios[__builtin_ctz(bench->scenarios)])
+		pool_subject_note(bench->results, &group->subjects.each[subject], stats);
 	if (stats->steering)
 		results_note(bench->results, "In %s, `%s` was %.1f%% at home%s.",
-			     group->scenario->id, group->subjects[subject]->name,
-			     100 * stats->home_rate, gave_way > 0 ? ", and gave way" : "");
+			     group->scenario->id, name, 100 * stats->home_rate,
+			     gave_way > 0 ? ", and gave way" : "");
 }
 
 static void
@@ -131,7 +112,7 @@ chart(struct bench *bench, const struct groups *groups)
 		chart_class(bench, groups, far, "far");
 	}
 	for (unsigned i = 0; i < groups->count; i++)
-		for (unsigned subject = 0; subject < groups->group[i].count; subject++)
+		for (unsigned subject = 0; subject < groups->group[i].subjects.count; subject++)
 			note_steering(bench, &groups->group[i], subject);
 }
 
@@ -150,22 +131,40 @@ new_group(struct bench *bench, const struct pool_scenario *scenario, struct grou
 	return group;
 }
 
-/* A stock driver may be missing, or unable to work without hugepages. The reference has to work. */
-static void
-add_peers(struct bench *bench, struct pool_comparison *group, const struct pool_subject *peers)
+/* Whether a stock driver can run the scenario. It may be missing, or need hugepages. */
+static int
+check_peer(struct bench *bench, const struct pool_scenario *scenario,
+	   const struct pool_subject *peer)
 {
-	const struct pool_shape small = {.mbufs = 1023, .private_size = bench->shape.private_size};
+	struct pool_shape small = bench->shape;
+	struct rte_mempool *pool;
 
-	for (const struct pool_subject *peer = peers; peer->name != NULL; peer++) {
-		struct rte_mempool *pool = pools_make(peer, &bench->settings, &small, true);
+	/* It indexes an array by the lcore id, unchecked. */
+	if (scenario->oversubscribed && strcmp(peer->name, "bucket") == 0)
+		return nuca_fail(ENOTSUP, "bucket cannot serve a thread that has no lcore id");
+	small.mbufs = 1023;
+	pool = pools_make(peer, &bench->settings, &small);
+	rte_mempool_free(pool);
+	return pool != NULL ? 0 : -errno;
+}
 
-		if (pool != NULL || peer == peers)
-			group->subjects[group->count++] = peer;
+/* Leaves out, with a note, the stock drivers that cannot run. The reference has to. */
+static int
+add_subjects(struct bench *bench, struct pool_comparison *group, const struct pool_subjects *wanted)
+{
+	for (unsigned i = 0; i < wanted->count; i++) {
+		const struct pool_subject *subject = &wanted->each[i];
+		int status = subject->ours ? 0 : check_peer(bench, group->scenario, subject);
+
+		if (status == 0)
+			group->subjects.each[group->subjects.count++] = *subject;
+		else if (i == 0)
+			return status;
 		else
 			results_note(bench->results, "Not measured in %s: %s.", group->scenario->id,
 				     nuca_last_error());
-		rte_mempool_free(pool);
 	}
+	return 0;
 }
 
 static int
@@ -173,14 +172,14 @@ run_controls(struct bench *bench, struct groups *groups)
 {
 	const struct pool_comparison *first = &groups->group[0];
 	struct pool_comparison *second = new_group(bench, first->scenario, groups);
+	struct pool_subjects *subjects = &second->subjects;
 	unsigned best = best_stock(first);
 
-	second->subjects[second->count++] = first->subjects[0];
+	subjects->each[subjects->count++] = first->subjects.each[0];
 	if (best > 0)
-		second->subjects[second->count++] = first->subjects[best];
-	groups->first_new[1] = second->count;
-	for (unsigned i = 1; i < NUCA_COUNT(ours); i++)
-		second->subjects[second->count++] = &ours[i];
+		subjects->each[subjects->count++] = first->subjects.each[best];
+	groups->first_new[1] = subjects->count;
+	pool_subjects_add(subjects, CONTROLS);
 	return pools_compare(second);
 }
 
@@ -189,16 +188,15 @@ run_scenario(struct bench *bench, const struct pool_scenario *scenario)
 {
 	struct groups groups = {0};
 	struct pool_comparison *first = new_group(bench, scenario, &groups);
+	struct pool_subjects wanted = bench->chosen;
 	int status;
 
-	for (unsigned i = 0; i < bench->chosen_count; i++)
-		first->subjects[first->count++] = &bench->chosen[i];
-	if (bench->chosen_count == 0) {
-		add_peers(bench, first, scenario->threads > 2 ? thread_peers : lcore_peers);
-		first->subjects[first->count++] = &ours[0];
-	}
-	status = pools_compare(first);
-	if (status == 0 && bench->chosen_count == 0)
+	if (wanted.count == 0)
+		pool_subjects_add(&wanted, scenario->oversubscribed ? THREAD_PEERS : LCORE_PEERS);
+	status = add_subjects(bench, first, &wanted);
+	if (status == 0)
+		status = pools_compare(first);
+	if (status == 0 && bench->chosen.count == 0)
 		status = run_controls(bench, &groups);
 	if (status == 0)
 		chart(bench, &groups);
@@ -207,43 +205,18 @@ run_scenario(struct bench *bench, const struct pool_scenario *scenario)
 	return status;
 }
 
-static int
-run_counters(struct bench *bench, const struct pool_scenario *scenario)
-{
-	struct groups groups = {0};
-	struct pool_comparison *only = new_group(bench, scenario, &groups);
-
-	only->subjects[only->count++] = &ours[0];
-	return pools_compare_counting(only, bench->results);
-}
-
-static int
+static void
 note_method(struct bench *bench)
 {
 	const struct pool_shape *shape = &bench->shape;
-	struct rte_mempool *pool = pools_make(&ours[0], &bench->settings, shape, true);
-	struct nuca_mempool_stats stats;
 
-	if (pool == NULL || nuca_mempool_stats(pool, NUCA_ALL_CPUS, &stats) < 0)
-		return -errno;
-	rte_mempool_free(pool);
-	results_note(
-		bench->results,
-		"%u mbufs in %s, with private areas of %u bytes; rings of %u; cache %u; %s "
-		"bursts of %d. %s shows the noise.",
-		shape->mbufs, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages",
-		shape->private_size, shape->ring, shape->cache, shape->raw ? "raw" : "rte_pktmbuf",
-		POOL_BURST,
-		bench->counters
-			? "One pool takes turns with its counters off and on. `off again`"
-			: "The first speed-up is against the best stock driver. `nucaslice again`");
-	if (stats.steering)
-		results_note(bench->results, "`nucaslice` steers: policy %s, layout %s, %s.",
-			     nuca_policy_name(stats.policy), nuca_layout_name(stats.layout),
-			     *stats.profile ? stats.profile : "timed memory");
-	else
-		results_note(bench->results, "`nucaslice` does not steer: %s.", stats.reason);
-	return 0;
+	results_note(bench->results,
+		     "%u mbufs in %s, with private areas of %u bytes; rings of %u; cache %u; %s "
+		     "bursts of %d. The first speed-up is against the best stock driver.%s",
+		     shape->mbufs, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages",
+		     shape->private_size, shape->ring, shape->cache,
+		     shape->raw ? "raw" : "rte_pktmbuf", POOL_BURST,
+		     bench->chosen.count == 0 ? " `nucaslice again` shows the noise." : "");
 }
 
 static void
@@ -268,41 +241,19 @@ note_distances(struct bench *bench)
 static int
 measure(struct bench *bench)
 {
+	unsigned pools = bench->chosen.count > 0 ? bench->chosen.count : POOLS_AT_ONCE;
 	int status = nuca_settings_from_env(&bench->settings);
 
-	if (status < 0 || (status = pools_start_dpdk(&bench->shape, POOLS_AT_ONCE)) < 0)
+	if (status < 0 || (status = pools_start_dpdk(&bench->shape, pools, false)) < 0)
 		return status;
-	status = note_method(bench);
+	note_method(bench);
 	for (unsigned i = 0; i < POOL_SCENARIOS && status == 0; i++)
 		if (bench->scenarios >> i & 1)
-			status = (bench->counters ? run_counters
-						  : run_scenario)(bench, &pool_scenarios[i]);
-	if (!bench->counters)
-		note_distances(bench);
+			status = run_scenario(bench, &pool_scenarios[i]);
+	note_distances(bench);
 	cli_clear_progress();
 	rte_eal_cleanup();
 	return status;
-}
-
-/* Our policies and handoffs, `nucaslice` and `again` name our pools. Other names are of ops. */
-static int
-parse_subjects(struct bench *bench, char *list)
-{
-	for (bench->chosen_count = 0; list != NULL; bench->chosen_count++) {
-		const char *name = nuca_trim(strsep(&list, ","));
-		struct pool_subject subject = {.name = name};
-
-		if (bench->chosen_count == POOLS_AT_ONCE || *name == '\0')
-			return cli_bad_usage("--subjects: give 1 to %d names", POOLS_AT_ONCE);
-		for (const struct pool_subject *own = ours; own < ours + NUCA_COUNT(ours); own++)
-			if (strcmp(name, own == ours ? own->name : strchr(own->name, ' ') + 1) == 0)
-				subject = *own;
-		for (unsigned i = 0; i < NUCA_COUNT(variants); i++)
-			if (strcmp(name, strchr(variants[i].name, ' ') + 1) == 0)
-				subject = variants[i];
-		bench->chosen[bench->chosen_count] = subject;
-	}
-	return 0;
 }
 
 static int
@@ -325,11 +276,11 @@ take_option(void *context, int option, char *value)
 	case 's':
 		return parse_scenarios(bench, value);
 	case 'S':
-		return parse_subjects(bench, value);
+		return pool_subjects_add(&bench->chosen, value);
 	case 'b':
 		return nuca_parse_unsigned("--batches", value, 1, 1000, &bench->batches);
 	case 'm':
-		return nuca_parse_unsigned("--mbufs", value, 1, MAX_MBUFS, &shape->mbufs);
+		return nuca_parse_unsigned("--mbufs", value, 1, POOL_MAX_MBUFS, &shape->mbufs);
 	case 'R':
 		return nuca_parse_unsigned("--ring", value, POOL_BURST, POOL_MAX_RING,
 					   &shape->ring);
@@ -339,9 +290,6 @@ take_option(void *context, int option, char *value)
 	case 'p':
 		return nuca_parse_unsigned("--private", value, 0, MAX_PRIVATE_SIZE,
 					   &shape->private_size);
-	case 'C':
-		bench->counters = true;
-		return 0;
 	default:
 		shape->raw = true;
 		return 0;
@@ -379,24 +327,22 @@ run(int argc, char **argv)
 		{"cache", required_argument, NULL, 'c'},
 		{"private", required_argument, NULL, 'p'},
 		{"raw", no_argument, NULL, 'r'},
-		{"counters", no_argument, NULL, 'C'},
 		CLI_OPTION_JSON,
 		{0},
 	};
 	static const struct cli_syntax syntax = {.options = options, .take = take_option};
 	static struct bench bench = {
-		.shape = {.mbufs = 65535, .ring = 1024, .cache = 256},
+		.shape = {.mbufs = 65535,
+			  .ring = 1024,
+			  .cache = 256,
+			  .data_room = RTE_MBUF_DEFAULT_BUF_SIZE},
 		.scenarios = (1 << POOL_SCENARIOS) - 1,
 		.batches = 6,
 	};
 
 	if (cli_parse(argc, argv, &syntax, &bench) < 0 || check_shape(&bench) < 0)
 		return CLI_BAD_USAGE;
-	if (bench.counters && bench.chosen_count > 0)
-		return cli_bad_usage("--counters times one pool, so it cannot go with --subjects");
-	bench.results = results_create(bench.counters	 ? "counters"
-				       : bench.shape.raw ? "pool-raw"
-							 : "pool");
+	bench.results = results_create(bench.shape.raw ? "pool-raw" : "pool");
 	return bench_finish(bench.results, measure(&bench));
 }
 
@@ -408,18 +354,13 @@ static const struct cli_command bench_pool = {
 		"closest-one, spread and farthest. It reads the NUCASLICE_ settings, and needs two CPUs\n"
 		"and 1 GiB of hugepages, or else 1.6 GiB of ordinary memory.\n\n"
 		"  --scenario LIST  only these of forward, aged, bursty, pipeline, exchange, uncached,\n"
-		"                   single, oversubscribed and evicted\n"
+		"                   single, cached-single, oversubscribed, evicted and serial\n"
 		"  --raw            use rte_mempool_get_bulk and _put_bulk, as vector PMDs with fast free\n"
 		"                   do, in place of rte_pktmbuf_alloc_bulk and _free_bulk\n"
 		"  --mbufs N        the size of each pool (default 65535)\n"
 		"  --ring N         the entries of each RX and TX ring, a power of two (default 1024)\n"
 		"  --cache N        the size of DPDK's per-lcore cache (default 256)\n"
-		"  --private BYTES  each mbuf's private area (default 0)\n"
-		"  --subjects LIST  only these pools, against the first: up to six of nucaslice, again,\n"
-		"                   closest-one, spread, farthest, hot, cool, flush, fifo, tracked,\n"
-		"                   sampled and the names of other drivers\n"
-		"  --counters       instead, time the driver's pool with its counters off and on, in\n"
-		"                   more and shorter rounds\n"
+		"  --private BYTES  each mbuf's private area (default 0)\n" POOL_SUBJECTS_HELP
 		"  --batches N      how often to make new pools, for 8 rounds each (default 6)\n"
 		"  --json           print JSON\n",
 	.run = run,

@@ -1,58 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `nucaslice bench create`: how long a large pool takes to create. */
 #include <rte_eal.h>
-#include <rte_errno.h>
-#include <rte_mbuf.h>
-
-#include <nucaslice/mempool.h>
 
 #include "bench/bench.h"
-#include "command.h"
-#include "common/eal.h"
+#include "bench/pool/subjects.h"
 
-/* The most that Open vSwitch asks for. */
-#define MBUFS 262144
-#define MEGABYTES 1100
-#define CACHE 256
+#define SUBJECTS "ring_mp_mc,nucaslice,closest-one+dense,closest-one+carved"
 #define ROUNDS 4
 
-static const struct subject {
-	const char *name;
-	enum nuca_policy policy;
-	enum nuca_layout layout;
-} subjects[] = {
-	{"ring_mp_mc", NUCA_POLICY_AUTO, NUCA_LAYOUT_AUTO},
-	{"nucaslice", NUCA_POLICY_AUTO, NUCA_LAYOUT_AUTO},
-	{"nucaslice closest-one, dense", NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_DENSE},
-	{"nucaslice closest-one, carved", NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_CARVED},
+/* The most that Open vSwitch asks for. */
+static const struct pool_shape shape = {
+	.mbufs = 262144, .cache = 256, .data_room = RTE_MBUF_DEFAULT_BUF_SIZE};
+
+struct creation {
+	struct nuca_settings settings;
+	struct pool_subjects subjects;
 };
 
 static double
 time_creation(void *context, unsigned subject, unsigned round __rte_unused)
 {
-	struct nuca_settings *settings = context;
-	uint64_t started_ns = nuca_now_ns(), took_ns;
-	struct rte_mempool *pool;
+	const struct creation *creation = context;
+	uint64_t started_ns = nuca_now_ns();
+	struct rte_mempool *pool =
+		pools_make(&creation->subjects.each[subject], &creation->settings, &shape);
+	uint64_t took_ns = nuca_now_ns() - started_ns;
 
-	settings->policy = subjects[subject].policy;
-	settings->layout = subjects[subject].layout;
-	pool = subject > 0 ? nuca_pktmbuf_pool_create("large", MBUFS, CACHE, 0,
-						      RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY,
-						      settings)
-			   : rte_pktmbuf_pool_create_by_ops("large", MBUFS, CACHE, 0,
-							    RTE_MBUF_DEFAULT_BUF_SIZE,
-							    SOCKET_ID_ANY, subjects[0].name);
-	took_ns = nuca_now_ns() - started_ns;
 	if (pool == NULL)
-		return subject > 0
-			       ? -errno
-			       : nuca_fail(rte_errno, "ring_mp_mc: %s", rte_strerror(rte_errno));
+		return -errno;
 	rte_mempool_free(pool);
 	return (double)took_ns / 1e6;
 }
 
 static int
-report(struct nuca_paired *paired)
+report(const struct pool_subjects *subjects, struct nuca_paired *paired)
 {
 	struct results *results = results_create("create");
 
@@ -60,9 +41,9 @@ report(struct nuca_paired *paired)
 						       .title = "Creating a pool of 262,144 mbufs",
 						       .axis = RESULTS_NONE,
 						       .unit = "ms",
-						       .baseline = subjects[0].name});
-	for (unsigned i = 0; i < NUCA_COUNT(subjects); i++)
-		results_subject(results, subjects[i].name, 0, paired, i, 0);
+						       .baseline = subjects->each[0].name});
+	for (unsigned i = 0; i < subjects->count; i++)
+		results_subject(results, subjects->each[i].name, 0, paired, i, 0);
 	results_note(results, "In %s.", rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages");
 	return bench_finish(results, 0);
 }
@@ -70,19 +51,21 @@ report(struct nuca_paired *paired)
 static int
 run(int argc, char **argv)
 {
-	struct nuca_settings settings;
+	static struct creation creation;
 	struct nuca_paired *paired;
 	int status = cli_parse(argc, argv, &(struct cli_syntax){0}, NULL);
 
 	if (status < 0)
 		return status;
-	if (nuca_settings_from_env(&settings) < 0 || app_eal_start(2, MEGABYTES, NULL) < 0)
+	pool_subjects_add(&creation.subjects, SUBJECTS);
+	if (nuca_settings_from_env(&creation.settings) < 0 ||
+	    pools_start_dpdk(&shape, 1, false) < 0)
 		return -errno;
-	paired = nuca_paired_create(NUCA_COUNT(subjects), ROUNDS);
+	paired = nuca_paired_create(creation.subjects.count, ROUNDS);
 	status =
-		paired != NULL ? nuca_paired_run(paired, ROUNDS, time_creation, &settings) : -errno;
+		paired != NULL ? nuca_paired_run(paired, ROUNDS, time_creation, &creation) : -errno;
 	if (status == 0)
-		status = report(paired);
+		status = report(&creation.subjects, paired);
 	nuca_paired_free(paired);
 	rte_eal_cleanup();
 	return status;

@@ -2,6 +2,9 @@
 #include "bench/pool/loops.h"
 
 #include <rte_cycles.h>
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_udp.h>
 
 #include "util/util.h"
 
@@ -9,6 +12,9 @@
 #define MIN_BACKLOG 64
 #define AGED_DROP_ONE_IN 64
 #define BURSTY_DROP_ONE_IN 32
+/* Few enough that the flow table stays in L1, so that only the packets' lines are missed. */
+#define SERIAL_FLOWS 64
+#define FRAME_BYTES 60
 
 /* Moves about one burst, and returns how many packets it received. */
 typedef unsigned step(struct pool_worker *worker, bool raw);
@@ -41,7 +47,7 @@ touch(struct rte_mbuf **mbufs, unsigned count)
 
 /* Takes the oldest burst from the RX ring and re-arms its slots. Fails if the pool is empty. */
 static __rte_always_inline bool
-receive(struct pool_worker *worker, struct rte_mbuf **burst, bool raw)
+take_burst(struct pool_worker *worker, struct rte_mbuf **burst, bool raw)
 {
 	struct rte_mbuf **slots = &worker->rx[worker->head];
 
@@ -52,6 +58,14 @@ receive(struct pool_worker *worker, struct rte_mbuf **burst, bool raw)
 		return false;
 	}
 	worker->head = (worker->head + POOL_BURST) & (worker->ring_size - 1);
+	return true;
+}
+
+static __rte_always_inline bool
+receive(struct pool_worker *worker, struct rte_mbuf **burst, bool raw)
+{
+	if (!take_burst(worker, burst, raw))
+		return false;
 	touch(burst, POOL_BURST);
 	return true;
 }
@@ -185,6 +199,50 @@ exchange(struct pool_worker *worker, bool raw)
 	return received ? POOL_BURST : 0;
 }
 
+struct __rte_aligned(2) frame
+{
+	struct rte_ether_hdr ether;
+	struct rte_ipv4_hdr ip;
+	struct rte_udp_hdr udp;
+};
+
+/* A source NAT's work: each step needs the one before it, so the packet's line is waited for. */
+static __rte_always_inline void
+translate(struct pool_worker *worker, struct frame *frame)
+{
+	struct nuca_packet packet = {0};
+	struct nuca_flow_ref flow;
+	rte_be16_t *port;
+
+	if (nuca_packet_parse(NUCA_LINK_ETHERNET, frame, FRAME_BYTES, FRAME_BYTES, &packet) !=
+	    NUCA_PACKET_OK)
+		return;
+	nuca_flow_track(worker->flows, &packet, 1, &flow);
+	port = flow.state;
+	if (port == NULL)
+		return;
+	if (flow.is_new)
+		*port = (rte_be16_t)nuca_random(&worker->seed);
+	frame->udp.src_port = *port;
+	frame->ip.src_addr = RTE_BE32(RTE_IPV4(203, 0, 113, 1));
+	frame->ip.time_to_live--;
+	frame->ip.hdr_checksum = 0;
+	frame->ip.hdr_checksum = rte_ipv4_cksum(&frame->ip);
+}
+
+static __rte_always_inline unsigned
+serial(struct pool_worker *worker, bool raw)
+{
+	struct rte_mbuf *burst[POOL_BURST];
+
+	if (!take_burst(worker, burst, raw))
+		return 0;
+	for (unsigned i = 0; i < POOL_BURST; i++)
+		translate(worker, rte_pktmbuf_mtod(burst[i], struct frame *));
+	release(worker, burst, POOL_BURST, raw);
+	return POOL_BURST;
+}
+
 /* Inlined, so that each loop is compiled for its own step and with `raw` constant. */
 static __rte_always_inline uint64_t
 step_until(step *move, struct pool_worker *worker, uint64_t deadline)
@@ -218,8 +276,8 @@ read_line(const void *line)
 }
 
 /* A NIC's write takes only the packet's line away from the core, so the headers are read back. */
-uint64_t
-forward_evicted_lap(struct pool_worker *worker, const char *evictor, size_t bytes)
+static __rte_always_inline uint64_t
+evict_and_lap(step *move, struct pool_worker *worker, const char *evictor, size_t bytes)
 {
 	uint64_t start;
 
@@ -231,6 +289,33 @@ forward_evicted_lap(struct pool_worker *worker, const char *evictor, size_t byte
 	}
 	start = rte_rdtsc_precise();
 	for (unsigned done = 0; done < worker->ring_size; done += POOL_BURST)
-		(void)(worker->raw ? forward(worker, true) : forward(worker, false));
+		(void)(worker->raw ? move(worker, true) : move(worker, false));
 	return rte_rdtsc_precise() - start;
+}
+
+uint64_t
+lap_evicted(struct pool_worker *worker, const char *evictor, size_t bytes)
+{
+	return evict_and_lap(forward, worker, evictor, bytes);
+}
+
+uint64_t
+lap_serial(struct pool_worker *worker, const char *evictor, size_t bytes)
+{
+	struct frame frame = {
+		.ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4),
+		.ip.total_length = RTE_BE16(FRAME_BYTES - sizeof(frame.ether)),
+		.ip.time_to_live = 64,
+		.ip.next_proto_id = IPPROTO_UDP,
+		.ip.src_addr = RTE_BE32(RTE_IPV4(192, 0, 2, 1)),
+		.ip.dst_addr = RTE_BE32(RTE_IPV4(198, 51, 100, 1)),
+		.udp.dgram_len = RTE_BE16(FRAME_BYTES - offsetof(struct frame, udp)),
+	};
+
+	frame.ip.version_ihl = RTE_IPV4_VHL_DEF;
+	for (unsigned slot = 0; slot < worker->ring_size; slot++) {
+		frame.udp.src_port = (rte_be16_t)nuca_random_below(&worker->seed, SERIAL_FLOWS);
+		*rte_pktmbuf_mtod(worker->rx[slot], struct frame *) = frame;
+	}
+	return evict_and_lap(serial, worker, evictor, bytes);
 }

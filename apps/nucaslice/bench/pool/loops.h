@@ -6,6 +6,8 @@
 #include <rte_mbuf.h>
 #include <rte_ring.h>
 
+#include <nucaslice/flow.h>
+
 #define POOL_BURST 32
 #define POOL_MAX_RING 8192
 #define POOL_MAX_BACKLOG 4096
@@ -17,7 +19,8 @@ struct pool_worker {
 	struct rte_mempool *pool;
 	bool raw; /* get and put without resetting or checking headers, as vector PMDs do */
 	unsigned ring_size, head;
-	struct rte_ring *in, *out; /* from and to the other lcore */
+	struct rte_ring *in, *out;     /* from and to the other lcore */
+	struct nuca_flow_table *flows; /* borrowed; only the `serial` scenario has one */
 	uint64_t seed;
 	unsigned queue_head, queue_tail;
 	unsigned backlog; /* the depth to fill the queue to; 0 while it drains */
@@ -32,9 +35,11 @@ pool_loop loop_forward, loop_single, loop_aged, loop_bursty, loop_produce, loop_
 	loop_exchange;
 
 /*
- * Forwards one lap of the RX ring, after reading `evictor` has pushed the packets' lines out of L2.
- * Returns the timer cycles that the forwarding alone took.
+ * Handles one lap of the RX ring, after reading `evictor` has pushed the packets' lines out of L2.
+ * Returns the timer cycles that the handling alone took.
  */
-uint64_t forward_evicted_lap(struct pool_worker *worker, const char *evictor, size_t bytes);
+typedef uint64_t pool_lap(struct pool_worker *worker, const char *evictor, size_t bytes);
+
+pool_lap lap_evicted, lap_serial;
 
 #endif

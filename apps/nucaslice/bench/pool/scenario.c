@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include <rte_cycles.h>
-#include <rte_launch.h>
 #include <rte_malloc.h>
 
 #include "machine/machine.h"
@@ -21,43 +20,28 @@
 #define ROUND_TRIPS_PER_SAMPLE 200
 
 const struct pool_scenario pool_scenarios[POOL_SCENARIOS] = {
-	{"forward",
-	 "Forward: each lcore receives and frees",
-	 {loop_forward, loop_forward},
-	 false,
-	 2},
-	{"aged",
-	 "Aged: forward through a full TX ring, with early drops",
-	 {loop_aged, loop_aged},
-	 false,
-	 2},
-	{"bursty",
-	 "Bursty: each lcore queues 64 to 4,096 packets, then drains them",
-	 {loop_bursty, loop_bursty},
-	 false,
-	 2},
-	{"pipeline",
-	 "Pipeline: one lcore receives, the other touches and frees",
-	 {loop_produce, loop_consume},
-	 false,
-	 2},
-	{"exchange",
-	 "Exchange: each lcore passes half of its packets to the other",
-	 {loop_exchange, loop_exchange},
-	 false,
-	 2},
-	{"uncached", "Uncached: forward with no cache", {loop_forward, loop_forward}, true, 2},
-	{"single", "Single: uncached, one mbuf a call", {loop_single, loop_single}, true, 2},
-	{"oversubscribed",
-	 "Oversubscribed: uncached, with 8 threads on 2 CPUs",
-	 {loop_forward, loop_forward},
-	 true,
-	 MAX_THREADS},
-	{"evicted",
-	 "Evicted: forward, with each packet's line out of L2 as after a NIC's write",
-	 {NULL, NULL},
-	 false,
-	 2},
+	{"forward", "Forward: each lcore receives and frees",
+	 .loops = {loop_forward, loop_forward}},
+	{"aged", "Aged: forward through a full TX ring, with early drops",
+	 .loops = {loop_aged, loop_aged}},
+	{"bursty", "Bursty: each lcore queues 64 to 4,096 packets, then drains them",
+	 .loops = {loop_bursty, loop_bursty}},
+	{"pipeline", "Pipeline: one lcore receives, the other touches and frees",
+	 .loops = {loop_produce, loop_consume}},
+	{"exchange", "Exchange: each lcore passes half of its packets to the other",
+	 .loops = {loop_exchange, loop_exchange}},
+	{"uncached", "Uncached: forward with no cache", .loops = {loop_forward, loop_forward},
+	 .uncached = true},
+	{"single", "Single: uncached, one mbuf a call", .loops = {loop_single, loop_single},
+	 .uncached = true},
+	{"cached-single", "Cached single: one mbuf a call, with a cache",
+	 .loops = {loop_single, loop_single}},
+	{"oversubscribed", "Oversubscribed: uncached, with 8 threads on 2 CPUs",
+	 .loops = {loop_forward, loop_forward}, .uncached = true, .oversubscribed = true},
+	{"evicted", "Evicted: forward, with each packet's line out of L2 as after a NIC's write",
+	 .loops = {loop_forward, loop_forward}, .lap = lap_evicted},
+	{"serial", "Serial: evicted, and each packet in turn is parsed, looked up and rewritten",
+	 .loops = {loop_forward, loop_forward}, .lap = lap_serial},
 };
 
 struct trial {
@@ -73,15 +57,21 @@ struct trial {
 	} threads[MAX_THREADS];
 };
 
-/* Only the forwarding is timed, so it runs some laps however long the evicting takes. */
+static unsigned
+thread_count(const struct pool_scenario *scenario)
+{
+	return scenario->oversubscribed ? MAX_THREADS : 2;
+}
+
+/* Only part of a lap is timed, so it runs at least one however long the evicting takes. */
 static void
-run_evicted(struct trial_thread *thread, struct pool_worker *worker, uint64_t deadline)
+run_laps(struct trial_thread *thread, struct pool_worker *worker, uint64_t deadline)
 {
 	const struct trial *trial = thread->trial;
 
-	thread->packets = thread->cycles = 0;
 	do {
-		thread->cycles += forward_evicted_lap(worker, trial->evictor, trial->evictor_bytes);
+		thread->cycles +=
+			trial->traffic->scenario->lap(worker, trial->evictor, trial->evictor_bytes);
 		thread->packets += worker->ring_size;
 	} while (rte_get_timer_cycles() < deadline);
 }
@@ -99,15 +89,25 @@ run_lcore(void *argument)
 		__atomic_store_n(&trial->start, rte_get_timer_cycles(), __ATOMIC_RELEASE);
 	while ((start = __atomic_load_n(&trial->start, __ATOMIC_ACQUIRE)) == 0)
 		rte_pause();
-	(loop != NULL ? loop : loop_forward)(worker, start + trial->warm_cycles);
 	start += trial->warm_cycles;
-	if (loop == NULL) {
-		run_evicted(thread, worker, start + trial->timed_cycles);
+	loop(worker, start);
+	if (trial->traffic->scenario->lap != NULL) {
+		run_laps(thread, worker, start + trial->timed_cycles);
 		return 0;
 	}
 	thread->packets = loop(worker, start + trial->timed_cycles);
 	thread->cycles = trial->timed_cycles;
 	return 0;
+}
+
+int
+pool_run_on(unsigned lcore, lcore_function_t *function, void *argument)
+{
+	if (lcore == rte_lcore_id())
+		return function(argument);
+	if (rte_eal_remote_launch(function, argument, lcore) != 0)
+		return nuca_fail(EBUSY, "the second lcore did not start");
+	return rte_eal_wait_lcore(lcore);
 }
 
 static int
@@ -172,13 +172,13 @@ find_evictor(struct trial *trial)
 double
 pool_traffic_run(struct pool_traffic *traffic, unsigned warm_us, unsigned timed_us)
 {
-	const unsigned count = traffic->scenario->threads;
+	const unsigned count = thread_count(traffic->scenario);
 	struct trial trial = {
 		.traffic = traffic,
 		.warm_cycles = rte_get_timer_hz() * warm_us / US_PER_S,
 		.timed_cycles = rte_get_timer_hz() * timed_us / US_PER_S,
 	};
-	int status = traffic->scenario->loops[0] == NULL ? find_evictor(&trial) : 0;
+	int status = traffic->scenario->lap != NULL ? find_evictor(&trial) : 0;
 	double per_cycle = 0;
 
 	for (unsigned i = 0; i < count; i++)
@@ -201,7 +201,7 @@ pool_mbufs_needed(const struct pool_scenario *scenario, const struct pool_shape 
 {
 	unsigned cached = scenario->uncached ? 0 : 3 * shape->cache / 2;
 
-	return scenario->threads * (shape->ring + cached + 2 * POOL_BURST);
+	return thread_count(scenario) * (shape->ring + cached + 2 * POOL_BURST);
 }
 
 static int
@@ -219,15 +219,29 @@ make_rings(struct pool_traffic *traffic)
 	return 0;
 }
 
+/* An lcore has one flow table for all pools, so that only the pools differ between subjects. */
+static int
+find_flows(void *argument)
+{
+	static __thread struct nuca_flow_table *flows;
+	struct pool_worker *worker = argument;
+
+	if (flows == NULL)
+		flows = nuca_flow_table_create(
+			&(struct nuca_flow_conf){.state_bytes = sizeof(rte_be16_t)});
+	worker->flows = flows;
+	return flows != NULL ? 0 : -ENOMEM;
+}
+
 int
 pool_traffic_start(struct pool_traffic *traffic, const struct pool_scenario *scenario,
 		   const struct pool_shape *shape, struct rte_mempool *pool)
 {
 	*traffic = (struct pool_traffic){.scenario = scenario, .pool = pool};
-	traffic->workers = rte_calloc(NULL, scenario->threads, sizeof(*traffic->workers), 0);
+	traffic->workers = rte_calloc(NULL, thread_count(scenario), sizeof(*traffic->workers), 0);
 	if (traffic->workers == NULL || make_rings(traffic) < 0)
 		return nuca_fail(ENOMEM, "no memory for the rings");
-	for (unsigned i = 0; i < scenario->threads; i++) {
+	for (unsigned i = 0; i < thread_count(scenario); i++) {
 		struct pool_worker *worker = &traffic->workers[i];
 
 		worker->pool = pool;
@@ -236,6 +250,8 @@ pool_traffic_start(struct pool_traffic *traffic, const struct pool_scenario *sce
 		worker->seed = i;
 		worker->out = traffic->rings[i % 2];
 		worker->in = traffic->rings[1 - i % 2];
+		if (scenario->lap == lap_serial && pool_run_on(i, find_flows, worker) < 0)
+			return nuca_fail(ENOMEM, "no memory for a flow table");
 		if (scenario->loops[i % 2] == loop_consume)
 			continue;
 		for (unsigned slot = 0; slot < shape->ring; slot += POOL_BURST)
@@ -245,9 +261,24 @@ pool_traffic_start(struct pool_traffic *traffic, const struct pool_scenario *sce
 	return 0;
 }
 
+/* A tracked pool would report the mbufs that a worker still holds as leaks. */
+static void
+return_mbufs(struct pool_worker *worker)
+{
+	void *mbuf;
+
+	rte_pktmbuf_free_bulk(worker->rx, worker->ring_size);
+	while (worker->queue_head != worker->queue_tail)
+		rte_pktmbuf_free(worker->queue[worker->queue_head++ % POOL_QUEUE_SIZE]);
+	while (worker->in != NULL && rte_ring_dequeue(worker->in, &mbuf) == 0)
+		rte_pktmbuf_free(mbuf);
+}
+
 void
 pool_traffic_stop(struct pool_traffic *traffic)
 {
+	for (unsigned i = 0; traffic->workers != NULL && i < thread_count(traffic->scenario); i++)
+		return_mbufs(&traffic->workers[i]);
 	rte_ring_free(traffic->rings[0]);
 	rte_ring_free(traffic->rings[1]);
 	rte_free(traffic->workers);

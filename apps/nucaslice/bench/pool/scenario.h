@@ -3,6 +3,8 @@
 #ifndef BENCH_POOL_SCENARIO_H
 #define BENCH_POOL_SCENARIO_H
 
+#include <rte_launch.h>
+
 #include "bench/pool/loops.h"
 
 enum pool_scenario_id {
@@ -13,22 +15,25 @@ enum pool_scenario_id {
 	POOL_EXCHANGE,
 	POOL_UNCACHED,
 	POOL_SINGLE,
+	POOL_CACHED_SINGLE,
 	POOL_OVERSUBSCRIBED,
 	POOL_EVICTED,
+	POOL_SERIAL,
 	POOL_SCENARIOS
 };
 
 struct pool_scenario {
 	const char *id, *title;
-	pool_loop *loops[2]; /* by CPU; NULL in the scenario that evicts */
+	pool_loop *loops[2]; /* by CPU */
+	pool_lap *lap;	     /* if set, this is what is timed, and the loops only warm up */
 	bool uncached;
-	unsigned threads; /* more than 2: plain threads, which take turns on the lcores' CPUs */
+	bool oversubscribed; /* threads with no lcore id take turns on the lcores' CPUs */
 };
 
 extern const struct pool_scenario pool_scenarios[POOL_SCENARIOS];
 
 struct pool_shape {
-	unsigned mbufs, ring, cache, private_size;
+	unsigned mbufs, ring, cache, private_size, data_room;
 	bool raw;
 };
 
@@ -51,6 +56,9 @@ void pool_traffic_stop(struct pool_traffic *traffic);
 
 /* Warms up, then runs for a while. Returns nanoseconds per packet, or a negative errno. */
 double pool_traffic_run(struct pool_traffic *traffic, unsigned warm_us, unsigned timed_us);
+
+/* Runs `function` on lcore 0 or 1, and waits for it. Returns its result. */
+int pool_run_on(unsigned lcore, lcore_function_t *function, void *argument);
 
 /* Nanoseconds for a cache line to go from one lcore to the other and back, or a negative errno. */
 double pool_round_trip_ns(void);
