@@ -178,7 +178,7 @@ open_tenant_and_follower(struct nuca_arena *arena, const struct nuca_settings *s
 	if (settings->follow_ms == 0 || !nuca_has_hash(arena))
 		return 0;
 	arena->follow_period_ns = settings->follow_ms * UINT64_C(1000000);
-	return nuca_follow_start(arena);
+	return nuca_arena_start_following(arena);
 }
 
 static size_t

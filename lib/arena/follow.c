@@ -10,7 +10,7 @@
 #define MAX_STEPS 64
 
 int
-nuca_follow_start(struct nuca_arena *arena)
+nuca_arena_start_following(struct nuca_arena *arena)
 {
 	const struct nuca_steering *steering = arena->steering;
 
@@ -69,5 +69,5 @@ nuca_arena_retime(struct nuca_arena *arena)
 		return nuca_fail(ENOTSUP, "the arena does not steer by a hash");
 	if (nuca_act_as_owner(arena) < 0)
 		return -EPERM;
-	return arena->follower == NULL ? nuca_follow_start(arena) : step(arena, &finished);
+	return arena->follower == NULL ? nuca_arena_start_following(arena) : step(arena, &finished);
 }

@@ -266,7 +266,7 @@ struct nuca_arena *nuca_arena_create_for_thread(const struct nuca_arena_conf *co
 
 /* follow.c: only for an arena that steers by a hash. */
 
-int nuca_follow_start(struct nuca_arena *arena);
+int nuca_arena_start_following(struct nuca_arena *arena);
 /* For the owner to call often. Takes a step of re-timing when one is due. */
 void nuca_follow(struct nuca_arena *arena);
 

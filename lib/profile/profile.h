@@ -50,6 +50,7 @@ struct nuca_profile {
 	struct nuca_window windows[NUCA_MAX_WINDOWS];
 	unsigned window_count;
 	enum nuca_policy pool_policy; /* one that won on the packet path; `auto` if none has */
+	enum nuca_layout pool_layout; /* the one that `pool_policy` won with; `auto` if unknown */
 	json_t *notes; /* an object with every other member of the file, kept as it is */
 };
 

@@ -264,6 +264,20 @@ take_policy(struct scope *scope, const char *key, enum nuca_policy last, enum nu
 }
 
 static int
+take_layout(struct scope *scope, const char *key, enum nuca_layout *layout)
+{
+	struct nuca_settings settings;
+	char text[32];
+
+	if (take_text(scope, key, text, sizeof(text)) < 0)
+		return -EINVAL;
+	if (nuca_settings_set(&settings, "LAYOUT", text) < 0)
+		return nuca_fail(EINVAL, "%s: \"%s\" is not a layout", key, text);
+	*layout = settings.layout;
+	return 0;
+}
+
+static int
 read_window(struct scope *scope, struct nuca_profile *profile)
 {
 	struct nuca_window *window = &profile->windows[profile->window_count++];
@@ -344,6 +358,8 @@ read_document(struct nuca_profile *profile)
 	    take_list(&top, "windows", NUCA_MAX_WINDOWS, read_window, profile) < 0 ||
 	    (has(&top, "pool_policy") &&
 	     take_policy(&top, "pool_policy", NUCA_POLICY_DYNAMIC, &profile->pool_policy) < 0) ||
+	    (has(&top, "pool_layout") &&
+	     take_layout(&top, "pool_layout", &profile->pool_layout) < 0) ||
 	    take_flag(&top, "ranking_moves", &profile->ranking_moves) < 0 ||
 	    (has(&top, "slice_capacity") &&
 	     take_size(&top, "slice_capacity", 0, MAX_BYTES, &profile->slice_capacity) < 0))

@@ -288,12 +288,16 @@ decide(struct nuca_steering *steering, const struct nuca_steering_conf *conf)
 	int status;
 
 	steering->policy = conf->settings->policy;
+	steering->layout = conf->settings->layout;
 	if (steering->policy == NUCA_POLICY_SPREAD)
 		nuca_steering_stop(steering, "the policy is spread");
 	if (steering->policy == NUCA_POLICY_AUTO)
 		steering->policy = nuca_auto_policy(steering->profile, conf, steering->reason);
 	if (!nuca_steering_active(steering))
 		return 0;
+	if (steering->layout == NUCA_LAYOUT_AUTO && steering->profile != NULL &&
+	    steering->policy == steering->profile->pool_policy)
+		steering->layout = steering->profile->pool_layout;
 	status = find_slices(steering, conf);
 	if (status < 0)
 		nuca_steering_stop(steering, nuca_last_error());
@@ -371,6 +375,19 @@ nuca_steering_colors(const struct nuca_steering *steering, const void *start, si
 		     uint8_t *colors)
 {
 	nuca_locate_colors(steering->machine, steering->coloring, start, count, colors);
+}
+
+void
+nuca_steering_prepare(struct nuca_steering *steering, const void *start, size_t bytes)
+{
+	(void)steering, (void)start, (void)bytes;
+}
+
+void
+nuca_steering_typical_slices(const struct nuca_steering *steering, uint64_t address, size_t count,
+			     uint8_t *slices)
+{
+	nuca_hash_lines(&steering->profile->hash, address, count, slices);
 }
 
 const char *

@@ -35,7 +35,8 @@ struct nuca_steering_conf {
 /* Read-only for its users, and for one thread at a time. */
 struct nuca_steering {
 	const struct nuca_machine *machine;
-	enum nuca_policy policy;      /* never `auto`; `spread` when it does not steer */
+	enum nuca_policy policy; /* never `auto`; `spread` when it does not steer */
+	enum nuca_layout layout; /* the setting; for `auto`, what won the pool trial, if known */
 	char reason[NUCA_REASON_MAX]; /* why it does not steer */
 	struct nuca_profile *profile; /* NULL if there is none */
 	/*
@@ -93,6 +94,16 @@ void nuca_steering_slices(struct nuca_steering *steering, const void *start, siz
 			  uint8_t *slices);
 void nuca_steering_colors(const struct nuca_steering *steering, const void *start, size_t count,
 			  uint8_t *colors);
+
+/*
+ * Announces resident memory that nuca_steering_slices() is about to be asked for in parts. Page
+ * patterns are far cheaper to time for many pages at once. Leaves the contents as they are.
+ */
+void nuca_steering_prepare(struct nuca_steering *steering, const void *start, size_t bytes);
+
+/* The slices of made-up memory, as `count` lines of this machine's might have them. */
+void nuca_steering_typical_slices(const struct nuca_steering *steering, uint64_t address,
+				  size_t count, uint8_t *slices);
 
 /* The reason to give when nuca_steering_slices() could place none of some memory. */
 const char *nuca_steering_why_unplaced(const struct nuca_steering *steering);

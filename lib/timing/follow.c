@@ -66,6 +66,13 @@ nuca_follower_step(struct nuca_follower *follower)
 	return NUCA_FOLLOW_GAVE_UP;
 }
 
+void
+nuca_follower_restart(struct nuca_follower *follower)
+{
+	follower->steps = 0;
+	nuca_retimer_restart(follower->retimer);
+}
+
 const float *
 nuca_follower_row(const struct nuca_follower *follower)
 {

@@ -31,6 +31,9 @@ void nuca_follower_free(struct nuca_follower *follower);
 /* Works for at most 200 us, with no allocation or system call. */
 enum nuca_follow_state nuca_follower_step(struct nuca_follower *follower);
 
+/* Drops a half-timed row, so that the next step starts afresh. For the thread that steps. */
+void nuca_follower_restart(struct nuca_follower *follower);
+
 /* The completed row, valid until it is released. NULL if there is none. */
 const float *nuca_follower_row(const struct nuca_follower *follower);
 void nuca_follower_release_row(struct nuca_follower *follower);

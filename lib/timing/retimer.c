@@ -170,6 +170,13 @@ finish_try(struct nuca_retimer *retimer, float *row)
 	return trusted;
 }
 
+void
+nuca_retimer_restart(struct nuca_retimer *retimer)
+{
+	retimer->has_earlier = false;
+	start_try(retimer);
+}
+
 int
 nuca_retimer_step(struct nuca_retimer *retimer, float *row)
 {
@@ -179,8 +186,7 @@ nuca_retimer_step(struct nuca_retimer *retimer, float *row)
 
 	if (cpu != retimer->cpu) {
 		retimer->cpu = cpu;
-		retimer->has_earlier = false;
-		start_try(retimer);
+		nuca_retimer_restart(retimer);
 	}
 	do {
 		began = now;

@@ -48,6 +48,9 @@ void nuca_retimer_free(struct nuca_retimer *retimer);
  */
 int nuca_retimer_step(struct nuca_retimer *retimer, float *row);
 
+/* Drops what has been timed of the next row. */
+void nuca_retimer_restart(struct nuca_retimer *retimer);
+
 /* Whether two rows put different slices nearest, by more than noise. */
 bool nuca_ranking_changed(const float *before, const float *after, unsigned slices);
 

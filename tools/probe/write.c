@@ -186,6 +186,9 @@ nuca_profile_to_json(const struct nuca_profile *profile)
 	if (profile->pool_policy != NUCA_POLICY_AUTO)
 		top = with_member(top, "pool_policy",
 				  json_string(nuca_policy_name(profile->pool_policy)));
+	if (profile->pool_layout != NUCA_LAYOUT_AUTO)
+		top = with_member(top, "pool_layout",
+				  json_string(nuca_layout_name(profile->pool_layout)));
 	top = with_notes(top, profile->notes);
 	if (top == NULL)
 		nuca_fail(ENOMEM, "profile %s: no memory, or a value that JSON cannot hold",
