@@ -19,6 +19,8 @@ preloads = pytest.mark.skipif(
     HAS_ASAN, reason="AddressSanitizer must be the first library that a program loads")
 slow_when_sanitized = pytest.mark.skipif(
     HAS_ASAN, reason="slow under the sanitizers, where shorter tests run nearly the same code")
+only_once = pytest.mark.skipif(
+    HAS_ASAN, reason="runs nothing of this build, so the plain pass is enough")
 
 
 def run(*command, env=None, status=0, timeout=300, **options):

@@ -4,9 +4,10 @@ import shutil
 
 import pytest
 
-from support import SOURCE, run
+from support import SOURCE, only_once, run
 
-pytestmark = pytest.mark.skipif(shutil.which("doxygen") is None, reason="doxygen is not installed")
+pytestmark = [only_once, pytest.mark.skipif(shutil.which("doxygen") is None,
+                                            reason="doxygen is not installed")]
 
 HEADER = """\
 /* SPDX-License-Identifier: BSD-3-Clause */

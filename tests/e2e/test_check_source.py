@@ -2,7 +2,9 @@
 """The linter's checks of comments and links, on a made-up tree."""
 import pytest
 
-from support import SOURCE, run
+from support import SOURCE, only_once, run
+
+pytestmark = only_once
 
 
 def check(tree, name, text, status):

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The linter's checks of names, layers and circles, on made-up trees."""
 import re
-from pathlib import Path
 
 import pytest
 
 import c_source
 import check_structure
-from support import BUILD, SOURCE, run
+from support import BUILD, SOURCE, only_once, run
+
+pytestmark = only_once
 
 DRIVER = "drivers/mempool/nucaslice"
 HEADERS = ["lib/util/util.h", "lib/pool/pool.h", "lib/include/nucaslice/arena.h",
@@ -158,6 +159,6 @@ def test_the_script_fails_for_the_files_that_are_involved(faults):
 def test_the_reader_finds_the_symbols_that_the_compiler_does():
     listing = run("nm", "--extern-only", "--defined-only", BUILD / "lib/libnucaslice.a").stdout
     compiled = set(re.findall(r" [TDBR] (nuca_\w+)$", listing, re.M))
-    read = {each.name for source in Path(SOURCE, "lib").rglob("*.c")
+    read = {each.name for source in (SOURCE / "lib").rglob("*.c")
             for each in c_source.definitions(source) if each.kind == "external"}
     assert compiled and compiled <= read
