@@ -41,6 +41,8 @@ foreach name : ['nucaslice', 'nucaslice-dpdk']
       'libdir': '${prefix}' / get_option('libdir'),
       'includedir': '${prefix}' / get_option('includedir'),
       'archives': archives,
+      # Users' programs, like ours, must start without LD_LIBRARY_PATH or ldconfig.
+      'rpath': program_rpath == '' ? '' : '-Wl,-rpath,${libdir}',
       'version': meson.project_version(),
     },
     install_dir: get_option('libdir') / 'pkgconfig')
@@ -55,9 +57,13 @@ meson.override_dependency('nucaslice-dpdk', declare_dependency(link_whole: drive
 
 programs = {
   'nucaslice': [nucaslice_cli, 'measure, use and partition the slices of the last-level cache'],
-  'nucaslice-flow': [nucaslice_flow, 'turn packets into flow records'],
-  'nucaslice-l2fwd': [nucaslice_l2fwd, 'forward frames between DPDK ports'],
 }
+if with_flow
+  programs += {
+    'nucaslice-flow': [nucaslice_flow, 'turn packets into flow records'],
+    'nucaslice-l2fwd': [nucaslice_l2fwd, 'forward frames between DPDK ports'],
+  }
+endif
 foreach name, program : programs
   install_data('completion.bash', rename: name, install_dir: datadir / 'bash-completion/completions')
   # The pages come from running the programs, which a cross build may be unable to do.
