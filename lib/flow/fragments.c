@@ -14,6 +14,7 @@
 struct datagram {
 	struct nuca_flow_key key; /* has the ports once the first fragment has come */
 	bool has_first;
+	bool opened; /* it held a tunnel, whose inner packet was counted with all the bytes */
 	uint16_t chain;
 	uint16_t next; /* in the chain: a position in the ring plus 1, or 0 */
 	uint32_t id, tunnel_id;
@@ -164,7 +165,17 @@ note_first(struct nuca_flow_table *table, struct datagram *datagram,
 {
 	datagram->key = packet->key;
 	datagram->has_first = true;
+	datagram->opened = false;
 	release_early(table, datagram);
+}
+
+static void
+note_opened(struct nuca_flow_table *table, struct datagram *datagram)
+{
+	datagram->has_first = false;
+	datagram->opened = true;
+	table->tunnel_fragments += datagram->early.packets;
+	datagram->early = (struct flow_traffic){0};
 }
 
 void
@@ -178,6 +189,10 @@ nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet
 		if (datagram != NULL)
 			note_first(table, datagram, packet);
 		count_under(table, &packet->key, packet->tunnel_id, &traffic, ref);
+	} else if (packet->fragment == NUCA_FRAGMENT_OPENED) {
+		if (datagram != NULL)
+			note_opened(table, datagram);
+		set_miss(ref, NUCA_MISS_FRAGMENT);
 	} else if (datagram == NULL) {
 		/* It is counted without ports, in a flow whose state is not its own. */
 		traffic.held_back = true;
@@ -186,7 +201,10 @@ nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet
 	} else if (datagram->has_first) {
 		count_under(table, &datagram->key, datagram->tunnel_id, &traffic, ref);
 	} else {
-		hold_back(&datagram->early, packet);
+		if (datagram->opened)
+			table->tunnel_fragments++;
+		else
+			hold_back(&datagram->early, packet);
 		set_miss(ref, NUCA_MISS_FRAGMENT);
 	}
 }

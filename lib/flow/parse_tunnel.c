@@ -180,6 +180,29 @@ open_tunnel(const uint8_t *frame, struct nuca_packet *packet, struct nuca_packet
 	return true;
 }
 
+/* There is room for one note, so a second fragmented tunnel inside the first stays closed. */
+unsigned
+nuca_packet_open_tunnels(const void *frame, struct nuca_packet packets[2],
+			 struct nuca_packet_offsets *offsets)
+{
+	unsigned count = 1;
+
+	for (unsigned depth = 0; depth < NUCA_TUNNEL_DEPTH; depth++) {
+		bool fragmented = packets[0].fragment == NUCA_FRAGMENT_FIRST;
+
+		if (fragmented && count == 2)
+			break;
+		if (fragmented) {
+			packets[1] = packets[0];
+			packets[1].fragment = NUCA_FRAGMENT_OPENED;
+		}
+		if (!open_tunnel(frame, &packets[0], offsets))
+			break;
+		count += fragmented;
+	}
+	return count;
+}
+
 enum nuca_verdict
 nuca_packet_parse_inner(unsigned link, const void *frame, uint32_t captured, uint32_t wire_length,
 			struct nuca_packet *packet, struct nuca_packet_offsets *offsets)

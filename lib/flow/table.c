@@ -249,5 +249,6 @@ nuca_flow_table_stats(const struct nuca_flow_table *table, struct nuca_flow_stat
 				nuca_flow_fragment_bytes(table),
 		.untracked = table->untracked,
 		.unmatched = table->unmatched,
+		.tunnel_fragments = table->tunnel_fragments,
 	};
 }

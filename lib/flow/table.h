@@ -78,7 +78,7 @@ struct nuca_flow_table {
 	struct address_slab addresses;
 	struct flow_sweep sweep;
 	struct flow_fragments *fragments; /* NULL until the first fragment comes */
-	uint64_t records, evicted, moved, untracked, unmatched;
+	uint64_t records, evicted, moved, untracked, unmatched, tunnel_fragments;
 };
 
 static inline struct flow_traffic

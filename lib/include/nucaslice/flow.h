@@ -4,7 +4,8 @@
  * arena, and all that a packet changes in a flow lies in one cache line.
  *
  * Times are the caller's, in nanoseconds from any origin, and may step back. Every packet given to
- * nuca_flow_update() or nuca_flow_track() ends up in exactly one record, even when memory runs out.
+ * nuca_flow_update() or nuca_flow_track() ends up in exactly one record, even when memory runs out,
+ * or else in the count of `tunnel_fragments`.
  */
 #ifndef NUCASLICE_FLOW_H
 #define NUCASLICE_FLOW_H
@@ -263,7 +264,8 @@ struct nuca_flow_stats {
 	uint64_t memory_bytes; /* in use now: nodes, state, index, expiry queue and fragments */
 	uint64_t untracked;    /* packets that got no flow because the table or memory was full */
 	uint64_t unmatched;    /* packets for which nuca_flow_lookup() found no flow */
-	uint64_t reserved[2];
+	uint64_t tunnel_fragments; /* in no record, since their inner packet had their bytes */
+	uint64_t reserved[1];
 };
 
 /* Fills in `stats`. Like every other call, it is for the table's own thread. */

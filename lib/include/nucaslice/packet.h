@@ -44,7 +44,7 @@ enum nuca_link {
 /* Addresses are in network order, and IPv4 takes their first four bytes. The rest is host order. */
 struct nuca_flow_key {
 	uint8_t src[16], dst[16];
-	uint16_t sport, dport;	   /* 0 for a protocol without ports, such as ICMP */
+	uint16_t sport, dport;	   /* 0 without ports; but see nuca_packet_key_icmp() */
 	uint16_t vlan, inner_vlan; /* the outermost and, of several, the innermost; or 0 */
 	uint8_t proto;		   /* for IPv6, what follows the extension headers */
 	uint8_t version;	   /* 4 or 6 */
@@ -54,7 +54,8 @@ struct nuca_flow_key {
 enum nuca_fragment {
 	NUCA_FRAGMENT_NONE,
 	NUCA_FRAGMENT_FIRST,
-	NUCA_FRAGMENT_LATER, /* has no ports; a flow table finds them */
+	NUCA_FRAGMENT_LATER,  /* has no ports; a flow table finds them */
+	NUCA_FRAGMENT_OPENED, /* no packet, but a note from nuca_packet_open_tunnels() */
 };
 
 /* What the parser finds in a frame, and a flow table counts. */
@@ -64,11 +65,8 @@ struct nuca_packet {
 	uint8_t fragment;     /* enum nuca_fragment */
 	uint32_t fragment_id; /* tells datagrams between two addresses apart */
 	uint32_t bytes;	      /* the IP length, header included */
-	union {
-		uint32_t tunnel_id; /* 0, except from nuca_packet_parse_inner() */
-		uint32_t reserved;  /* its name in 1.0 */
-	};
-	uint64_t time_ns; /* the caller's to set: the parser leaves it alone */
+	uint32_t tunnel_id;   /* 0 unless a tunnel was opened */
+	uint64_t time_ns;     /* the caller's to set: the parser leaves it alone */
 };
 
 /* Whether a frame could be parsed, and if not, why. */
@@ -110,20 +108,47 @@ enum nuca_verdict nuca_packet_parse_offsets(unsigned link, const void *frame, ui
 					    uint32_t wire_length, struct nuca_packet *packet,
 					    struct nuca_packet_offsets *offsets);
 
-/* The most nested tunnels that nuca_packet_parse_inner() opens. */
+/* The most nested tunnels that are opened. */
 #define NUCA_TUNNEL_DEPTH 4
 
 /*
- * As nuca_packet_parse_offsets(), but opens up to NUCA_TUNNEL_DEPTH nested tunnels: VXLAN, Geneve,
- * GRE, ERSPAN, GTP-U and IP in IP. The packet, its VLANs and the offsets are those of the innermost
- * IP packet that can be parsed; a later fragment cannot be opened.
+ * Replaces a parsed packet, in packets[0], and its offsets with those of the innermost IP packet
+ * that can be parsed. `tunnel_id` is that of the innermost tunnel that has the same ID both ways.
  *
- * `tunnel_id` is the VNI, GRE key or ERSPAN session of the innermost tunnel that has one. GTP-U has
- * none, because its TEID differs between the two directions of a flow.
+ * Returns how many of `packets` to give to nuca_flow_update() or _track(): 1, or 2 if the tunnel's
+ * packet was a first fragment. The inner packet then has the bytes of all fragments, and packets[1]
+ * tells the table of the outer addresses not to count the later ones again.
  */
+unsigned nuca_packet_open_tunnels(const void *frame, struct nuca_packet packets[2],
+				  struct nuca_packet_offsets *offsets);
+
+/* Parses and opens in one call, but gives no note: a table counts later outer fragments too. */
 enum nuca_verdict nuca_packet_parse_inner(unsigned link, const void *frame, uint32_t captured,
 					  uint32_t wire_length, struct nuca_packet *packet,
 					  struct nuca_packet_offsets *offsets);
+
+/* What stands for the ports of an ICMP message. Either way, an echo and its reply are one flow. */
+enum nuca_icmp_key {
+	NUCA_ICMP_BY_TYPE, /* each end's port is 256 * type + code of the messages that it sends */
+	NUCA_ICMP_BY_ID,   /* but an echo goes from its identifier to the request's type and code */
+};
+
+/* Whether the protocol is ICMP or ICMPv6. */
+static inline bool
+nuca_flow_key_is_icmp(const struct nuca_flow_key *key)
+{
+	return key->proto == 1 || key->proto == 58;
+}
+
+/* Sets the ports of a parsed ICMP or ICMPv6 message, unless it is cut off. Leaves others alone. */
+void nuca_packet_key_icmp(const void *frame, const struct nuca_packet_offsets *offsets,
+			  enum nuca_icmp_key by, struct nuca_packet *packet);
+
+/*
+ * For choosing a packet's thread: a hash of the two addresses alone, so that both directions of a
+ * flow and all its fragments get the same. It has no secret, and is the same in every process.
+ */
+uint32_t nuca_flow_symmetric_hash(const struct nuca_flow_key *key);
 
 /* What nuca_packet_ether_type() gives for an 802.2 frame, which has no EtherType. */
 #define NUCA_ETHER_TYPE_LLC 4

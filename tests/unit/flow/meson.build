@@ -5,6 +5,7 @@ unit_tests += {
   'flow_model': {'sources': files('test_model.c', 'model.c', 'flows.c')},
   'flow_monitor': {'sources': files('test_monitor.c', 'flows.c')},
   'flow_recolor': {'sources': files('test_recolor.c', 'flows.c')},
+  'flow_key': {'sources': files('test_key.c', 'flows.c')},
   'flow_offsets': {'sources': files('test_offsets.c')},
   'flow_text': {'sources': files('test_text.c'), 'deps': [flows_dep]},
 }
