@@ -2,5 +2,7 @@
 app_includes = include_directories('.')
 subdir('common')
 subdir('flow')
-subdir('l2fwd')
+if with_flow
+  subdir('l2fwd')
+endif
 subdir('nucaslice')

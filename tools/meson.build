@@ -2,7 +2,7 @@
 # Engines that only the command line uses. They are linked statically, so that they are never mapped
 # into a user's program.
 tools_sources = []
-tools_parts = ['io', 'host', 'sim', 'measure', 'probe']
+tools_parts = ['io', 'host', 'sim', 'measure', 'probe', 'meter']
 if with_partition
   tools_parts += 'partition'
 endif
@@ -13,3 +13,16 @@ endforeach
 tools_dep = declare_dependency(
   link_with: static_library('tools', tools_sources, dependencies: nucaslice_dep),
   include_directories: include_directories('.'), dependencies: nucaslice_dep)
+
+# The flow meter has libraries of its own, so that only the programs that use it need libfixbuf.
+capture_dep = declare_dependency()
+if with_flow
+  capture_dep = declare_dependency(compile_args: '-DNUCA_WITH_CAPTURES',
+    link_with: static_library('capture', capture_sources,
+      dependencies: [tools_dep, pcap, dependency('libarchive')]),
+    dependencies: [tools_dep, pcap])
+  meter_dep = declare_dependency(
+    link_with: static_library('meter', meter_sources, include_directories: '../apps',
+      dependencies: [capture_dep, fixbuf, threads]),
+    dependencies: capture_dep)
+endif

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "common/cli.h"
-#include "common/flows/filter.h"
 #include "common/stop.h"
 #include "flow/meter.h"
+#include "meter/capture/filter.h"
 
 #define BURSTS_PER_TICK 256
 

@@ -5,9 +5,9 @@
 #include <poll.h>
 
 #include "common/cli.h"
-#include "common/flows/sink.h"
 #include "common/stop.h"
 #include "flow/meter.h"
+#include "meter/clock.h"
 
 /* Enough for the headers of nested tunnels. Copying no payloads lets the buffer hold more. */
 #define SNAP_LENGTH 512

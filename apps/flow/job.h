@@ -3,8 +3,8 @@
 #ifndef FLOW_JOB_H
 #define FLOW_JOB_H
 
-#include "common/flows/counts.h"
 #include "common/ports/options.h"
+#include "flow/summary.h"
 
 struct job {
 	struct flow_options flows;

@@ -181,7 +181,7 @@ run(const struct job *job)
 	}
 	closed = writer_close(writer, &totals);
 	if (closed >= 0 && !job->quiet)
-		counts_print(&counts, &totals);
+		summary_print(&counts, &totals);
 	return closed != 0 ? closed : status;
 }
 

@@ -6,8 +6,8 @@
 #include <limits.h>
 
 #include "common/cli.h"
-#include "common/flows/sink.h"
 #include "common/stop.h"
+#include "meter/clock.h"
 
 #define PROGRESS_NS (SECOND_NS / 2)
 #define USUAL_ACTIVE_NS (300 * SECOND_NS)

@@ -9,7 +9,7 @@
 #include <pcap/pcap.h>
 #include <string.h>
 
-#include "common/frames.h"
+#include "meter/frames.h"
 #include "util/text.h"
 
 #define START_SECONDS 1700000000

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 
 #include "common/cli.h"
-#include "common/ports/tracker.h"
 #include "common/stop.h"
 #include "flow/job.h"
+#include "flow/recorder.h"
+#include "meter/capture/filter.h"
 
 #define ROUNDS_PER_HOUSEKEEPING 256
 #define PROGRESS_NS 500000000
@@ -15,6 +16,7 @@ struct live {
 	struct writer *writer;
 	struct ports ports;
 	struct tracker *tracker;
+	struct filter *filter; /* may be NULL */
 	uint64_t progress_due_ns;
 };
 
@@ -29,16 +31,35 @@ do_housekeeping(struct live *live)
 	cli_say_progress("%" PRIu64 " packets", ports_received(&live->ports));
 }
 
+/* Frees the mbufs that do not pass, and returns how many are left. */
+static unsigned
+apply_filter(struct filter *filter, struct rte_mbuf **mbufs, unsigned count)
+{
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		struct capture_frame frame = tracker_frame(mbufs[i]);
+
+		if (filter_accepts(filter, &frame) > 0)
+			mbufs[kept++] = mbufs[i];
+		else
+			rte_pktmbuf_free(mbufs[i]);
+	}
+	return kept;
+}
+
 static void
-receive(struct tracker *tracker, struct port_queue *queue)
+receive(const struct live *live, struct port_queue *queue)
 {
 	struct rte_mbuf *mbufs[PORT_BURST];
-	uint16_t count = rte_eth_rx_burst(queue->port, queue->id, mbufs, PORT_BURST);
+	unsigned count = rte_eth_rx_burst(queue->port, queue->id, mbufs, PORT_BURST), kept;
 
 	if (count == 0)
 		return;
-	tracker_add(tracker, queue->worker, mbufs, count);
-	rte_pktmbuf_free_bulk(mbufs, count);
+	kept = live->filter != NULL ? apply_filter(live->filter, mbufs, count) : count;
+	tracker_add_filtered(live->tracker, queue->worker, count - kept);
+	tracker_add(live->tracker, queue->worker, mbufs, kept);
+	rte_pktmbuf_free_bulk(mbufs, kept);
 	port_count(&queue->received, count);
 }
 
@@ -51,7 +72,7 @@ track(unsigned worker, void *context)
 
 	for (unsigned round = 1; !stop_requested(); round++) {
 		for (unsigned i = 0; i < count; i++)
-			receive(live->tracker, &queues[i]);
+			receive(live, &queues[i]);
 		tracker_poll(live->tracker, worker);
 		if (worker == 0 && round % ROUNDS_PER_HOUSEKEEPING == 0)
 			do_housekeeping(live);
@@ -73,14 +94,18 @@ static int
 run(struct live *live)
 {
 	const struct job *job = live->job;
-	struct tracker_conf conf = {job->flows.table, job->filter, rte_lcore_count(),
-				    .writer = live->writer};
+	struct tracker_conf conf = {job->flows.table, .workers = rte_lcore_count()};
 	int status = ports_plan(&live->ports, &job->ports);
 
 	if (status < 0)
 		return status;
+	/* The lcores can share the filter, once it is compiled for their one link type. */
+	if (job->filter != NULL &&
+	    ((live->filter = filter_create(job->filter)) == NULL ||
+	     filter_accepts(live->filter, &(struct capture_frame){.link = NUCA_LINK_ETHERNET}) < 0))
+		return -EINVAL;
 	conf.presorted = live->ports.options.symmetric_rss;
-	live->tracker = tracker_create(&conf);
+	live->tracker = recorder_start(conf, live->writer);
 	if (live->tracker == NULL)
 		return -errno;
 	status = ports_start(&live->ports);
@@ -104,7 +129,8 @@ read_ports(const struct job *job, struct writer *writer, struct packet_counts *c
 	if (status < 0)
 		return status;
 	status = run(&live);
-	tracker_destroy(live.tracker, counts);
+	recorder_stop(live.tracker, counts);
+	filter_free(live.filter);
 	ports_close(&live.ports, &mbufs);
 	rte_eal_cleanup();
 	return status;

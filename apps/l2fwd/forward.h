@@ -3,7 +3,7 @@
 #ifndef L2FWD_FORWARD_H
 #define L2FWD_FORWARD_H
 
-#include "common/ports/tracker.h"
+#include "flow/tracker.h"
 
 /* From a receive queue to the transmit queue with the same id, which nothing else feeds. */
 struct route {

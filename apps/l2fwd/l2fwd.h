@@ -3,8 +3,8 @@
 #ifndef L2FWD_H
 #define L2FWD_H
 
-#include "common/flows/options.h"
 #include "common/ports/ports.h"
+#include "meter/options.h"
 
 struct l2fwd_options {
 	struct port_options ports;

@@ -5,6 +5,7 @@
 
 #include "common/cli.h"
 #include "common/stop.h"
+#include "flow/recorder.h"
 #include "l2fwd/forward.h"
 #include "l2fwd/l2fwd.h"
 
@@ -71,10 +72,10 @@ static int
 start_tracking(struct forwarder *forwarder)
 {
 	const struct l2fwd_options *options = &forwarder->options;
-	struct tracker_conf conf = {options->flows.table, NULL, forwarder->ports.worker_count,
-				    forwarder->ports.options.symmetric_rss, forwarder->writer};
+	struct tracker_conf conf = {options->flows.table, .workers = forwarder->ports.worker_count,
+				    .presorted = forwarder->ports.options.symmetric_rss};
 
-	if ((forwarder->tracker = tracker_create(&conf)) == NULL)
+	if ((forwarder->tracker = recorder_start(conf, forwarder->writer)) == NULL)
 		return -errno;
 	/* The records have standard output to themselves. */
 	if (!flow_options_name_a_file(&options->flows))
@@ -131,14 +132,14 @@ finish_tracking(struct forwarder *forwarder, int status)
 	static struct packet_counts counts;
 	struct writer_totals totals;
 
-	tracker_destroy(forwarder->tracker, &counts);
+	recorder_stop(forwarder->tracker, &counts);
 	if (forwarder->writer == NULL || status < 0) {
 		writer_abandon(forwarder->writer);
 		return status;
 	}
 	status = writer_close(forwarder->writer, &totals);
 	if (status >= 0)
-		counts_print(&counts, &totals);
+		summary_print(&counts, &totals);
 	return status;
 }
 

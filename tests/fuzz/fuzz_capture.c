@@ -7,7 +7,7 @@
 
 #include <nucaslice/packet.h>
 
-#include "common/capture/capture.h"
+#include "meter/capture/capture.h"
 
 /* A small compressed input may hold a great many packets, which would only waste time. */
 #define MAX_READS 200

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/capture/capture.h"
 #include "flow/trace.h"
+#include "meter/capture/capture.h"
 
 #define LINE_ROOM 256
 #define BURST 64
@@ -80,6 +80,7 @@ trace_addresses(const char *path, struct nuca_reuse *reuse)
 	return status;
 }
 
+#ifdef NUCA_WITH_CAPTURES
 static void
 touch_frame(struct nuca_flow_table *table, const struct capture_frame *frame,
 	    struct nuca_reuse *reuse)
@@ -136,3 +137,12 @@ trace_capture(const char *path, struct nuca_reuse *reuse)
 	capture_close(capture);
 	return status;
 }
+#else
+int
+trace_capture(const char *path, struct nuca_reuse *reuse)
+{
+	(void)reuse;
+	return nuca_fail(ENOTSUP, "%s: this build reads no captures; it needs -Dflow=enabled",
+			 path);
+}
+#endif

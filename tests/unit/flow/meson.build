@@ -7,5 +7,4 @@ unit_tests += {
   'flow_recolor': {'sources': files('test_recolor.c', 'flows.c')},
   'flow_key': {'sources': files('test_key.c', 'flows.c')},
   'flow_offsets': {'sources': files('test_offsets.c')},
-  'flow_text': {'sources': files('test_text.c'), 'deps': [flows_dep]},
 }

@@ -12,8 +12,8 @@
 #include <nucaslice/mempool.h>
 
 #include "bench/flows/flows.h"
-#include "common/frames.h"
 #include "l2fwd/forward.h"
+#include "meter/frames.h"
 
 #define FLOWS 16384
 #define MBUFS 8191

@@ -11,7 +11,7 @@
 #include <nucaslice/flow.h>
 
 #include "bench/flows/hash_table.h"
-#include "common/frames.h"
+#include "meter/frames.h"
 
 /* Packets are made in chunks that stay in L1, as freshly parsed ones do, with the clock stopped. */
 #define CHUNK 256

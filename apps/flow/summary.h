@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the tracker and the forwarder say on standard error about the packets that they saw. */
+#ifndef FLOW_SUMMARY_H
+#define FLOW_SUMMARY_H
+
+#include "meter/records/counts.h"
+#include "meter/sinks/writer.h"
+
+/*
+ * The number of packets counted comes from the records, so a lost packet would show as a sum that
+ * does not add up.
+ */
+void summary_print(const struct packet_counts *counts, const struct writer_totals *totals);
+
+#endif

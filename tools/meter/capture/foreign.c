@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Names the formats that people bring and that we do not read, and how to convert each. */
+#include "meter/capture/format.h"
+
+#define EDITCAP "editcap -F pcapng FILE out.pcapng"
+#define MAGIC(text) text, sizeof(text) - 1
+
+static const struct foreign_format {
+	const char *name, *command;
+	size_t offset;
+	const char *magic;
+	size_t length;
+} formats[] = {
+	{"a snoop capture", EDITCAP, 0, MAGIC("snoop\0\0\0")},
+	{"a Microsoft Network Monitor capture", EDITCAP, 0, MAGIC("GMBU")},
+	{"a Microsoft Network Monitor capture", EDITCAP, 0, MAGIC("RTSS")},
+	{"a NetXRay or Windows Sniffer capture", EDITCAP, 0, MAGIC("XCP\0")},
+	{"a NetXRay or Windows Sniffer capture", EDITCAP, 0, MAGIC("VL\0\0")},
+	{"a DOS Sniffer capture", EDITCAP, 0, MAGIC("TRSNIFF data")},
+	{"an OmniPeek capture", EDITCAP, 0, MAGIC("\177ver")},
+	{"an AIX iptrace capture", EDITCAP, 0, MAGIC("iptrace ")},
+	{"an HP-UX nettl capture", EDITCAP, 0, MAGIC("TR\0\x64\0\0\0")},
+	{"an Observer capture", EDITCAP, 0, MAGIC("ObserverPktBuffer")},
+	{"a Visual Networks capture", EDITCAP, 0, MAGIC("\5VNF")},
+	{"an InfoVista 5View capture", EDITCAP, 0, MAGIC("\xaa\xaa\xaa\xaa")},
+	{"a Colasoft Capsa capture", EDITCAP, 0, MAGIC("cpse")},
+	{"a Tektronix K12 capture", EDITCAP, 0, MAGIC("\0\0\2\0\x12\5\0\x10")},
+	{"a Vector BLF log", EDITCAP, 0, MAGIC("LOGG")},
+	{"a Bluetooth snoop log", EDITCAP, 0, MAGIC("btsnoop\0")},
+	{"a zip archive", "unzip FILE", 0, MAGIC("PK\3\4")},
+	{"a 7-Zip archive", "7z x FILE", 0, MAGIC("7z\xbc\xaf\x27\x1c")},
+	{"a tar archive", "tar -xf FILE", 257, MAGIC("ustar")},
+	/* Its first event, after the header of its first buffer, is a 64-bit system event. */
+	{"a Windows event trace (ETL)", "etl2pcapng FILE out.pcapng", 0x4a, MAGIC("\2\xc0")},
+};
+
+/* ERF has no magic number, but its first record has a known type and a length that fits. */
+static bool
+is_erf(const uint8_t *at, size_t held)
+{
+	unsigned type = held >= 16 ? at[8] & 0x7f : 0, length, wire;
+
+	if (type == 0 || type > 29)
+		return false;
+	length = (unsigned)at[10] << 8 | at[11];
+	wire = (unsigned)at[14] << 8 | at[15];
+	return length >= 16 && wire > 0 && length <= wire + 64 && at[12] == 0 && at[13] == 0;
+}
+
+int
+capture_refuse(struct stream *stream)
+{
+	const struct foreign_format erf = {.name = "an Endace ERF capture", .command = EDITCAP};
+	const struct foreign_format *found = NULL;
+
+	/* A shorter file is judged by what it has. */
+	stream_fill(stream, 512);
+	for (const struct foreign_format *format = formats;
+	     found == NULL && format < formats + NUCA_COUNT(formats); format++)
+		if (stream_held(stream) >= format->offset + format->length &&
+		    memcmp(stream->at + format->offset, format->magic, format->length) == 0)
+			found = format;
+	if (found == NULL && is_erf(stream->at, stream_held(stream)))
+		found = &erf;
+	if (found != NULL)
+		return nuca_fail(EBADMSG, "not a pcap or pcapng file, but %s; first run: %s",
+				 found->name, found->command);
+	return nuca_fail(EBADMSG, "not a pcap or pcapng file, plain or compressed; if it is a "
+				  "capture of another kind, first run: " EDITCAP);
+}

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Decides when messages and templates are sent, and when a collector is no longer waited for. */
+#include "meter/sinks/exporter.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/cli.h"
+#include "meter/sinks/connection.h"
+
+#define PATIENCE_NS (5 * SECOND_NS)
+#define POLL_NS 200000
+/* Over UDP a collector may restart unseen, and can read nothing until the templates come again. */
+#define TEMPLATE_REFRESH_NS (10 * SECOND_NS)
+#define TEMPLATE_REFRESH_MESSAGES 64
+#define DEFAULT_RATE 50000
+/* A sleep that overshoots by up to this much is made up for. */
+#define PACE_SLACK_NS 1000000
+
+struct exporter {
+	struct sink sink;
+	struct ipfix *ipfix;
+	uint32_t rate; /* as in struct flow_options */
+	uint64_t send_due_ns, templates_due_ns;
+	unsigned messages; /* since the templates */
+	bool stalled;	   /* it was waited for in vain, and has not been ready since */
+	bool said_down;
+	uint64_t unsent;
+	struct connection connection;
+};
+
+static void
+sleep_ns(uint64_t ns)
+{
+	nanosleep(&(struct timespec){(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)}, NULL);
+}
+
+static void
+publish(struct exporter *exporter)
+{
+	const struct connection *connection = &exporter->connection;
+	struct sink *sink = &exporter->sink;
+	bool down = connection->error != 0 || exporter->stalled;
+
+	NUCA_WRITE_ONCE(sink->delivered, connection->delivered);
+	NUCA_WRITE_ONCE(sink->lost, connection->lost + exporter->unsent);
+	if (down && !exporter->said_down)
+		cli_say("%s: %s; counting goes on", sink->name,
+			connection->error != 0 ? strerror(connection->error)
+					       : "the collector has stopped reading");
+	else if (!down && exporter->said_down)
+		cli_say("%s: the collector is back; %" PRIu64 " records lost so far", sink->name,
+			sink->lost);
+	exporter->said_down = down;
+}
+
+static bool
+needs_templates(const struct exporter *exporter, bool has_records)
+{
+	if (exporter->connection.bytes_sent == 0)
+		return true;
+	return has_records && !exporter->connection.tcp &&
+	       (exporter->messages >= TEMPLATE_REFRESH_MESSAGES ||
+		nuca_now_ns() >= exporter->templates_due_ns);
+}
+
+/* The templates go first, so a collector on this host that is down refuses them, not records. */
+static enum connection_state
+prepare(struct exporter *exporter, bool has_records)
+{
+	enum connection_state state;
+
+	while ((state = connection_poll(&exporter->connection)) == CONNECTION_READY &&
+	       needs_templates(exporter, has_records)) {
+		connection_send(&exporter->connection, ipfix_templates(exporter->ipfix));
+		exporter->templates_due_ns = nuca_now_ns() + TEMPLATE_REFRESH_NS;
+		exporter->messages = 0;
+	}
+	exporter->stalled &= state != CONNECTION_READY;
+	return state;
+}
+
+static bool
+wait_until_ready(struct exporter *exporter)
+{
+	uint64_t deadline_ns = nuca_now_ns() + PATIENCE_NS;
+	enum connection_state state;
+
+	while ((state = prepare(exporter, true)) == CONNECTION_BUSY && !exporter->stalled &&
+	       exporter->connection.error == 0) {
+		exporter->stalled = nuca_now_ns() > deadline_ns;
+		sleep_ns(POLL_NS);
+	}
+	return state == CONNECTION_READY;
+}
+
+/* By default, only a collector that cannot make us wait is sent to at a fixed rate. */
+static void
+pace(struct exporter *exporter, uint32_t records)
+{
+	bool can_wait = exporter->connection.tcp || exporter->connection.watched;
+	uint32_t rate = exporter->rate != 0 || can_wait ? exporter->rate : DEFAULT_RATE;
+	uint64_t now_ns = nuca_now_ns();
+
+	if (rate == 0)
+		return;
+	exporter->send_due_ns = NUCA_MAX(exporter->send_due_ns, now_ns - PACE_SLACK_NS);
+	if (exporter->send_due_ns > now_ns)
+		sleep_ns(exporter->send_due_ns - now_ns);
+	exporter->send_due_ns += records * SECOND_NS / rate;
+}
+
+static void
+send_message(void *context, struct ipfix_message *message)
+{
+	struct exporter *exporter = context;
+
+	if (wait_until_ready(exporter)) {
+		pace(exporter, message->records);
+		connection_send(&exporter->connection, message);
+		exporter->messages++;
+	} else {
+		exporter->unsent += message->records;
+	}
+	publish(exporter);
+}
+
+static void
+add(struct sink *sink, const struct nuca_flow *flow)
+{
+	ipfix_add(((struct exporter *)sink)->ipfix, flow);
+}
+
+static void
+tick(struct sink *sink, uint64_t now_ns)
+{
+	struct exporter *exporter = (struct exporter *)sink;
+
+	(void)now_ns;
+	ipfix_flush(exporter->ipfix);
+	prepare(exporter, false);
+	publish(exporter);
+}
+
+/* Waits for the messages in flight, for as long as they keep arriving. */
+static int
+finish(struct sink *sink)
+{
+	struct exporter *exporter = (struct exporter *)sink;
+	struct connection *connection = &exporter->connection;
+	uint64_t deadline_ns = 0;
+
+	ipfix_flush(exporter->ipfix);
+	for (unsigned before = 0; connection->count > 0; sleep_ns(POLL_NS)) {
+		if (connection->count != before && !exporter->stalled)
+			deadline_ns = nuca_now_ns() + PATIENCE_NS;
+		before = connection->count;
+		connection_poll(connection);
+		if (nuca_now_ns() > deadline_ns)
+			break;
+	}
+	connection_close(connection);
+	publish(exporter);
+	return 0;
+}
+
+static void
+destroy(struct sink *sink)
+{
+	struct exporter *exporter = (struct exporter *)sink;
+
+	connection_close(&exporter->connection);
+	ipfix_free(exporter->ipfix);
+	free(exporter);
+}
+
+struct sink *
+exporter_open(const struct flow_options *options, const struct collector_address *address)
+{
+	struct exporter *exporter = calloc(1, sizeof(*exporter));
+	struct connection *connection;
+	int error;
+
+	if (exporter == NULL)
+		return nuca_fail_null(ENOMEM, "out of memory");
+	exporter->sink =
+		(struct sink){add, tick, finish, destroy, address->url, .due_ns = UINT64_MAX};
+	exporter->rate = options->export_rate;
+	connection = &exporter->connection;
+	if (connection_open(connection, address) == 0)
+		exporter->ipfix = ipfix_create(options, connection_longest_message(connection),
+					       send_message, exporter);
+	if (exporter->ipfix != NULL)
+		return &exporter->sink;
+	error = errno;
+	destroy(&exporter->sink);
+	errno = error;
+	return NULL;
+}
