@@ -22,7 +22,14 @@ dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 pcap = dependency('libpcap', required: get_option('flow'))
 fixbuf = dependency('libfixbuf', version: ['>= 2.0', '< 3'], include_type: 'system',
   required: get_option('flow'))
-with_flow = pcap.found() and fixbuf.found()
+codecs = [cc.find_library('bz2', has_headers: 'bzlib.h', required: get_option('flow'))]
+foreach name : ['zlib', 'libzstd', 'liblzma', 'liblz4']
+  codecs += dependency(name, required: get_option('flow'))
+endforeach
+with_flow = true
+foreach needed : [pcap, fixbuf] + codecs
+  with_flow = with_flow and needed.found()
+endforeach
 with_partition = get_option('partition').allowed()
 cmocka = dependency('cmocka', required: get_option('tests'))
 

@@ -19,7 +19,7 @@ capture_dep = declare_dependency()
 if with_flow
   capture_dep = declare_dependency(compile_args: '-DNUCA_WITH_CAPTURES',
     link_with: static_library('capture', capture_sources,
-      dependencies: [tools_dep, pcap, dependency('libarchive')]),
+      dependencies: [tools_dep, pcap] + codecs),
     dependencies: [tools_dep, pcap])
   meter_dep = declare_dependency(
     link_with: static_library('meter', meter_sources, include_directories: '../apps',

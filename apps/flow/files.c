@@ -45,7 +45,7 @@ tick_writer(struct reader *reader, uint64_t now_ns)
 	reader->rotation_due_ns = writer_due_ns(reader->writer);
 }
 
-static bool
+static void
 while_silent(void *context)
 {
 	struct reader *reader = context;
@@ -54,7 +54,6 @@ while_silent(void *context)
 		meter_expire(&reader->meter, input_time(reader));
 	else if (reader->meter.counts->read > 0)
 		tick_writer(reader, reader->latest_ns);
-	return !stop_requested();
 }
 
 /* Keeps the frames that pass, and those of unknown link types, which have their own count. */
@@ -144,8 +143,8 @@ read_capture(struct reader *reader, struct capture *capture)
 static int
 read_file(struct reader *reader, const char *path)
 {
-	struct capture *capture =
-		capture_open_waiting(path, (struct capture_waiter){while_silent, reader});
+	struct capture *capture = capture_open_waiting(
+		path, (struct capture_waiter){while_silent, stop_requested, reader});
 	int status;
 
 	if (capture == NULL)

@@ -5,17 +5,19 @@ import gzip
 import json
 import os
 import pty
+import random
 import re
 import signal
 import subprocess
 import tty
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 import captures as c
 import layers
-from flows import FLOW, PIPES, check_summary, columns, records, started, track
+from flows import FLOW, PIPES, check_summary, columns, records, started, track, wait_for
 from support import BUILD, run
 
 FRAMES = [c.ethernet(c.ipv4(c.udp(port, payload=bytes(port)))) for port in range(1, 601)]
@@ -53,6 +55,8 @@ FORMS = {
     "big-endian pcapng in gzip": gzip.compress(pcapng(">")),
     "gzip members": halves(gzip.compress) + bytes(100),
     "zstd frames": b"\x50\x2a\x4d\x18\1\0\0\0x" + halves(partial(c.compressed, "zstd")),
+    "gzip in xz": c.compressed("xz", gzip.compress(PCAP)),
+    "legacy lz4": halves(lambda data: run("lz4", "-lc", input=data, text=False).stdout),
     **{f"{name} streams": halves(partial(c.compressed, name)) for name in ["xz", "bzip2", "lz4"]},
 }
 
@@ -63,6 +67,42 @@ def test_every_form_of_a_file_reads_alike(save, form):
     assert len(expected.rows) == len(FRAMES)
     assert track(save(FORMS[form])).stdout == expected.stdout
     assert run(FLOW, "-r", "-", input=FORMS[form], text=False).stdout.decode() == expected.stdout
+
+
+def flipped(data, bit):
+    return data[:bit // 8] + bytes([data[bit // 8] ^ 1 << bit % 8]) + data[bit // 8 + 1:]
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+def test_compressed_files_read_as_their_own_tool_reads_them(save, packer):
+    draw = random.Random(1)
+    frames = [c.ethernet(c.ipv4(c.udp(port, payload=draw.randbytes(99)))) for port in range(600)]
+    whole, middle = c.pcap(frames), len(c.pcap(frames[:300]))
+    one, two, empty = (c.compressed(packer, data) for data in [whole[:middle], whole[middle:], b""])
+    expected = track(save(whole)).stdout
+    for number, data in enumerate([
+            one + empty + two, empty + one + two + empty, one + two + bytes(512),
+            one + two + bytes(3), one + bytes(512) + two, one + flipped(two, 1), one + two[:2],
+            one + two[:-9], one + two[:-1], one + two[:len(two) * 3 // 4],
+            *(one + flipped(two, draw.randrange(8 * len(two))) for _ in range(5))]):
+        tool = run(packer, "-dc", input=data, text=False, status=None)
+        # bzip2 can leave out a member and still exit with 0.
+        sound = tool.returncode == 0 and tool.stdout == whole
+        result = track(save(data), status=0 if sound else 1)
+        if sound:
+            assert result.stdout == expected, number
+        elif whole.startswith(tool.stdout):
+            assert len(result.rows) >= (len(tool.stdout) - 24) // (16 + len(frames[0])), number
+
+
+def test_a_stop_is_seen_among_skipped_blocks(save):
+    skipped = c.compressed("zstd", c.Pcapng().block(0xbad, "") * 10**6)
+    file = save(c.compressed("zstd", pcapng()) + skipped * 20000)
+    with started(FLOW, "-r", file, **PIPES) as process:
+        stat = Path(f"/proc/{process.pid}/stat")
+        wait_for(process, lambda: int(stat.read_text().split()[13]) > 30)  # ticks of user time
+        process.terminate()
+        assert len(records(process.communicate(timeout=30)[0].decode())) == len(FRAMES)
 
 
 def test_pcapng_mixes_link_types_clocks_and_sections(save):

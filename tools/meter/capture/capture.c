@@ -2,62 +2,38 @@
 /* Opens a capture, recognises its format, and feeds that format's reader. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pcap/pcap.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "meter/capture/decompress.h"
 #include "meter/capture/format.h"
 
 #define MAGIC_BYTES 4
+/* Downloads sometimes compress a file that is compressed already. */
+#define MAX_COMPRESSIONS 3
 
-struct nuca_label
-capture_link_name(unsigned link)
-{
-	/* libpcap names DLT_ numbers, which differ from those in files only in this range. */
-	static const char *const renumbered[] = {"ATM_RFC1483", "RAW",	  "SLIP_BSDOS",
-						 "PPP_BSDOS",	"C_HDLC", "IEEE802_11",
-						 "ATM_CLIP"};
-	const char *name = link - 100 < NUCA_COUNT(renumbered)
-				   ? renumbered[link - 100]
-				   : pcap_datalink_val_to_name((int)link);
-	struct nuca_label label;
-
-	if (name == NULL && link >= DLT_USER0 && link <= DLT_USER15)
-		snprintf(label.text, sizeof(label.text), "USER%u (%u)", link - DLT_USER0, link);
-	else if (name == NULL)
-		snprintf(label.text, sizeof(label.text), "%u", link);
-	else
-		snprintf(label.text, sizeof(label.text), "%s (%u)", name, link);
-	return label;
-}
-
-static bool
-is_capture(const struct stream *stream)
-{
-	return capture_is_pcapng(stream->at) || capture_is_pcap(stream->at);
-}
-
-/* A plain capture bypasses the decompressor, which would hold back the packets of a live pipe. */
 static int
-recognise(struct capture *capture, int fd, struct capture_waiter waiter)
+recognise(struct capture *capture)
 {
-	struct stream *stream = &capture->stream;
+	struct byte_stream *stream = &capture->stream;
 	int status;
 
-	stream_open(stream, fd, waiter);
+	stream_open(stream, &capture->file);
 	status = stream_fill(stream, MAGIC_BYTES);
-	if (status == 0 && !is_capture(stream) && (status = stream_decompress(stream)) == 0)
-		status = stream_fill(stream, MAGIC_BYTES);
+	for (unsigned i = 0; i < MAX_COMPRESSIONS && status == 0 && stream_is_compressed(stream);
+	     i++)
+		if ((status = stream_decompress(stream)) == 0)
+			status = stream_fill(stream, MAGIC_BYTES);
 	if (status == -ENODATA && stream_held(stream) == 0)
 		return nuca_fail(ENODATA, "the file is empty");
 	if (status < 0)
 		return status;
-	if (!is_capture(stream))
-		return capture_refuse(stream);
 	if (capture_is_pcapng(stream->at)) {
 		capture->take = capture_take_pcapng;
 		return 0;
 	}
+	if (!capture_is_pcap(stream->at))
+		return capture_refuse(stream);
 	status = stream_fill(stream, PCAP_FILE_HEADER);
 	return status < 0 ? status : capture_start_pcap(capture);
 }
@@ -80,12 +56,12 @@ capture_open_waiting(const char *path, struct capture_waiter waiter)
 
 	if (capture == NULL)
 		return nuca_fail_null(ENOMEM, "%s: out of memory", name);
-	capture->own_fd = -1;
-	capture->name = strdup(name);
-	if (capture->name == NULL || (!standard && (capture->own_fd = open(path, flags)) < 0))
+	capture->file = (struct stream_file){.fd = standard ? dup(STDIN_FILENO) : open(path, flags),
+					     .waiter = waiter};
+	if (capture->file.fd < 0 || (capture->name = strdup(name)) == NULL)
 		status = nuca_fail(errno, "%s", strerror(errno));
 	else
-		status = recognise(capture, standard ? STDIN_FILENO : capture->own_fd, waiter);
+		status = recognise(capture);
 	if (status == 0)
 		return capture;
 	capture_close(capture);
@@ -98,8 +74,8 @@ capture_close(struct capture *capture)
 	if (capture == NULL)
 		return;
 	stream_close(&capture->stream);
-	if (capture->own_fd >= 0)
-		close(capture->own_fd);
+	if (capture->file.fd >= 0)
+		close(capture->file.fd);
 	free(capture->pcapng.interfaces);
 	free(capture->name);
 	free(capture);
@@ -111,6 +87,9 @@ capture_read(struct capture *capture, struct capture_frame *frames, unsigned roo
 	int status;
 
 	while ((status = capture->take(capture, frames, room)) == 0) {
+		/* A few compressed bytes can hold gigabytes of blocks that are skipped. */
+		if (stream_is_stopped(&capture->file))
+			return nuca_fail(EINTR, "interrupted");
 		status = stream_fill(&capture->stream, capture->wanted);
 		if (status == -ENODATA && stream_held(&capture->stream) == 0 &&
 		    capture->pcapng.to_skip == 0)
@@ -134,9 +113,7 @@ capture_name(const struct capture *capture)
 double
 capture_progress(const struct capture *capture)
 {
-	const struct stream *stream = &capture->stream;
+	const struct stream_file *file = &capture->file;
 
-	if (stream->file_bytes == 0)
-		return -1;
-	return NUCA_MIN((double)stream->bytes_read / (double)stream->file_bytes, 1);
+	return file->bytes > 0 ? NUCA_MIN((double)file->bytes_read / (double)file->bytes, 1) : -1;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Reads pcap and pcapng files, plain or compressed. libpcap is not used for this:
- * it refuses pcapng that mixes link types, takes times past 2038 for negative, and copies every
- * packet.
+ * Reads pcap and pcapng files, plain or compressed. libpcap is not used for this: it refuses pcapng
+ * that mixes link types, takes times past 2038 for negative, and copies every packet.
  */
 #ifndef CAPTURE_H
 #define CAPTURE_H
@@ -27,11 +26,12 @@ struct capture *capture_open(const char *path);
 
 #define CAPTURE_WAIT_MS 100
 
-/* What to do while a pipe has nothing to read. */
+/* Lets the reader's caller go on working while a pipe has nothing to read, and give up. */
 struct capture_waiter {
-	/* Called at once, then every CAPTURE_WAIT_MS and after a signal. False gives up, with
-	 * EINTR. */
-	bool (*while_silent)(void *context);
+	/* Called at once, then every CAPTURE_WAIT_MS and after a signal. */
+	void (*while_silent)(void *context);
+	/* Asked before each read, even among skipped blocks. True fails the call with EINTR. */
+	bool (*is_stopped)(void);
 	void *context;
 };
 
@@ -40,9 +40,8 @@ void capture_close(struct capture *capture);
 
 /*
  * Up to `room` frames, whose data stays valid until the next call. It waits only while it has none.
- * Returns their number; 0 at the end; or a
- * negative errno, with the file's name and the packet's number in the message. All whole packets
- * before an error are delivered first, but for those in the block that a decompressor failed in.
+ * Returns their number, 0 at the end, or a negative errno, with the file's name and the packet's
+ * number in the message. All whole packets before an error are delivered first.
  */
 int capture_read(struct capture *capture, struct capture_frame *frames, unsigned room);
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Names the formats that people bring and that we do not read, and how to convert each. */
+/* Names the link types, and the formats that we do not read, with how to convert each. */
+#include <pcap/pcap.h>
+
 #include "meter/capture/format.h"
 
 #define EDITCAP "editcap -F pcapng FILE out.pcapng"
@@ -48,7 +50,7 @@ is_erf(const uint8_t *at, size_t held)
 }
 
 int
-capture_refuse(struct stream *stream)
+capture_refuse(struct byte_stream *stream)
 {
 	const struct foreign_format erf = {.name = "an Endace ERF capture", .command = EDITCAP};
 	const struct foreign_format *found = NULL;
@@ -67,4 +69,25 @@ capture_refuse(struct stream *stream)
 				 found->name, found->command);
 	return nuca_fail(EBADMSG, "not a pcap or pcapng file, plain or compressed; if it is a "
 				  "capture of another kind, first run: " EDITCAP);
+}
+
+struct nuca_label
+capture_link_name(unsigned link)
+{
+	/* libpcap names DLT_ numbers, which differ from those in files only in this range. */
+	static const char *const renumbered[] = {"ATM_RFC1483", "RAW",	  "SLIP_BSDOS",
+						 "PPP_BSDOS",	"C_HDLC", "IEEE802_11",
+						 "ATM_CLIP"};
+	const char *name = link - 100 < NUCA_COUNT(renumbered)
+				   ? renumbered[link - 100]
+				   : pcap_datalink_val_to_name((int)link);
+	struct nuca_label label;
+
+	if (name == NULL && link >= DLT_USER0 && link <= DLT_USER15)
+		snprintf(label.text, sizeof(label.text), "USER%u (%u)", link - DLT_USER0, link);
+	else if (name == NULL)
+		snprintf(label.text, sizeof(label.text), "%u", link);
+	else
+		snprintf(label.text, sizeof(label.text), "%s (%u)", name, link);
+	return label;
 }

@@ -7,10 +7,10 @@
 
 #include "meter/capture/capture.h"
 #include "meter/capture/stream.h"
+#include "meter/clock.h"
 
 /* Far above BIG TCP's 512 KiB. A longer packet is taken for a damaged length. */
 #define CAPTURE_MAX_PACKET (16 * NUCA_MIB)
-#define NS_PER_SECOND UINT64_C(1000000000)
 
 struct capture_interface {
 	uint16_t link;
@@ -28,13 +28,13 @@ struct capture_interface {
 typedef int capture_format(struct capture *capture, struct capture_frame *frames, unsigned room);
 
 struct capture {
-	struct stream stream;
+	struct byte_stream stream;
 	capture_format *take;
 	size_t wanted;
 	uint64_t packets;
 	bool swapped;
 	char *name;
-	int own_fd; /* -1 for standard input */
+	struct stream_file file;
 
 	struct {
 		uint16_t link;
@@ -58,7 +58,7 @@ bool capture_is_pcapng(const uint8_t *magic);
 capture_format capture_take_pcapng;
 
 /* Fails with a message that names the format of what is in the stream, if it can. */
-int capture_refuse(struct stream *stream);
+int capture_refuse(struct byte_stream *stream);
 
 static inline uint16_t
 capture_u16(const struct capture *capture, const uint8_t *at)

@@ -64,7 +64,7 @@ take_frames(struct capture *capture, struct capture_frame *frames, unsigned room
 			.data = at + header,
 			.captured = captured,
 			.wire_length = load_u32(at + 12, swapped),
-			.time_ns = load_u32(at, swapped) * NS_PER_SECOND +
+			.time_ns = load_u32(at, swapped) * SECOND_NS +
 				   load_u32(at + 4, swapped) * ns_per_tick,
 			.link = capture->pcap.link,
 			.swapped = swapped,

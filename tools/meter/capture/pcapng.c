@@ -56,7 +56,7 @@ set_resolution(struct capture_interface *interface, uint8_t code)
 		if (__builtin_mul_overflow(ticks, base, &ticks))
 			return damaged("an impossible time resolution");
 	interface->ticks_per_second = ticks;
-	interface->ns_per_tick = NS_PER_SECOND % ticks == 0 ? NS_PER_SECOND / ticks : 0;
+	interface->ns_per_tick = SECOND_NS % ticks == 0 ? SECOND_NS / ticks : 0;
 	return 0;
 }
 
@@ -77,7 +77,7 @@ read_options(const struct capture *capture, struct body rest, struct capture_int
 		if (code == OPTION_OFFSET && length == sizeof(seconds)) {
 			memcpy(&seconds, rest.at + 4, sizeof(seconds));
 			seconds = capture->swapped ? __builtin_bswap64(seconds) : seconds;
-			interface->offset_ns = seconds * NS_PER_SECOND; /* wraps if negative */
+			interface->offset_ns = seconds * SECOND_NS; /* wraps if negative */
 		}
 		rest = (struct body){rest.at + step, rest.length - step};
 	}
@@ -115,7 +115,7 @@ ticks_to_ns(const struct capture_interface *interface, uint64_t ticks)
 	if (interface->ns_per_tick != 0)
 		return interface->offset_ns + ticks * interface->ns_per_tick;
 	return interface->offset_ns +
-	       (uint64_t)((__uint128_t)ticks * NS_PER_SECOND / interface->ticks_per_second);
+	       (uint64_t)((__uint128_t)ticks * SECOND_NS / interface->ticks_per_second);
 }
 
 static int

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads a file into a sliding window, through libarchive if it is compressed. */
+/* Reads a file, and keeps the window on it. */
 #include "meter/capture/stream.h"
 
-#include <archive.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -10,123 +9,41 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Small enough that what the kernel copies in is still in L2 when it is parsed. */
-#define CHUNK (64 * NUCA_KIB)
-
-struct stream_decoder {
-	struct archive *archive;
-	int read_status; /* of the last read of the file, if that failed */
-	size_t held;	 /* bytes of `input` that libarchive has yet to be given */
-	uint8_t input[2 * CHUNK];
-};
-
-static bool
-wait_for_input(const struct stream *stream)
-{
-	struct pollfd input = {.fd = stream->fd, .events = POLLIN};
-
-	for (int wait_ms = 0; poll(&input, 1, wait_ms) <= 0; wait_ms = CAPTURE_WAIT_MS)
-		if (!stream->waiter.while_silent(stream->waiter.context))
-			return false;
-	return true;
-}
-
 static ssize_t
-read_file(struct stream *stream, uint8_t *into)
+read_chunk(void *source, uint8_t *into)
 {
-	bool waits = stream->file_bytes == 0 && stream->waiter.while_silent != NULL;
-	ssize_t got;
+	struct stream_file *file = source;
+	const struct capture_waiter *waiter = &file->waiter;
+	struct pollfd input = {.fd = file->fd, .events = POLLIN};
+	bool waits = file->bytes == 0 && waiter->while_silent != NULL;
 
-	do {
-		if (waits && !wait_for_input(stream))
-			return nuca_fail(EINTR, "interrupted");
-		got = read(stream->fd, into, CHUNK);
-	} while (got < 0 && waits && (errno == EAGAIN || errno == EINTR));
-	if (got < 0)
-		return nuca_fail(errno, "%s", strerror(errno));
-	stream->bytes_read += (uint64_t)got;
-	return got;
-}
+	for (int wait_ms = 0; !stream_is_stopped(file); wait_ms = CAPTURE_WAIT_MS) {
+		ssize_t got;
 
-static la_ssize_t
-feed_decoder(struct archive *archive, void *context, const void **data)
-{
-	struct stream *stream = context;
-	struct stream_decoder *decoder = stream->decoder;
-	ssize_t got = (ssize_t)decoder->held;
-
-	(void)archive;
-	if (got == 0)
-		got = decoder->read_status < 0 ? decoder->read_status
-					       : read_file(stream, decoder->input);
-	decoder->held = 0;
-	decoder->read_status = (int)NUCA_MIN(got, 0);
-	*data = decoder->input;
-	return got < 0 ? ARCHIVE_FATAL : got;
-}
-
-static int
-decoder_failure(const struct stream_decoder *decoder)
-{
-	const char *cause = archive_error_string(decoder->archive);
-
-	if (decoder->read_status < 0)
-		return nuca_set_errno(-decoder->read_status);
-	return nuca_fail(EBADMSG, "the compressed data is cut off or damaged (%s)",
-			 cause != NULL ? cause : "it ends early");
-}
-
-static ssize_t
-read_decoded(struct stream_decoder *decoder, uint8_t *into)
-{
-	ssize_t got = archive_read_data(decoder->archive, into, CHUNK);
-
-	return got >= 0 ? got : decoder_failure(decoder);
-}
-
-int
-stream_decompress(struct stream *stream)
-{
-	struct stream_decoder *decoder = stream->decoder = calloc(1, sizeof(*decoder));
-	struct archive_entry *entry;
-
-	if (decoder == NULL || (decoder->archive = archive_read_new()) == NULL)
-		return nuca_fail(ENOMEM, "out of memory");
-	decoder->held = stream_held(stream);
-	memcpy(decoder->input, stream->at, decoder->held);
-	stream->at = stream->end;
-	/* Each is named, because some of libarchive's other filters run programs. */
-	archive_read_support_filter_gzip(decoder->archive);
-	archive_read_support_filter_zstd(decoder->archive);
-	archive_read_support_filter_xz(decoder->archive);
-	archive_read_support_filter_bzip2(decoder->archive);
-	archive_read_support_filter_lz4(decoder->archive);
-	archive_read_support_format_raw(decoder->archive);
-	archive_read_support_format_empty(decoder->archive);
-	if (archive_read_open(decoder->archive, stream, NULL, feed_decoder, NULL) != ARCHIVE_OK)
-		return decoder_failure(decoder);
-	switch (archive_read_next_header(decoder->archive, &entry)) {
-	case ARCHIVE_OK:
-		return 0;
-	case ARCHIVE_EOF:
-		return -ENODATA;
-	default:
-		return decoder_failure(decoder);
+		if (waits && poll(&input, 1, wait_ms) <= 0) {
+			waiter->while_silent(waiter->context);
+		} else if ((got = read(file->fd, into, STREAM_CHUNK)) >= 0) {
+			file->bytes_read += (uint64_t)got;
+			return got;
+		} else if (!waits || (errno != EAGAIN && errno != EINTR)) {
+			return nuca_fail(errno, "%s", strerror(errno));
+		}
 	}
+	return nuca_fail(EINTR, "interrupted");
 }
 
-/* Moves the window to the start of a buffer that has room for `bytes` and a chunk more. */
+/* Moves the window to the start of a buffer that has room for `bytes` and one read more. */
 static int
-make_room(struct stream *stream, size_t bytes)
+make_room(struct byte_stream *stream, size_t bytes)
 {
 	size_t held = stream_held(stream);
 	uint8_t *buffer = stream->buffer;
 
-	if (bytes + CHUNK > stream->room) {
-		buffer = malloc(2 * bytes + CHUNK);
+	if (bytes + stream->longest_read > stream->room) {
+		buffer = malloc(2 * bytes + stream->longest_read);
 		if (buffer == NULL)
 			return nuca_fail(ENOMEM, "out of memory");
-		stream->room = 2 * bytes + CHUNK;
+		stream->room = 2 * bytes + stream->longest_read;
 	}
 	if (held > 0)
 		memmove(buffer, stream->at, held);
@@ -139,16 +56,14 @@ make_room(struct stream *stream, size_t bytes)
 }
 
 int
-stream_fill(struct stream *stream, size_t bytes)
+stream_fill(struct byte_stream *stream, size_t bytes)
 {
 	if (stream_held(stream) >= bytes)
 		return 0;
 	if (make_room(stream, bytes) < 0)
 		return -ENOMEM;
 	while (stream_held(stream) < bytes) {
-		uint8_t *into = stream->buffer + stream_held(stream);
-		ssize_t got = stream->decoder != NULL ? read_decoded(stream->decoder, into)
-						      : read_file(stream, into);
+		ssize_t got = stream->read(stream->source, stream->buffer + stream_held(stream));
 
 		if (got < 0)
 			return (int)got;
@@ -160,22 +75,22 @@ stream_fill(struct stream *stream, size_t bytes)
 }
 
 void
-stream_open(struct stream *stream, int fd, struct capture_waiter waiter)
+stream_open(struct byte_stream *stream, struct stream_file *file)
 {
-	struct stat file;
+	struct stat status;
 
-	*stream = (struct stream){.fd = fd, .waiter = waiter};
-	if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode)) {
-		stream->file_bytes = (uint64_t)file.st_size;
-		posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+	*stream = (struct byte_stream){
+		.read = read_chunk, .source = file, .longest_read = STREAM_CHUNK};
+	if (fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode)) {
+		file->bytes = (uint64_t)status.st_size;
+		posix_fadvise(file->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
 	}
 }
 
 void
-stream_close(struct stream *stream)
+stream_close(struct byte_stream *stream)
 {
-	if (stream->decoder != NULL)
-		archive_read_free(stream->decoder->archive);
-	free(stream->decoder);
+	if (stream->close != NULL)
+		stream->close(stream->source);
 	free(stream->buffer);
 }
