@@ -7,10 +7,6 @@
 
 #include "common/cli.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 struct cli_command {
 	const char *name;      /* one word or two: "probe", "bench pool" */
 	const char *summary;   /* one line, for the list of commands */
@@ -34,9 +30,5 @@ void cli_register(const struct cli_command *command);
 
 /* Prints a document on standard output, and releases it. NULL counts as lack of memory. */
 int cli_print_json(json_t *document);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

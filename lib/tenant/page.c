@@ -190,9 +190,7 @@ nuca_tenant_open(const char *name)
 	if (tenant == NULL)
 		return NULL;
 	close(file);
-	/*
-	 * Colours left by a governor and tenants that have all ended must not override the
-	 * settings.
+	/* Once the governor and all tenants have ended, their colours must not beat the settings.
 	 */
 	if (!is_alive(__atomic_load_n(&tenant->governor, __ATOMIC_SEQ_CST)) &&
 	    nuca_tenant_processes(tenant, pids) == 0)

@@ -10,10 +10,6 @@
 
 #include "util/util.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_TENANT_NAME_MAX 64
 #define NUCA_TENANT_PROCESSES 64
 #define NUCA_TENANT_SUFFIX ".tenant" /* of the page's file, after the tenant's name */
@@ -47,9 +43,5 @@ int nuca_tenant_open_folder(char *path, size_t room, bool create);
 struct nuca_tenant *nuca_tenant_open_page(const char *name, bool create, int *file);
 /* Lists the living processes that have opened the tenant, and returns their number. */
 unsigned nuca_tenant_processes(const struct nuca_tenant *tenant, int pids[NUCA_TENANT_PROCESSES]);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

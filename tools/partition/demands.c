@@ -5,7 +5,6 @@
 
 #include <nucaslice/settings.h>
 
-#include "io/files.h"
 #include "partition/fields.h"
 
 #define MAX_FIGURE 1e18
@@ -13,17 +12,17 @@
 
 /* A misspelt "min_regions" would silently cost a tenant its guarantee. */
 static void
-warn_of_unknown_keys(const char *path, json_t *object, const char *const *known)
+warn_of_unknown_keys(const char *path, json_t *object, const char *const *known, unsigned count)
 {
 	const char *key;
 	json_t *value;
 
 	json_object_foreach(object, key, value) {
-		const char *const *match = known;
+		unsigned match = 0;
 
-		while (*match != NULL && strcmp(*match, key) != 0)
+		while (match < count && strcmp(known[match], key) != 0)
 			match++;
-		if (*match == NULL)
+		if (match == count)
 			nuca_log(NUCA_LOG_WARNING, "%s: ignoring the unknown field \"%.40s\"", path,
 				 key);
 	}
@@ -63,7 +62,6 @@ read_curve(const json_t *entry, unsigned regions, struct nuca_demand *demand)
 static int
 read_tenant(const json_t *entry, unsigned regions, struct nuca_demand *demand)
 {
-	nuca_field_name(entry, demand->name);
 	demand->low = demand->high = -1;
 	if (nuca_field_uint(entry, "min_regions", 0, regions, &demand->min_regions) < 0 ||
 	    nuca_field_set(entry, "cpus", NUCA_MAX_CPUS, &demand->cpus) < 0 ||
@@ -95,131 +93,95 @@ read_grid(const json_t *document, const struct nuca_grid *machine, struct nuca_g
 	return nuca_field_uint(document, "classes", 1, UINT16_MAX, &grid->classes);
 }
 
-/* A file may also hold one tenant alone, as `nucaslice curve` writes it. */
-static json_t *
-read_file(const char *path)
-{
-	static const char *const known[] = {
-		"format", "colors", "ways", "min_ways", "classes", "tenants", NULL,
-	};
-	json_t *document = nuca_read_json(path, NUCA_PARTITION_FILE_MAX);
-
-	if (document == NULL)
-		return NULL;
-	if (json_object_get(document, "tenants") == NULL &&
-	    (json_object_get(document, "name") != NULL ||
-	     json_object_get(document, "misses") != NULL))
-		document = json_pack("{s:[o]}", "tenants", document);
-	if (nuca_field_tenants(document) == NULL) {
-		json_decref(document);
-		return nuca_fail_null(EINVAL, "%s: %s", path, nuca_last_error());
-	}
-	warn_of_unknown_keys(path, document, known);
-	return document;
-}
-
 /* Any file may give a part of the grid, but no two may differ. `given` collects the parts. */
 static int
-merge_grid(const json_t *document, json_t *given, const struct nuca_grid *machine,
-	   struct nuca_grid *grid)
+merge_grid(const char *path, json_t *document, json_t *given)
 {
-	static const char *const keys[] = {"colors", "ways", "min_ways", "classes"};
+	static const char *const keys[] = {"format", "tenants",	 "colors",
+					   "ways",   "min_ways", "classes"};
 
-	for (unsigned i = 0; i < NUCA_COUNT(keys); i++) {
-		json_t *value = json_object_get(document, keys[i]);
-		const json_t *earlier = json_object_get(given, keys[i]);
+	warn_of_unknown_keys(path, document, keys, NUCA_COUNT(keys));
+	for (const char *const *key = keys + 2; key < keys + NUCA_COUNT(keys); key++) {
+		json_t *value = json_object_get(document, *key);
+		const json_t *earlier = json_object_get(given, *key);
 
 		if (value == NULL || json_is_null(value))
 			continue;
 		if (earlier != NULL && json_number_value(earlier) != json_number_value(value))
 			return nuca_fail(EINVAL, "\"%s\" differs from that of an earlier file",
-					 keys[i]);
-		if (json_object_set(given, keys[i], value) != 0)
+					 *key);
+		if (json_object_set(given, *key, value) != 0)
 			return nuca_fail(ENOMEM, "no memory for its grid");
 	}
-	return read_grid(given, machine, grid);
+	return 0;
 }
 
+/* The tenants before `first_of_file` came from earlier files. */
 static int
-check_name_is_new(const struct nuca_demands *demands, const struct nuca_demand *latest)
+check_name_is_new(const struct nuca_demands *demands, unsigned first_of_file, const char *name)
 {
-	for (const struct nuca_demand *other = demands->tenants; other < latest; other++)
-		if (strcmp(other->name, latest->name) == 0)
-			return nuca_fail(EINVAL,
-					 "an earlier file also has a tenant named '%s'; `nucaslice "
-					 "curve --name` gives a curve another",
-					 latest->name);
+	for (unsigned i = 0; i + 1 < demands->count; i++)
+		if (strcmp(demands->tenants[i].name, name) == 0)
+			return nuca_fail(
+				EINVAL,
+				"%s named '%s'; `nucaslice curve --name` gives a curve another",
+				i < first_of_file ? "an earlier file also has a tenant"
+						  : "two tenants are",
+				name);
 	return 0;
 }
 
 static int
 add_tenants(const char *path, const json_t *document, struct nuca_demands *demands)
 {
-	static const char *const known[] = {
-		"name", "misses", "regions",	    "min_regions", "cpus",
-		"low",	"high",	  "latency_target", NULL,
-	};
+	static const char *const keys[] = {"name", "misses", "regions", "min_regions",
+					   "cpus", "low",    "high",	"latency_target"};
+	unsigned first = demands->count;
 	json_t *entry;
 	size_t i;
 
 	json_array_foreach(json_object_get(document, "tenants"), i, entry) {
 		struct nuca_demand *demand = &demands->tenants[demands->count];
-		int status;
 
 		if (demands->count == NUCA_MAX_TENANTS)
 			return nuca_fail(EINVAL, "the files have more than %d tenants in all",
 					 NUCA_MAX_TENANTS);
 		demands->count++;
-		status = read_tenant(entry, nuca_grid_regions(&demands->grid), demand);
-		if (status < 0 || (status = check_name_is_new(demands, demand)) < 0)
-			return status;
-		warn_of_unknown_keys(path, entry, known);
+		if (nuca_field_name(entry, i, demand->name) < 0 ||
+		    check_name_is_new(demands, first, demand->name) < 0 ||
+		    read_tenant(entry, nuca_grid_regions(&demands->grid), demand) < 0)
+			return nuca_set_errno(errno);
+		warn_of_unknown_keys(path, entry, keys, NUCA_COUNT(keys));
 	}
 	return 0;
 }
 
 /* Curves are scaled to the grid, so all files are searched for that first. */
-static int
-read_files(char *const *paths, unsigned count, const struct nuca_grid *machine, json_t *documents,
-	   json_t *grid, struct nuca_demands *demands)
+int
+nuca_demands_read(struct nuca_demands *demands, char *const *paths, unsigned count,
+		  const struct nuca_grid *machine)
 {
+	json_t *documents[NUCA_MAX_TENANTS] = {0}, *grid = json_object();
+	int status = 0;
+
+	for (unsigned i = 0; status == 0 && i < count; i++)
+		if ((documents[i] = nuca_read_tenants_json(paths[i])) == NULL)
+			status = nuca_set_errno(errno);
+		else if (merge_grid(paths[i], documents[i], grid) < 0 ||
+			 read_grid(grid, machine, &demands->grid) < 0)
+			status = nuca_fail(errno, "%s: %s", paths[i], nuca_last_error());
 	for (unsigned i = 0; i < count; i++) {
-		json_t *document = read_file(paths[i]);
-
-		if (document == NULL)
-			return nuca_set_errno(errno);
-		if (json_array_append_new(documents, document) != 0)
-			return nuca_fail(ENOMEM, "%s: no memory for its tenants", paths[i]);
-		if (merge_grid(document, grid, machine, &demands->grid) < 0)
-			return nuca_fail(errno, "%s: %s", paths[i], nuca_last_error());
+		if (status == 0 && add_tenants(paths[i], documents[i], demands) < 0)
+			status = nuca_fail(errno, "%s: %s", paths[i], nuca_last_error());
+		json_decref(documents[i]);
 	}
-	for (unsigned i = 0; i < count; i++)
-		if (add_tenants(paths[i], json_array_get(documents, i), demands) < 0)
-			return nuca_fail(errno, "%s: %s", paths[i], nuca_last_error());
-	return 0;
-}
-
-struct nuca_demands *
-nuca_demands_read(char *const *paths, unsigned count, const struct nuca_grid *machine)
-{
-	struct nuca_demands *demands = calloc(1, sizeof(*demands));
-	json_t *documents = json_array(), *grid = json_object();
-	int status = demands != NULL ? read_files(paths, count, machine, documents, grid, demands)
-				     : nuca_fail(ENOMEM, "no memory for the tenants");
-
-	json_decref(documents);
 	json_decref(grid);
-	if (status == 0)
-		return demands;
-	nuca_demands_free(demands);
-	nuca_set_errno(-status);
-	return NULL;
+	return status;
 }
 
 void
-nuca_demands_free(struct nuca_demands *demands)
+nuca_demands_clear(struct nuca_demands *demands)
 {
-	for (unsigned i = 0; demands != NULL && i < demands->count; i++)
-		free(demands->tenants[i].misses);
-	free(demands);
+	while (demands->count > 0)
+		free(demands->tenants[--demands->count].misses);
 }

@@ -6,47 +6,48 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "io/files.h"
 #include "util/text.h"
 
-static bool
-is_within(const json_t *value, double min, double max)
-{
-	return json_is_number(value) && json_number_value(value) >= min &&
-	       json_number_value(value) <= max;
-}
+#define MAX_FILE_BYTES (64 * NUCA_MIB)
 
 static bool
-is_whole_within(const json_t *value, unsigned min, unsigned max)
+is_within(const json_t *value, double min, double max, bool whole)
 {
-	return is_within(value, min, max) &&
-	       json_number_value(value) == floor(json_number_value(value));
+	double number = json_number_value(value);
+
+	return json_is_number(value) && number >= min && number <= max &&
+	       (!whole || number == floor(number));
 }
 
-int
-nuca_field_real(const json_t *object, const char *key, double min, double max, double *out)
+static int
+read_number(const json_t *object, const char *key, double min, double max, bool whole, double *out)
 {
 	const json_t *value = json_object_get(object, key);
 
 	if (value == NULL || json_is_null(value))
 		return 0;
-	if (!is_within(value, min, max))
-		return nuca_fail(EINVAL, "\"%s\" must be a number from %g to %g", key, min, max);
+	if (!is_within(value, min, max, whole))
+		return nuca_fail(EINVAL, "\"%s\" must be a %snumber from %.10g to %.10g", key,
+				 whole ? "whole " : "", min, max);
 	*out = json_number_value(value);
 	return 0;
 }
 
 int
+nuca_field_real(const json_t *object, const char *key, double min, double max, double *out)
+{
+	return read_number(object, key, min, max, false, out);
+}
+
+int
 nuca_field_uint(const json_t *object, const char *key, unsigned min, unsigned max, unsigned *out)
 {
-	const json_t *value = json_object_get(object, key);
+	double number = *out;
+	int status = read_number(object, key, min, max, true, &number);
 
-	if (value == NULL || json_is_null(value))
-		return 0;
-	if (!is_whole_within(value, min, max))
-		return nuca_fail(EINVAL, "\"%s\" must be a whole number from %u to %u", key, min,
-				 max);
-	*out = (unsigned)json_number_value(value);
-	return 0;
+	*out = (unsigned)number;
+	return status;
 }
 
 int
@@ -56,7 +57,7 @@ nuca_field_set(const json_t *object, const char *key, unsigned limit, cpu_set_t 
 	bool valid = list == NULL || json_is_null(list) || json_is_array(list);
 
 	for (size_t i = 0; valid && i < json_array_size(list); i++) {
-		valid = is_whole_within(json_array_get(list, i), 0, limit - 1);
+		valid = is_within(json_array_get(list, i), 0, limit - 1, true);
 		if (valid)
 			CPU_SET((size_t)json_number_value(json_array_get(list, i)), out);
 	}
@@ -65,62 +66,53 @@ nuca_field_set(const json_t *object, const char *key, unsigned limit, cpu_set_t 
 				 key, limit);
 }
 
-/*
- * The name, trimmed as NUCASLICE_TENANT is. The buffer is longer than any valid name, so cutting a
- * long one cannot make it valid.
- */
-static struct nuca_label
-name_of(const json_t *tenant)
+int
+nuca_field_name(const json_t *entry, size_t index, char name[NUCA_TENANT_NAME_MAX])
 {
-	struct nuca_label typed, name;
+	const char *given = json_string_value(json_object_get(entry, "name"));
+	/* This is longer than any valid name, so that cutting a long one cannot make it valid. */
+	struct nuca_label copy;
 
-	snprintf(typed.text, sizeof(typed.text), "%s",
-		 json_string_value(json_object_get(tenant, "name")));
-	snprintf(name.text, sizeof(name.text), "%s", nuca_trim(typed.text));
-	return name;
-}
-
-static int
-check_name(const json_t *tenants, size_t index)
-{
-	struct nuca_label name;
-
-	if (!json_is_string(json_object_get(json_array_get(tenants, index), "name")))
+	if (given == NULL)
 		return nuca_fail(EINVAL, "tenant %zu is not an object with a \"name\" in quotes",
 				 index + 1);
-	name = name_of(json_array_get(tenants, index));
-	if (nuca_tenant_check_name(name.text) < 0)
+	snprintf(copy.text, sizeof(copy.text), "%s", given);
+	given = nuca_trim(copy.text);
+	if (nuca_tenant_check_name(given) < 0)
 		return nuca_fail(EINVAL, "entry %zu: %s", index + 1, nuca_last_error());
-	for (size_t other = 0; other < index; other++)
-		if (strcmp(name.text, name_of(json_array_get(tenants, other)).text) == 0)
-			return nuca_fail(EINVAL, "two tenants are named '%s'", name.text);
+	memcpy(name, given, strlen(given) + 1);
 	return 0;
 }
 
-const json_t *
-nuca_field_tenants(const json_t *document)
+static int
+check_document(const json_t *document)
 {
-	const json_t *tenants = json_object_get(document, "tenants");
+	size_t count = json_array_size(json_object_get(document, "tenants"));
 	unsigned format = NUCA_PLAN_FORMAT;
 
 	if (nuca_field_uint(document, "format", 1, INT32_MAX, &format) < 0)
-		return NULL;
+		return -EINVAL;
 	if (format != NUCA_PLAN_FORMAT)
-		return nuca_fail_null(EINVAL,
-				      "format %u is newer than this nucaslice, which reads %d",
-				      format, NUCA_PLAN_FORMAT);
-	if (json_array_size(tenants) == 0 || json_array_size(tenants) > NUCA_MAX_TENANTS)
-		return nuca_fail_null(EINVAL, "\"tenants\" must be a list of 1 to %d tenants",
-				      NUCA_MAX_TENANTS);
-	for (size_t i = 0; i < json_array_size(tenants); i++)
-		if (check_name(tenants, i) < 0)
-			return NULL;
-	return tenants;
+		return nuca_fail(EINVAL, "format %u is newer than this nucaslice, which reads %d",
+				 format, NUCA_PLAN_FORMAT);
+	if (count == 0 || count > NUCA_MAX_TENANTS)
+		return nuca_fail(EINVAL, "\"tenants\" must be a list of 1 to %d tenants",
+				 NUCA_MAX_TENANTS);
+	return 0;
 }
 
-void
-nuca_field_name(const json_t *tenant, char name[NUCA_TENANT_NAME_MAX])
+json_t *
+nuca_read_tenants_json(const char *path)
 {
-	snprintf(name, NUCA_TENANT_NAME_MAX, "%.*s", NUCA_TENANT_NAME_MAX - 1,
-		 name_of(tenant).text);
+	json_t *document = nuca_read_json(path, MAX_FILE_BYTES);
+
+	if (document == NULL)
+		return NULL;
+	if (json_object_get(document, "tenants") == NULL &&
+	    (json_object_get(document, "name") || json_object_get(document, "misses")))
+		document = json_pack("{s:[o]}", "tenants", document);
+	if (check_document(document) == 0)
+		return document;
+	json_decref(document);
+	return nuca_fail_null(EINVAL, "%s: %s", path, nuca_last_error());
 }

@@ -8,6 +8,12 @@
  */
 #include "partition/governor.h"
 
+#include "machine/threads.h"
+
+#define FOR_EACH_TENANT(governor, tenant)                                                          \
+	for (__typeof__(&(governor)->tenants[0]) tenant = (governor)->tenants;                     \
+	     (tenant) < (governor)->tenants + (governor)->count; (tenant)++)
+
 struct nuca_governor_conf
 nuca_governor_defaults(unsigned colors)
 {
@@ -26,12 +32,6 @@ is_critical(const struct nuca_governed *tenant)
 	return tenant->latency_target > 0;
 }
 
-static const struct nuca_governed *
-end_of(const struct nuca_governor *governor)
-{
-	return governor->tenants + governor->count;
-}
-
 static uint64_t
 all_colors(const struct nuca_governor *governor)
 {
@@ -44,8 +44,7 @@ open_colors(const struct nuca_governor *governor)
 {
 	uint64_t open = all_colors(governor) & ~governor->conf.reserved;
 
-	for (const struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		if (is_critical(tenant) && !governor->by_ways)
 			open &= ~tenant->rect.colors;
 	return open;
@@ -60,8 +59,7 @@ hotness(const struct nuca_governor *governor, unsigned color, const struct nuca_
 {
 	unsigned owners = 0;
 
-	for (const struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		owners += !is_critical(tenant) && (tenant->rect.colors >> color & 1) &&
 			  (ignored == NULL || tenant->core != ignored->core);
 	return owners;
@@ -129,12 +127,6 @@ drop_colors(struct nuca_governor *governor, struct nuca_governed *tenant, unsign
 	return tenant->rect.colors != before;
 }
 
-static bool
-is_unowned(const struct nuca_governor *governor, uint64_t color)
-{
-	return color != 0 && hotness(governor, (unsigned)__builtin_ctzll(color), NULL) == 0;
-}
-
 /*
  * COLORIS's algorithm 1, with one addition: a tenant takes a colour that nobody owns at once,
  * without waiting for another tenant to give one up.
@@ -145,13 +137,12 @@ monitor(struct nuca_governor *governor, struct nuca_governed *tenant)
 	if (tenant->miss_rate > tenant->high) {
 		uint64_t wanted = next_color(governor, tenant);
 
-		if (governor->cold) {
+		if (governor->cold)
 			governor->cold = !add_colors(governor, tenant, governor->conf.unit);
-		} else if (is_unowned(governor, wanted)) {
+		else if (wanted != 0 && hotness(governor, __builtin_ctzll(wanted), NULL) == 0)
 			tenant->rect.colors |= wanted;
-		} else if (wanted != 0) {
+		else if (wanted != 0)
 			governor->hot = true;
-		}
 	} else if (tenant->miss_rate < tenant->low && governor->hot &&
 		   drop_colors(governor, tenant, governor->conf.unit)) {
 		governor->hot = false;
@@ -165,8 +156,7 @@ batch_minimum(const struct nuca_governor *governor)
 {
 	unsigned least = 0;
 
-	for (const struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		if (!is_critical(tenant))
 			least = NUCA_MAX(least, governor->by_ways ? governor->grid.min_ways
 								  : tenant->min_colors);
@@ -181,8 +171,7 @@ claim_color(struct nuca_governor *governor, struct nuca_governed *critical)
 	if (nuca_bit_count(open_colors(governor)) <= batch_minimum(governor))
 		return false;
 	critical->rect.colors |= color;
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++) {
+	FOR_EACH_TENANT(governor, tenant) {
 		if (is_critical(tenant) || !(tenant->rect.colors & color))
 			continue;
 		tenant->rect.colors &= ~color;
@@ -198,19 +187,19 @@ restack_ways(struct nuca_governor *governor, const struct nuca_governed *changed
 {
 	unsigned next = 0, total = batch_minimum(governor);
 
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		if (is_critical(tenant))
 			total += tenant == changed ? ways : nuca_bit_count(tenant->rect.ways);
 	if (total > governor->grid.ways)
 		return false;
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		if (is_critical(tenant)) {
 			unsigned own = tenant == changed ? ways : nuca_bit_count(tenant->rect.ways);
 
 			tenant->rect.ways = nuca_bit_run(next, own);
 			next += own;
 		}
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		if (!is_critical(tenant))
 			tenant->rect.ways = nuca_bit_run(next, governor->grid.ways - next);
 	return true;
@@ -248,8 +237,7 @@ follow_latency(struct nuca_governor *governor, struct nuca_governed *tenant, dou
 void
 nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *readings)
 {
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++) {
+	FOR_EACH_TENANT(governor, tenant) {
 		const struct nuca_reading *reading = &readings[tenant - governor->tenants];
 
 		tenant->miss_rate = 0;
@@ -263,35 +251,31 @@ nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *re
 	}
 }
 
-static int
-first_cpu(const struct nuca_demand *demand)
+/* A tenant that names no CPU has a core to itself. */
+static bool
+share_a_core(const struct nuca_demand *a, const struct nuca_demand *b)
 {
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &demand->cpus))
-			return cpu;
-	return -1;
+	return CPU_COUNT(&a->cpus) > 0 && CPU_COUNT(&b->cpus) > 0 &&
+	       nuca_first_cpu(a->cpus) == nuca_first_cpu(b->cpus);
 }
 
-/* Tenants whose first CPU is the same share a core. One that names none has a core to itself. */
 static void
 assign_sections(struct nuca_governor *governor, const struct nuca_demands *demands)
 {
 	unsigned cores = 0, colors = governor->grid.colors;
 
 	for (unsigned i = 0; i < governor->count; i++) {
-		int cpu = first_cpu(&demands->tenants[i]);
-		unsigned mate = cpu >= 0 ? 0 : i;
+		unsigned mate = 0;
 
 		if (governor->by_ways && is_critical(&governor->tenants[i]))
 			continue;
-		while (mate < i && (first_cpu(&demands->tenants[mate]) != cpu ||
+		while (mate < i && (!share_a_core(&demands->tenants[mate], &demands->tenants[i]) ||
 				    is_critical(&governor->tenants[mate])))
 			mate++;
 		governor->tenants[i].core = mate < i ? governor->tenants[mate].core : cores++;
 	}
 	cores = NUCA_MAX(cores, 1);
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++) {
+	FOR_EACH_TENANT(governor, tenant) {
 		unsigned first = tenant->core * colors / cores;
 		unsigned end = (tenant->core + 1) * colors / cores;
 
@@ -335,8 +319,7 @@ enter_tenant(struct nuca_governor *governor, const struct nuca_demand *demand,
 static int
 place_critical_tenants(struct nuca_governor *governor, const struct nuca_demands *demands)
 {
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++) {
+	FOR_EACH_TENANT(governor, tenant) {
 		unsigned least = governor->by_ways ? tenant->min_ways : tenant->min_colors;
 
 		for (unsigned has = 0; is_critical(tenant) && has < least; has++)
@@ -347,8 +330,7 @@ place_critical_tenants(struct nuca_governor *governor, const struct nuca_demands
 					governor->by_ways ? "ways" : "colours",
 					demands->tenants[tenant - governor->tenants].name);
 	}
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++) {
+	FOR_EACH_TENANT(governor, tenant) {
 		const uint64_t *own = governor->by_ways ? &tenant->rect.ways : &tenant->rect.colors;
 		unsigned start = governor->by_ways ? 2 : nuca_bit_count(tenant->local);
 
@@ -389,12 +371,12 @@ nuca_governor_init(struct nuca_governor *governor, const struct nuca_governor_co
 	assign_sections(governor, demands);
 	if ((status = place_critical_tenants(governor, demands)) < 0)
 		return status;
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		if (!is_critical(tenant))
 			tenant->rect.colors = tenant->local & open_colors(governor);
 		else if (governor->by_ways)
 			tenant->rect.colors = all_colors(governor);
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+	FOR_EACH_TENANT(governor, tenant)
 		if (!reach_minimum(governor, tenant) && conf->reserved != 0)
 			return nuca_fail(ENOSPC, "too few colours are left for tenant '%s'",
 					 demands->tenants[tenant - governor->tenants].name);
@@ -417,11 +399,11 @@ could_have(const struct nuca_governor *governor, unsigned index, const uint64_t 
 	return true;
 }
 
-/* Up to `count` colours that nobody has, from the tenant's own section first. */
+/* Takes `count` colours that nobody has, or its minimum, from its own section first. */
 static void
 take_unowned(struct nuca_governed *tenant, uint64_t *unowned, unsigned count)
 {
-	for (; count > 0 && *unowned != 0; count--) {
+	for (count = NUCA_MAX(count, tenant->min_colors); count > 0 && *unowned != 0; count--) {
 		uint64_t among = *unowned & tenant->local ? *unowned & tenant->local : *unowned;
 
 		tenant->rect.colors |= among & -among;
@@ -436,22 +418,15 @@ place_newcomers(struct nuca_governor *governor)
 	uint64_t unowned = all_colors(governor) & ~governor->conf.reserved;
 	unsigned waiting = 0;
 
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor);
-	     tenant++) {
+	FOR_EACH_TENANT(governor, tenant) {
 		waiting += tenant->rect.colors == 0;
 		if (!(is_critical(tenant) && governor->by_ways))
 			unowned &= ~tenant->rect.colors;
 	}
-	for (struct nuca_governed *tenant = governor->tenants;
-	     tenant < end_of(governor) && waiting > 0; tenant++) {
-		unsigned share = nuca_bit_count(unowned) / waiting;
-
-		if (tenant->rect.colors != 0)
-			continue;
-		take_unowned(tenant, &unowned, NUCA_MAX(share, tenant->min_colors));
-		waiting--;
-	}
-	for (struct nuca_governed *tenant = governor->tenants; tenant < end_of(governor); tenant++)
+	FOR_EACH_TENANT(governor, tenant)
+		if (waiting > 0 && tenant->rect.colors == 0)
+			take_unowned(tenant, &unowned, nuca_bit_count(unowned) / waiting--);
+	FOR_EACH_TENANT(governor, tenant)
 		if (!reach_minimum(governor, tenant))
 			return false;
 	return true;

@@ -8,17 +8,12 @@
 
 #include "partition/plan.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 struct nuca_governor_conf {
 	double low, high;  /* miss rates, for tenants that give none of their own */
 	unsigned unit;	   /* colours that move in one step */
 	unsigned patience; /* periods on target before a latency tenant tries with less */
 	uint64_t idle;	   /* with fewer accesses in a period, the miss rate counts as 0 */
-	uint64_t
-		reserved; /* colours of tenants that it does not govern, which it gives to nobody */
+	uint64_t reserved; /* colours that it gives to nobody, since other tenants have them */
 };
 
 /* The governor's state for one tenant. */
@@ -56,14 +51,8 @@ int nuca_governor_init(struct nuca_governor *governor, const struct nuca_governo
  */
 bool nuca_governor_resume(struct nuca_governor *governor, const uint64_t *colors);
 
-/*
- * Runs one period, with a reading for each tenant. A batch tenant with no accesses is left as it
- * is.
+/* Runs one period, with a reading for each tenant. A batch tenant with no accesses is left alone.
  */
 void nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *readings);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -66,54 +66,69 @@ nuca_groups_add(struct nuca_groups *groups, const char *name)
 	return &groups->ours[groups->count - 1];
 }
 
-/* Files differ between kernels and resources, so one that is absent reads as empty. */
+/* Keeps the first failure, so that a series of reads needs one check, at its end. */
+struct reader {
+	struct nuca_resctrl *tree;
+	char *text; /* of the last file */
+	int status;
+};
+
+/*
+ * The text lasts until the next call. Files differ between kernels and resources, so one that is
+ * absent reads as empty. So does every file after a failure.
+ */
 static char *
-read_file(struct nuca_resctrl *tree, const char *folder, const char *file)
+read_file(struct reader *reader, const char *folder, const char *file)
 {
-	char path[PATH_MAX], *text;
+	static char empty[] = "";
+	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s%s%s", folder, *folder ? "/" : "", file);
-	text = tree->read(tree, path);
-	if (text == NULL && errno == ENOENT)
-		text = strdup("");
-	if (text == NULL)
-		nuca_fail(errno, "%s/%s: %s", tree->root, path, strerror(errno));
-	return text;
+	free(reader->text);
+	reader->text = reader->status == 0 ? reader->tree->read(reader->tree, path) : NULL;
+	if (reader->status == 0 && reader->text == NULL && errno != ENOENT)
+		reader->status =
+			nuca_fail(errno, "%s/%s: %s", reader->tree->root, path, strerror(errno));
+	return reader->text != NULL ? reader->text : empty;
 }
 
-/* Leaves `*out` alone if there is no such file. */
-static int
-read_number(struct nuca_resctrl *tree, const char *folder, const char *file, bool hex,
-	    uint64_t *out)
+/* The sub-folders, one a line, for the caller to free(). NULL after a failure. */
+static char *
+read_folder(struct reader *reader, const char *path)
 {
-	char *text = read_file(tree, folder, file), what[PATH_MAX];
-	int status = text != NULL ? 0 : -errno;
+	char *names = reader->status == 0 ? reader->tree->list(reader->tree, path) : NULL;
 
-	snprintf(what, sizeof(what), "%s/%s/%s", tree->root, folder, file);
-	if (text != NULL && *text != '\0')
-		status = hex ? nuca_parse_hex(what, nuca_trim(text), out)
-			     : nuca_parse_uint(what, nuca_trim(text), 0, UINT16_MAX, out);
-	free(text);
-	return status;
+	if (reader->status == 0 && names == NULL)
+		reader->status =
+			nuca_fail(errno, "%s/%s: %s", reader->tree->root, path, strerror(errno));
+	return names;
 }
 
-/* Adds a file of numbers and ranges, between commas or on lines, to `set`. */
-static int
-read_set(struct nuca_resctrl *tree, const char *group, const char *file, hwloc_bitmap_t set)
+/* Gives `value` if there is no such file. */
+static uint64_t
+read_number(struct reader *reader, const char *folder, const char *file, bool hex, uint64_t value)
 {
-	char *text = read_file(tree, group, file), *rest = text, *item;
+	char *text = read_file(reader, folder, file), what[PATH_MAX];
 
-	if (text == NULL)
-		return -errno;
-	while ((item = strsep(&rest, ",\n")) != NULL) {
+	snprintf(what, sizeof(what), "%s/%s/%s", reader->tree->root, folder, file);
+	if (*text != '\0')
+		reader->status =
+			hex ? nuca_parse_hex(what, nuca_trim(text), &value)
+			    : nuca_parse_uint(what, nuca_trim(text), 0, UINT16_MAX, &value);
+	return value;
+}
+
+/* Adds numbers and ranges, between commas or on lines, to `set`. */
+static void
+add_ranges(hwloc_bitmap_t set, char *text)
+{
+	for (char *item; (item = strsep(&text, ",\n")) != NULL;) {
 		unsigned first, last;
 		int numbers = sscanf(item, "%7u-%7u", &first, &last);
 
 		if (numbers > 0)
 			hwloc_bitmap_set_range(set, first, (int)(numbers == 2 ? last : first));
 	}
-	free(text);
-	return 0;
 }
 
 static bool
@@ -122,73 +137,49 @@ starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-static int
-read_members(struct nuca_resctrl *tree, const char *name, struct nuca_group *group)
+static void
+read_group(struct reader *reader, const char *name, struct nuca_groups *groups)
 {
-	int status = read_set(tree, name, "cpus_list", group->cpus);
+	struct nuca_group *group = &groups->others;
 
-	return status < 0 ? status : read_set(tree, name, "tasks", group->tasks);
+	if (starts_with(name, NUCA_TENANT_GROUP) || starts_with(name, NUCA_MASK_GROUP)) {
+		group = nuca_groups_add(groups, name);
+		if (group == NULL ||
+		    (group->schemata = strdup(read_file(reader, name, "schemata"))) == NULL) {
+			reader->status =
+				nuca_fail(ENOMEM, "no room for the resctrl group %s", name);
+			return;
+		}
+	} else {
+		const char *mode = read_file(reader, name, "mode");
+
+		/* A pseudo-locked group has given its class back, and has no members to read. */
+		groups->other_classes += !starts_with(mode, "pseudo-locked");
+		if (starts_with(mode, "pseudo-"))
+			return;
+	}
+	add_ranges(group->cpus, read_file(reader, name, "cpus_list"));
+	add_ranges(group->tasks, read_file(reader, name, "tasks"));
 }
 
-/* A pseudo-locked group has given its class back. One being set up has no members to read. */
-static int
-read_other_group(struct nuca_resctrl *tree, const char *name, struct nuca_groups *groups)
+static void
+read_groups(struct reader *reader, struct nuca_groups *groups)
 {
-	char *mode = read_file(tree, name, "mode");
-	int status;
+	char *names = read_folder(reader, ""), *rest = names;
 
-	if (mode == NULL)
-		return -errno;
-	groups->other_classes += !starts_with(mode, "pseudo-locked");
-	status = starts_with(mode, "pseudo-") ? 0 : read_members(tree, name, &groups->others);
-	free(mode);
-	return status;
-}
-
-static int
-read_group(struct nuca_resctrl *tree, const char *name, struct nuca_groups *groups)
-{
-	struct nuca_group *group;
-
-	if (*name == '\0' || strcmp(name, "info") == 0 || strcmp(name, "mon_groups") == 0 ||
-	    strcmp(name, "mon_data") == 0)
-		return 0;
-	if (!starts_with(name, NUCA_TENANT_GROUP) && !starts_with(name, NUCA_MASK_GROUP))
-		return read_other_group(tree, name, groups);
-	group = nuca_groups_add(groups, name);
-	if (group == NULL || (group->schemata = read_file(tree, name, "schemata")) == NULL)
-		return -errno;
-	return read_members(tree, name, group);
-}
-
-struct nuca_groups *
-nuca_groups_read(struct nuca_resctrl *tree)
-{
-	char *names = tree->list(tree, ""), *rest = names, *name;
-	struct nuca_groups *groups;
-	int status = 0;
-
-	if (names == NULL)
-		return nuca_fail_null(errno, "%s: %s", tree->root, strerror(errno));
-	groups = nuca_groups_create();
-	while (groups != NULL && status == 0 && (name = strsep(&rest, "\n")) != NULL)
-		status = read_group(tree, name, groups);
+	for (char *name; (name = strsep(&rest, "\n")) != NULL;)
+		if (*name != '\0' && strcmp(name, "info") != 0 && strcmp(name, "mon_groups") != 0 &&
+		    strcmp(name, "mon_data") != 0)
+			read_group(reader, name, groups);
 	free(names);
-	if (status == 0)
-		return groups;
-	nuca_groups_free(groups);
-	errno = -status;
-	return NULL;
 }
 
 /* The default group's schemata name the resources and the caches: "    L3:0=7ff;1=7ff". */
-static int
-read_caches(struct nuca_resctrl *tree, struct nuca_ways *ways)
+static void
+read_caches(struct reader *reader, struct nuca_ways *ways)
 {
-	char *text = read_file(tree, "", "schemata"), *rest = text, *line, *entry;
+	char *rest = read_file(reader, "", "schemata"), *line, *entry;
 
-	if (text == NULL)
-		return -errno;
 	while (ways->cache_count == 0 && (line = strsep(&rest, "\n")) != NULL) {
 		const char *resource = nuca_trim(strsep(&line, ":"));
 
@@ -199,89 +190,53 @@ read_caches(struct nuca_resctrl *tree, struct nuca_ways *ways)
 			ways->cache_count +=
 				sscanf(entry, "%9u=", &ways->caches[ways->cache_count]) == 1;
 	}
-	free(text);
-	if (ways->cache_count == 0)
-		return nuca_fail(ENODEV, "no resctrl with L3 allocation is mounted at %s",
-				 tree->root);
-	return 0;
+	if (ways->cache_count == 0 && reader->status == 0)
+		reader->status = nuca_fail(ENODEV, "no resctrl with L3 allocation is mounted at %s",
+					   reader->tree->root);
 }
-
-/* Ways that others have a claim on, in any cache. */
-struct claims {
-	uint64_t devices;
-	uint64_t groups; /* exclusive or pseudo-locked ones */
-};
 
 /*
  * bit_usage has a letter for each way, highest first: "0=XXSSSEE0;1=...". Shareable (S) and unused
- * (0) ways are free. Devices write to H and X ways, which include those of io_alloc.
+ * (0) ways are free. Devices write to H and X ways, which include those of io_alloc. The rest
+ * belong to exclusive or pseudo-locked groups.
  */
-static int
-read_claims(struct nuca_resctrl *tree, const char *folder, struct claims *claims)
+static uint64_t
+read_usable_ways(struct reader *reader, const char *folder, uint64_t open)
 {
-	int status = read_number(tree, folder, "shareable_bits", true, &claims->devices);
-	char *text = status == 0 ? read_file(tree, folder, "bit_usage") : NULL;
+	uint64_t devices = read_number(reader, folder, "shareable_bits", true, 0);
+	const char *letters = read_file(reader, folder, "bit_usage");
 
-	if (text == NULL)
-		return -errno;
-	for (const char *letters = text; (letters = strchr(letters, '=')) != NULL;) {
+	while ((letters = strchr(letters, '=')) != NULL) {
 		size_t count = strcspn(++letters, ";\n");
 
 		for (size_t bit = 0; bit < count && bit < 64; bit++) {
 			char letter = letters[count - 1 - bit];
 
-			claims->devices |= (uint64_t)(strchr("HX", letter) != NULL) << bit;
-			claims->groups |= (uint64_t)(strchr("HXS0", letter) == NULL) << bit;
+			devices |= (uint64_t)(strchr("HX", letter) != NULL) << bit;
+			open &= ~((uint64_t)(strchr("HXS0", letter) == NULL) << bit);
 		}
 	}
-	free(text);
-	return 0;
-}
-
-/*
- * Where devices may write to every way, there is nothing to keep clear of. That is always so with
- * Arm's MPAM, and with AMD's io_alloc until its mask is narrowed.
- */
-static uint64_t
-usable_ways(uint64_t all, struct claims claims)
-{
-	uint64_t open = all & ~claims.groups;
-
-	return (open & ~claims.devices) != 0 ? open & ~claims.devices : open;
-}
-
-/* AMD's io_alloc keeps the highest class of service for the lines that devices write. */
-static int
-read_io_classes(struct nuca_resctrl *tree, const char *folder, unsigned *classes)
-{
-	char *state = read_file(tree, folder, "io_alloc");
-
-	if (state == NULL)
-		return -errno;
-	*classes = starts_with(state, "enabled");
-	free(state);
-	return 0;
+	/*
+	 * Where devices may write to every way, there is nothing to keep clear of. That is always
+	 * so with Arm's MPAM, and with AMD's io_alloc until its mask is narrowed.
+	 */
+	return (open & ~devices) != 0 ? open & ~devices : open;
 }
 
 /* The kernel offers only as many classes of service as the resource that has fewest. */
-static int
-read_classes(struct nuca_resctrl *tree, uint64_t *fewest)
+static unsigned
+read_classes(struct reader *reader)
 {
-	char *names = tree->list(tree, "info"), *rest = names, *name, folder[NAME_MAX + 8];
-	int status = 0;
+	char *names = read_folder(reader, "info"), *rest = names, folder[NAME_MAX + 8];
+	uint64_t fewest = UINT16_MAX, classes;
 
-	if (names == NULL)
-		return nuca_fail(errno, "%s/info: %s", tree->root, strerror(errno));
-	*fewest = UINT16_MAX;
-	while (status == 0 && (name = strsep(&rest, "\n")) != NULL) {
-		uint64_t classes = *fewest;
-
+	for (char *name; (name = strsep(&rest, "\n")) != NULL;) {
 		snprintf(folder, sizeof(folder), "info/%s", name);
-		status = read_number(tree, folder, "num_closids", false, &classes);
-		*fewest = NUCA_MIN(*fewest, classes);
+		classes = read_number(reader, folder, "num_closids", false, fewest);
+		fewest = NUCA_MIN(fewest, classes);
 	}
 	free(names);
-	return status;
+	return (unsigned)fewest;
 }
 
 static void
@@ -296,32 +251,45 @@ find_longest_run(uint64_t usable, struct nuca_ways *ways)
 	}
 }
 
-int
-nuca_ways_read(struct nuca_resctrl *tree, const struct nuca_groups *groups, struct nuca_ways *ways)
+static void
+read_ways(struct reader *reader, unsigned other_classes, struct nuca_ways *ways)
 {
-	uint64_t mask = 0, min_ways = 1, classes = 0;
-	struct claims claims = {0};
-	unsigned io_classes = 0;
+	uint64_t mask, min_ways;
 	const char *folder;
-	int status;
+	unsigned taken;
 
 	*ways = (struct nuca_ways){0};
-	if ((status = read_caches(tree, ways)) < 0)
-		return status;
+	read_caches(reader, ways);
 	folder = ways->code_and_data ? "info/L3DATA" : "info/L3";
-	if ((status = read_number(tree, folder, "cbm_mask", true, &mask)) < 0 ||
-	    (status = read_number(tree, folder, "min_cbm_bits", false, &min_ways)) < 0 ||
-	    (status = read_claims(tree, folder, &claims)) < 0 ||
-	    (status = read_io_classes(tree, folder, &io_classes)) < 0 ||
-	    (status = read_classes(tree, &classes)) < 0)
-		return status;
+	mask = read_number(reader, folder, "cbm_mask", true, 0);
 	ways->all = nuca_bit_count(mask);
-	find_longest_run(usable_ways(mask, claims), ways);
+	find_longest_run(read_usable_ways(reader, folder, mask), ways);
 	/* AMD takes an empty mask, which is of no use to a tenant. */
+	min_ways = read_number(reader, folder, "min_cbm_bits", false, 1);
 	ways->min_ways = (unsigned)NUCA_MAX(min_ways, 1);
-	classes -= NUCA_MIN(classes, 1 + io_classes + groups->other_classes);
-	ways->classes = (unsigned)classes;
-	return 0;
+	/* The default group has a class, and AMD's io_alloc keeps one for what devices write. */
+	taken = other_classes + 1 + starts_with(read_file(reader, folder, "io_alloc"), "enabled");
+	ways->classes = read_classes(reader);
+	ways->classes -= NUCA_MIN(ways->classes, taken);
+}
+
+struct nuca_groups *
+nuca_groups_read(struct nuca_resctrl *tree, struct nuca_ways *ways)
+{
+	struct nuca_groups *groups = nuca_groups_create();
+	struct reader reader = {.tree = tree};
+
+	if (groups == NULL)
+		return NULL;
+	read_groups(&reader, groups);
+	if (ways != NULL)
+		read_ways(&reader, groups->other_classes, ways);
+	free(reader.text);
+	if (reader.status == 0)
+		return groups;
+	nuca_groups_free(groups);
+	errno = -reader.status;
+	return NULL;
 }
 
 int
@@ -344,8 +312,8 @@ nuca_ways_query(struct nuca_resctrl *tree, struct nuca_ways *ways)
 
 	if (status < 0)
 		return status;
-	groups = nuca_groups_read(tree);
-	status = groups != NULL ? nuca_ways_read(tree, groups, ways) : -errno;
+	groups = nuca_groups_read(tree, ways);
+	status = groups != NULL ? 0 : -errno;
 	nuca_groups_free(groups);
 	tree->lock(tree, LOCK_UN);
 	return status;

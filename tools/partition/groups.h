@@ -28,10 +28,8 @@ void nuca_groups_free(struct nuca_groups *groups);
 struct nuca_group *nuca_groups_find(struct nuca_groups *groups, const char *name);
 struct nuca_group *nuca_groups_add(struct nuca_groups *groups, const char *name);
 
-/* These need the tree's lock. */
-struct nuca_groups *nuca_groups_read(struct nuca_resctrl *tree);
-int nuca_ways_read(struct nuca_resctrl *tree, const struct nuca_groups *groups,
-		   struct nuca_ways *ways);
+/* The caller holds the tree's lock. It also fills in `ways`, unless that is NULL. */
+struct nuca_groups *nuca_groups_read(struct nuca_resctrl *tree, struct nuca_ways *ways);
 
 /* Takes the tree's lock. On failure it leaves a message for nuca_last_error(). */
 int nuca_resctrl_lock(struct nuca_resctrl *tree, int operation);

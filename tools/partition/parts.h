@@ -5,10 +5,6 @@
 
 #include "partition/plan.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 struct nuca_part {
 	const double *misses; /* for 0 to all regions */
 	unsigned members;
@@ -45,9 +41,5 @@ int nuca_place_bands(const struct nuca_grid *grid, unsigned min_ways, struct nuc
 
 /* Leaves parts in their old colours where it can. False if one finds no room for its minimum. */
 bool nuca_place_repair(const struct nuca_grid *grid, struct nuca_part *parts, unsigned count);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -11,10 +11,6 @@
 
 #include "tenant/page.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_MAX_TENANTS 256
 #define NUCA_MAX_WAYS 64
 #define NUCA_PLAN_FORMAT 1
@@ -83,12 +79,12 @@ nuca_rect_equal(struct nuca_rect a, struct nuca_rect b)
 }
 
 /*
- * Joins the tenants of one or more files, each a list of them or a single one. `machine` gives the
- * geometry that the files leave out.
+ * Joins the tenants of up to NUCA_MAX_TENANTS files into `demands`, which is all zeros. `machine`
+ * gives the geometry that the files leave out. Clear it afterwards, even after a failure.
  */
-struct nuca_demands *nuca_demands_read(char *const *paths, unsigned count,
-				       const struct nuca_grid *machine);
-void nuca_demands_free(struct nuca_demands *demands);
+int nuca_demands_read(struct nuca_demands *demands, char *const *paths, unsigned count,
+		      const struct nuca_grid *machine);
+void nuca_demands_clear(struct nuca_demands *demands);
 
 /*
  * Every tenant needs a curve. `old` may be NULL. -ENOSPC if the minimum sizes do not fit. Unless a
@@ -113,14 +109,12 @@ const struct nuca_grant *nuca_plan_find(const struct nuca_plan *plan, const char
 /* -EINVAL unless rectangles are inside the grid, contiguous in ways, and equal or disjoint. */
 int nuca_plan_check(const struct nuca_plan *plan);
 
-/* A checked plan, for the caller to free(). */
-struct nuca_plan *nuca_plan_read(const char *path);
+/* Reads and checks a plan. `plan` is all zeros. */
+int nuca_plan_read(const char *path, struct nuca_plan *plan);
 /* Both give NULL for lack of memory. */
 json_t *nuca_plan_to_json(const struct nuca_plan *plan);
 json_t *nuca_bits_to_json(uint64_t bits);
-
-#ifdef __cplusplus
-}
-#endif
+/* Like jansson's own calls, takes over both arguments and passes a failure on as NULL. */
+json_t *nuca_json_appended(json_t *list, json_t *item);
 
 #endif

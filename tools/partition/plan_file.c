@@ -1,23 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A plan's JSON form. Readers skip fields that they do not know, so format 1 can grow. */
-#include <stdlib.h>
-
 #include <nucaslice/settings.h>
 
-#include "io/files.h"
 #include "partition/fields.h"
 
 static int
 read_bits(const json_t *entry, const char *key, uint64_t *bits)
 {
-	cpu_set_t set;
+	cpu_set_t set = {0};
+	int status = nuca_field_set(entry, key, 64, &set);
 
-	CPU_ZERO(&set);
-	if (nuca_field_set(entry, key, 64, &set) < 0)
-		return -EINVAL;
 	for (unsigned bit = 0; bit < 64; bit++)
 		*bits |= (uint64_t)(CPU_ISSET(bit, &set) != 0) << bit;
-	return 0;
+	return status;
 }
 
 static unsigned
@@ -30,15 +25,16 @@ bit_length(uint64_t bits)
 static int
 read_plan(const json_t *document, struct nuca_plan *plan)
 {
-	const json_t *tenants = nuca_field_tenants(document);
+	const json_t *tenants = json_object_get(document, "tenants");
 
-	if (tenants == NULL)
-		return -EINVAL;
 	for (; plan->count < json_array_size(tenants); plan->count++) {
 		const json_t *entry = json_array_get(tenants, plan->count);
 		struct nuca_grant *tenant = &plan->tenants[plan->count];
 
-		nuca_field_name(entry, tenant->name);
+		if (nuca_field_name(entry, plan->count, tenant->name) < 0)
+			return -EINVAL;
+		if (nuca_plan_find(plan, tenant->name) != NULL)
+			return nuca_fail(EINVAL, "two tenants are named '%s'", tenant->name);
 		if (read_bits(entry, "colors", &tenant->rect.colors) < 0 ||
 		    read_bits(entry, "ways", &tenant->rect.ways) < 0 ||
 		    nuca_field_set(entry, "cpus", NUCA_MAX_CPUS, &tenant->cpus) < 0)
@@ -53,27 +49,21 @@ read_plan(const json_t *document, struct nuca_plan *plan)
 	return nuca_plan_check(plan);
 }
 
-struct nuca_plan *
-nuca_plan_read(const char *path)
+int
+nuca_plan_read(const char *path, struct nuca_plan *plan)
 {
-	json_t *document = nuca_read_json(path, NUCA_PARTITION_FILE_MAX);
-	struct nuca_plan *plan;
+	json_t *document = nuca_read_tenants_json(path);
 	int status;
 
 	if (document == NULL)
-		return NULL;
-	plan = calloc(1, sizeof(*plan));
-	status = plan != NULL ? read_plan(document, plan) : nuca_fail(ENOMEM, "no memory for it");
+		return nuca_set_errno(errno);
+	status = read_plan(document, plan);
 	json_decref(document);
-	if (status == 0)
-		return plan;
-	free(plan);
-	return nuca_fail_null(-status, "%s: %s", path, nuca_last_error());
+	return status < 0 ? nuca_fail(-status, "%s: %s", path, nuca_last_error()) : 0;
 }
 
-/* Like jansson's own calls, takes over both arguments and passes a failure on as NULL. */
-static json_t *
-appended(json_t *list, json_t *item)
+json_t *
+nuca_json_appended(json_t *list, json_t *item)
 {
 	if (json_array_append_new(list, item) == 0)
 		return list;
@@ -87,7 +77,7 @@ nuca_bits_to_json(uint64_t bits)
 	json_t *list = json_array();
 
 	for (; bits != 0; bits &= bits - 1)
-		list = appended(list, json_integer(__builtin_ctzll(bits)));
+		list = nuca_json_appended(list, json_integer(__builtin_ctzll(bits)));
 	return list;
 }
 
@@ -100,7 +90,7 @@ tenant_to_json(const struct nuca_plan *plan, unsigned index)
 
 	for (unsigned cpu = 0; cpus != NULL && cpu < NUCA_MAX_CPUS; cpu++)
 		if (CPU_ISSET(cpu, &tenant->cpus))
-			cpus = appended(cpus, json_integer(cpu));
+			cpus = nuca_json_appended(cpus, json_integer(cpu));
 	return json_pack("{ss so so so* so*}", "name", tenant->name, "colors",
 			 nuca_bits_to_json(tenant->rect.colors), "ways",
 			 nuca_bits_to_json(tenant->rect.ways), "group",
@@ -113,7 +103,7 @@ nuca_plan_to_json(const struct nuca_plan *plan)
 	json_t *tenants = json_array();
 
 	for (unsigned i = 0; i < plan->count; i++)
-		tenants = appended(tenants, tenant_to_json(plan, i));
+		tenants = nuca_json_appended(tenants, tenant_to_json(plan, i));
 	return json_pack("{si si si so}", "format", NUCA_PLAN_FORMAT, "colors", plan->colors,
 			 "ways", plan->ways, "tenants", tenants);
 }

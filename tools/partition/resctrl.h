@@ -5,10 +5,6 @@
 
 #include "util/util.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_RESCTRL_ROOT "/sys/fs/resctrl"
 
 /* Paths are relative to the root. A failure sets errno, and leaves the message to the caller. */
@@ -28,9 +24,5 @@ struct nuca_resctrl {
 
 /* The tree mounted at `root`, which must outlive it. A plain folder with the same files will do. */
 struct nuca_resctrl nuca_resctrl_host(const char *root);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -8,10 +8,6 @@
 
 #include "util/util.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_REUSE_MAX_BYTES (1024 * NUCA_MIB)
 
 struct nuca_reuse;
@@ -28,9 +24,5 @@ void nuca_reuse_touch(struct nuca_reuse *reuse, uint64_t address);
 uint64_t nuca_reuse_accesses(const struct nuca_reuse *reuse);
 /* The miss rate with 0 to all regions. A line's first access is a miss. */
 void nuca_reuse_curve(const struct nuca_reuse *reuse, double *misses);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -27,15 +27,27 @@ nuca_tenant_govern(const char *name, int *lock)
 	return tenant;
 }
 
-struct nuca_tenant *
-nuca_tenant_peek(const char *name)
+bool
+nuca_tenant_runs(const char *name, uint64_t *colors)
 {
-	int file;
+	int file, pids[NUCA_TENANT_PROCESSES];
 	struct nuca_tenant *tenant = nuca_tenant_open_page(name, false, &file);
+	bool runs = tenant != NULL && nuca_tenant_processes(tenant, pids) > 0;
 
+	*colors = runs ? nuca_tenant_given_colors(tenant) : 0;
 	if (tenant != NULL)
 		close(file);
-	return tenant;
+	nuca_tenant_close(tenant);
+	return runs;
+}
+
+void
+nuca_tenant_threads(const struct nuca_tenant *tenant, hwloc_bitmap_t threads)
+{
+	int pids[NUCA_TENANT_PROCESSES];
+
+	for (unsigned left = nuca_tenant_processes(tenant, pids); left > 0; left--)
+		nuca_threads_of(pids[left - 1], threads);
 }
 
 void

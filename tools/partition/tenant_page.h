@@ -3,6 +3,7 @@
 #ifndef NUCA_PARTITION_TENANT_PAGE_H
 #define NUCA_PARTITION_TENANT_PAGE_H
 
+#include "host/thread_counters.h"
 #include "tenant/page.h"
 
 /*
@@ -11,8 +12,11 @@
  */
 struct nuca_tenant *nuca_tenant_govern(const char *name, int *lock);
 
-/* Opens the page only if it exists, and neither as a tenant nor as its governor. */
-struct nuca_tenant *nuca_tenant_peek(const char *name);
+/* Whether a living process has opened the tenant. `colors` gets its given colours, or else 0. */
+bool nuca_tenant_runs(const char *name, uint64_t *colors);
+
+/* Adds the threads of the processes that have opened the page. */
+void nuca_tenant_threads(const struct nuca_tenant *tenant, hwloc_bitmap_t threads);
 
 /* Calls `visit` for each tenant that has a page, running or not. */
 void nuca_tenant_visit(void (*visit)(const char *name, void *context), void *context);

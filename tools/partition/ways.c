@@ -54,7 +54,7 @@ write_file(struct change *change, const char *group, const char *file, const cha
 		return;
 	snprintf(path, sizeof(path), "%s%s%s", group, *group ? "/" : "", file);
 	status = change->tree->write(change->tree, path, text);
-	/* A thread may end at any time. */
+	/* ESRCH means that a thread has ended since it was listed, which is no fault. */
 	note_result(change, status == -ESRCH ? 0 : status, "write", path);
 }
 
@@ -115,7 +115,7 @@ roll_back(struct nuca_resctrl *tree, struct nuca_groups *before, int status)
 	char cause[512];
 
 	snprintf(cause, sizeof(cause), "%s", nuca_last_error());
-	now = nuca_groups_read(tree);
+	now = nuca_groups_read(tree, NULL);
 	if (now != NULL)
 		converge(&undo, now, before);
 	if (now == NULL || undo.status < 0)
@@ -247,23 +247,19 @@ add_tenant_members(struct nuca_groups *wanted, const struct nuca_groups *now,
 }
 
 static int
-apply_locked(struct nuca_resctrl *tree, struct nuca_groups *now, struct nuca_groups *wanted,
-	     const struct nuca_plan *plan, const hwloc_bitmap_t *tasks)
+plan_groups(const struct nuca_groups *now, const struct nuca_ways *ways,
+	    const struct nuca_plan *plan, const hwloc_bitmap_t *tasks, struct nuca_groups *wanted)
 {
-	struct nuca_ways ways;
-	int status = nuca_ways_read(tree, now, &ways);
-	unsigned count = plan != NULL && plan->ways > 1 ? plan->count : 0;
+	int status = check_fit(plan, ways);
 
-	if (status == 0 && count > 0)
-		status = check_fit(plan, &ways);
-	for (unsigned i = 0; status == 0 && i < count; i++) {
-		struct nuca_group *group = group_for(wanted, plan, &plan->tenants[i], &ways);
+	for (unsigned i = 0; status == 0 && i < plan->count; i++) {
+		struct nuca_group *group = group_for(wanted, plan, &plan->tenants[i], ways);
 
 		status = group == NULL ? -errno
 				       : add_tenant_members(wanted, now, group, &plan->tenants[i],
 							    tasks != NULL ? tasks[i] : NULL);
 	}
-	return status < 0 ? status : commit(tree, now, wanted);
+	return status;
 }
 
 int
@@ -272,12 +268,17 @@ nuca_ways_apply(struct nuca_resctrl *tree, const struct nuca_plan *plan,
 {
 	int status = nuca_resctrl_lock(tree, LOCK_EX);
 	struct nuca_groups *now, *wanted;
+	struct nuca_ways ways;
 
 	if (status < 0)
 		return status;
-	now = nuca_groups_read(tree);
+	now = nuca_groups_read(tree, &ways);
 	wanted = now != NULL ? nuca_groups_create() : NULL;
-	status = wanted != NULL ? apply_locked(tree, now, wanted, plan, tasks) : -errno;
+	status = wanted != NULL ? 0 : nuca_set_errno(errno);
+	if (status == 0 && plan != NULL && plan->ways > 1)
+		status = plan_groups(now, &ways, plan, tasks, wanted);
+	if (status == 0)
+		status = commit(tree, now, wanted);
 	nuca_groups_free(now);
 	nuca_groups_free(wanted);
 	tree->lock(tree, LOCK_UN);

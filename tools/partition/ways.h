@@ -8,10 +8,6 @@
 #include "partition/plan.h"
 #include "partition/resctrl.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_MAX_CACHES 256
 
 /* What resctrl leaves for a plan. */
@@ -35,9 +31,5 @@ int nuca_ways_query(struct nuca_resctrl *tree, struct nuca_ways *ways);
  */
 int nuca_ways_apply(struct nuca_resctrl *tree, const struct nuca_plan *plan,
 		    const hwloc_bitmap_t *tasks);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -6,21 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "host/thread_counters.h"
-#include "partition/host.h"
-#include "partition/picture.h"
+#include "partition/commands.h"
 #include "partition/tenant_page.h"
 #include "util/text.h"
-
-#define MAX_PIDS 1024
-
-struct request {
-	const char *root;
-	bool dry_run;
-	char *pids[MAX_PIDS]; /* NAME=PID */
-	unsigned pid_count;
-};
 
 /* A plan's tenants as they run on this machine. */
 struct running_tenants {
@@ -70,56 +58,28 @@ print_rmdir(struct nuca_resctrl *tree, const char *name)
 
 /* A dry run uses the same code as a real one, with resctrl operations that only print. */
 static int
-open_host(const struct request *request, struct host *host)
+set_ways(struct partition_request *request, const struct nuca_plan *plan,
+	 const hwloc_bitmap_t *threads)
 {
-	int status = host_open(host, request->root);
+	int status;
 
 	if (request->dry_run) {
-		host->tree.write = print_write;
-		host->tree.make_group = print_mkdir;
-		host->tree.remove_group = print_rmdir;
+		request->tree.write = print_write;
+		request->tree.make_group = print_mkdir;
+		request->tree.remove_group = print_rmdir;
 	}
-	return status;
+	status = nuca_ways_apply(&request->tree, plan, threads);
+	/* Where there is no resctrl, there are no groups of ours to replace either. */
+	return status == -ENODEV && *request->no_ways != '\0' ? 0 : status;
 }
 
 static int
-take_option(void *context, int option, char *value)
+check_machine(const struct nuca_plan *plan, const struct partition_request *here)
 {
-	struct request *request = context;
-
-	if (option == 'r')
-		request->root = value;
-	else if (option == 'n')
-		request->dry_run = true;
-	else if (request->pid_count < MAX_PIDS)
-		request->pids[request->pid_count++] = value;
-	else
-		return cli_bad_usage("--pid can be given at most %d times", MAX_PIDS);
-	return 0;
-}
-
-/* `reset` takes no plan and no --pid, which is therefore the first option. */
-static int
-parse_arguments(int argc, char **argv, bool applying, struct request *request)
-{
-	static const struct option options[] = {
-		{"pid", required_argument, NULL, 'p'},
-		{"root", required_argument, NULL, 'r'},
-		{"dry-run", no_argument, NULL, 'n'},
-		{0},
-	};
-	struct cli_syntax syntax = {"n", options + !applying, take_option, applying, applying};
-
-	return cli_parse(argc, argv, &syntax, request);
-}
-
-static int
-check_machine(const struct nuca_plan *plan, const struct host *host)
-{
-	if (plan->colors > host->grid.colors)
+	if (plan->colors > here->grid.colors)
 		return nuca_fail(ENOSPC, "the plan has %u colours, but this machine has %u",
-				 plan->colors, host->grid.colors);
-	for (unsigned i = 0; *host->no_ways != '\0' && i < plan->count; i++)
+				 plan->colors, here->grid.colors);
+	for (unsigned i = 0; *here->no_ways != '\0' && i < plan->count; i++)
 		for (unsigned other = 0; other < i; other++) {
 			struct nuca_rect a = plan->tenants[other].rect, b = plan->tenants[i].rect;
 
@@ -129,25 +89,15 @@ check_machine(const struct nuca_plan *plan, const struct host *host)
 					"only ways part tenants '%s' and '%s', but %s; plan without "
 					"\"ways\" to use colours alone",
 					plan->tenants[other].name, plan->tenants[i].name,
-					host->no_ways);
+					here->no_ways);
 		}
-	if (plan->colors > 1 && plan->colors < host->grid.colors)
+	if (plan->colors > 1 && plan->colors < here->grid.colors)
 		nuca_log(NUCA_LOG_WARNING, "the plan uses only %u of this machine's %u colours",
-			 plan->colors, host->grid.colors);
-	if (plan->ways > 1 && plan->ways < host->grid.ways)
+			 plan->colors, here->grid.colors);
+	if (plan->ways > 1 && plan->ways < here->grid.ways)
 		nuca_log(NUCA_LOG_WARNING, "the plan uses only %u of this machine's %u ways",
-			 plan->ways, host->grid.ways);
+			 plan->ways, here->grid.ways);
 	return 0;
-}
-
-static bool
-is_running(const char *name)
-{
-	struct nuca_tenant *page = nuca_tenant_peek(name);
-	bool running = host_tenant_runs(page);
-
-	nuca_tenant_close(page);
-	return running;
 }
 
 static int
@@ -173,7 +123,7 @@ add_process(const struct nuca_plan *plan, struct running_tenants *running, char 
  * governor holds one of them.
  */
 static int
-find_running(const struct request *request, const struct nuca_plan *plan,
+find_running(const struct partition_request *request, const struct nuca_plan *plan,
 	     struct running_tenants *running)
 {
 	int status = 0;
@@ -181,17 +131,16 @@ find_running(const struct request *request, const struct nuca_plan *plan,
 	for (unsigned i = 0; i < plan->count; i++) {
 		const struct nuca_grant *tenant = &plan->tenants[i];
 
-		running->locks[i] = -1;
 		running->threads[i] = hwloc_bitmap_alloc();
 		if (running->threads[i] == NULL)
 			return nuca_fail(ENOMEM, "no memory for the tenants' threads");
-		if (!is_running(tenant->name))
+		if (!nuca_tenant_runs(tenant->name, &(uint64_t){0}))
 			continue;
 		running->pages[i] = nuca_tenant_govern(tenant->name, &running->locks[i]);
 		if (running->pages[i] == NULL)
 			return nuca_set_errno(errno);
 		if (CPU_COUNT(&tenant->cpus) == 0)
-			host_tenant_threads(running->pages[i], running->threads[i]);
+			nuca_tenant_threads(running->pages[i], running->threads[i]);
 	}
 	for (unsigned i = 0; status == 0 && i < request->pid_count; i++)
 		status = add_process(plan, running, request->pids[i]);
@@ -210,68 +159,62 @@ release_running(struct running_tenants *running)
 }
 
 static void
-recolor(const struct request *request, struct nuca_tenant *page, const char *name, uint64_t colors)
+say_moved(const struct partition_request *request, const char *name, uint64_t colors)
 {
-	if (!request->dry_run) {
-		nuca_tenant_set_colors(page, colors);
-		nuca_tenant_set_planned(page, colors);
-	}
 	printf("# %s is running, and %s colours %s\n", name,
 	       request->dry_run ? "would move to" : "moves to", nuca_format_bit_list(colors).text);
 }
 
-/* A tenant that starts later has its colours from its settings, which a governor cannot see. */
-static void
-leave_colors(const struct request *request, const char *name, uint64_t colors)
+/* Writes to the page of a tenant that is not locked yet. False if a governor has it. */
+static bool
+record_colors(const struct partition_request *request, const char *name, uint64_t colors,
+	      uint64_t planned)
 {
 	struct nuca_tenant *page;
 	int lock;
 
 	if (request->dry_run)
-		return;
+		return true;
 	page = nuca_tenant_govern(name, &lock);
 	if (page == NULL) {
-		nuca_log(NUCA_LOG_WARNING, "the colours of '%s' are not recorded: %s", name,
+		nuca_log(NUCA_LOG_WARNING, "the colours of '%s' stay as they are: %s", name,
 			 nuca_last_error());
-		return;
+		return false;
 	}
-	nuca_tenant_set_colors(page, 0);
-	nuca_tenant_set_planned(page, colors);
+	nuca_tenant_set_colors(page, colors);
+	nuca_tenant_set_planned(page, planned);
 	nuca_tenant_close(page);
 	close(lock);
-}
-
-/* Where there is no resctrl, there are no groups of ours to replace either. */
-static int
-set_ways(struct host *host, const struct nuca_plan *plan, const hwloc_bitmap_t *threads)
-{
-	int status = nuca_ways_apply(&host->tree, plan, threads);
-
-	return status == -ENODEV && *host->no_ways != '\0' ? 0 : status;
+	return true;
 }
 
 static int
-enforce(const struct request *request, const struct nuca_plan *plan, struct host *host,
+enforce(struct partition_request *request, const struct nuca_plan *plan,
 	const struct running_tenants *running)
 {
-	bool by_ways = *host->no_ways == '\0' && plan->ways > 1;
-	int status = set_ways(host, by_ways ? plan : NULL, running->threads);
+	bool by_ways = *request->no_ways == '\0' && plan->ways > 1;
+	int status = set_ways(request, by_ways ? plan : NULL, running->threads);
 
 	if (status < 0)
 		return status;
-	if (*host->no_ways != '\0')
-		nuca_log(NUCA_LOG_WARNING, "partitioned by colours alone: %s", host->no_ways);
+	if (*request->no_ways != '\0')
+		nuca_log(NUCA_LOG_WARNING, "partitioned by colours alone: %s", request->no_ways);
 	print_settings(plan, NULL);
 	for (unsigned i = 0; i < plan->count; i++) {
 		const struct nuca_grant *tenant = &plan->tenants[i];
+		uint64_t colors = plan->colors > 1 ? tenant->rect.colors
+						   : nuca_bit_run(0, request->grid.colors);
 
-		if (running->pages[i] != NULL)
-			recolor(request, running->pages[i], tenant->name,
-				plan->colors > 1 ? tenant->rect.colors
-						 : nuca_bit_run(0, host->grid.colors));
+		/* One that starts later has its colours from settings, which no governor can see.
+		 */
+		if (running->pages[i] == NULL)
+			record_colors(request, tenant->name, 0, plan->colors > 1 ? colors : 0);
 		else
-			leave_colors(request, tenant->name,
-				     plan->colors > 1 ? tenant->rect.colors : 0);
+			say_moved(request, tenant->name, colors);
+		if (running->pages[i] != NULL && !request->dry_run) {
+			nuca_tenant_set_colors(running->pages[i], colors);
+			nuca_tenant_set_planned(running->pages[i], colors);
+		}
 		if (by_ways && CPU_COUNT(&tenant->cpus) == 0 &&
 		    hwloc_bitmap_iszero(running->threads[i]))
 			printf("# %s has no CPU or process to give its ways to: apply again once it runs\n",
@@ -284,69 +227,46 @@ static int
 run_apply(int argc, char **argv)
 {
 	struct running_tenants running = {0};
-	struct request request = {0};
-	struct nuca_plan *plan;
-	struct host host;
+	struct partition_request request = {0};
+	struct nuca_plan plan = {0};
 	int status;
 
-	if ((status = parse_arguments(argc, argv, true, &request)) < 0 ||
-	    (status = open_host(&request, &host)) < 0)
+	if ((status = partition_start(&request, argc, argv, "dry-run pid", 1, 1)) < 0 ||
+	    (status = nuca_plan_read(request.files[0], &plan)) < 0)
 		return status;
-	plan = nuca_plan_read(argv[optind]);
-	if (plan == NULL)
-		return nuca_set_errno(errno);
-	if ((status = check_machine(plan, &host)) < 0 ||
-	    (status = find_running(&request, plan, &running)) < 0 ||
-	    (status = enforce(&request, plan, &host, &running)) < 0)
-		nuca_fail(-status, "%s: %s", argv[optind], nuca_last_error());
+	if ((status = check_machine(&plan, &request)) < 0 ||
+	    (status = find_running(&request, &plan, &running)) < 0 ||
+	    (status = enforce(&request, &plan, &running)) < 0)
+		partition_blame_files(&request, status);
 	release_running(&running);
-	free(plan);
 	return status;
 }
-
-struct reset {
-	const struct request *request;
-	uint64_t all_colors;
-};
 
 static void
 reset_colors(const char *name, void *context)
 {
-	const struct reset *reset = context;
-	struct nuca_tenant *page;
-	int lock;
+	const struct partition_request *request = context;
+	uint64_t given;
 
-	if (!is_running(name)) {
-		leave_colors(reset->request, name, 0);
-		return;
-	}
-	page = nuca_tenant_govern(name, &lock);
-	if (page == NULL) {
-		nuca_log(NUCA_LOG_WARNING, "%s; it keeps its colours", nuca_last_error());
-		return;
-	}
-	if (nuca_tenant_given_colors(page) != 0)
-		recolor(reset->request, page, name, reset->all_colors);
-	if (!reset->request->dry_run)
-		nuca_tenant_set_planned(page, 0);
-	nuca_tenant_close(page);
-	close(lock);
+	if (!nuca_tenant_runs(name, &given))
+		record_colors(request, name, 0, 0);
+	else if (given != 0 &&
+		 record_colors(request, name, nuca_bit_run(0, request->grid.colors), 0))
+		say_moved(request, name, nuca_bit_run(0, request->grid.colors));
 }
 
 static int
 run_reset(int argc, char **argv)
 {
-	struct request request = {0};
-	struct host host;
+	struct partition_request request = {0};
 	int status;
 
-	if ((status = parse_arguments(argc, argv, false, &request)) < 0 ||
-	    (status = open_host(&request, &host)) < 0 || (status = set_ways(&host, NULL, NULL)) < 0)
+	if ((status = partition_start(&request, argc, argv, "dry-run", 0, 0)) < 0 ||
+	    (status = set_ways(&request, NULL, NULL)) < 0)
 		return status;
-	if (*host.no_ways != '\0')
-		printf("# %s\n", host.no_ways);
-	nuca_tenant_visit(reset_colors,
-			  &(struct reset){&request, nuca_bit_run(0, host.grid.colors)});
+	if (*request.no_ways != '\0')
+		printf("# %s\n", request.no_ways);
+	nuca_tenant_visit(reset_colors, &request);
 	return 0;
 }
 
@@ -360,7 +280,7 @@ static const struct cli_command apply_command = {
 		"and recolours the tenants that are running with NUCASLICE_TENANT set. A group gets\n"
 		"the tenant's \"cpus\", or else its running processes. All or nothing.\n"
 		"\n" DRY_RUN_HELP
-		"  --pid NAME=PID   also put this process into the group of tenant NAME\n" HOST_ROOT_HELP,
+		"  --pid NAME=PID   also put this process into the group of tenant NAME\n" PARTITION_ROOT_HELP,
 	.run = run_apply,
 };
 CLI_REGISTER(apply_command)
@@ -371,7 +291,7 @@ static const struct cli_command reset_command = {
 	.arguments = "[--dry-run] [--root DIR]",
 	.help = "Removes the resctrl groups that nucaslice made, and no others. Running tenants that\n"
 		"it recoloured get every colour.\n"
-		"\n" DRY_RUN_HELP HOST_ROOT_HELP,
+		"\n" DRY_RUN_HELP PARTITION_ROOT_HELP,
 	.run = run_reset,
 };
 CLI_REGISTER(reset_command)

@@ -7,22 +7,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "host/thread_counters.h"
+#include "partition/commands.h"
 #include "partition/governor.h"
-#include "partition/host.h"
 #include "partition/tenant_page.h"
 #include "util/text.h"
-
-#define MAX_PERIOD_MS 3600000
-
-struct request {
-	const char *root;
-	char **files;
-	unsigned file_count;
-	uint64_t period_ms, periods, unit, patience;
-	double low, high;
-};
 
 struct tenant_state {
 	struct nuca_tenant *page;
@@ -33,9 +21,8 @@ struct tenant_state {
 };
 
 struct session {
-	struct request request;
-	struct host host;
-	struct nuca_demands *demands;
+	struct partition_request request;
+	struct nuca_demands demands;
 	struct nuca_governor governor;
 	struct nuca_plan plan; /* what is in force */
 	struct tenant_state tenants[NUCA_MAX_TENANTS];
@@ -45,80 +32,16 @@ struct session {
 	bool ways_failing;
 };
 
-static int
-take_option(void *context, int option, char *value)
-{
-	struct request *request = context;
-
-	switch (option) {
-	case 'p':
-		return nuca_parse_uint("--period", value, 1, MAX_PERIOD_MS, &request->period_ms);
-	case 'n':
-		return nuca_parse_uint("--periods", value, 1, UINT32_MAX, &request->periods);
-	case 'u':
-		return nuca_parse_uint("--unit", value, 1, 64, &request->unit);
-	case 'P':
-		return nuca_parse_uint("--patience", value, 1, UINT32_MAX, &request->patience);
-	case 'L':
-		return nuca_parse_real("--low", value, 0, 1, &request->low);
-	case 'H':
-		return nuca_parse_real("--high", value, 0, 1, &request->high);
-	default:
-		request->root = value;
-		return 0;
-	}
-}
-
-static int
-parse_arguments(int argc, char **argv, struct request *request)
-{
-	static const struct option options[] = {
-		{"period", required_argument, NULL, 'p'},
-		{"periods", required_argument, NULL, 'n'},
-		{"unit", required_argument, NULL, 'u'},
-		{"patience", required_argument, NULL, 'P'},
-		{"low", required_argument, NULL, 'L'},
-		{"high", required_argument, NULL, 'H'},
-		{"root", required_argument, NULL, 'r'},
-		CLI_OPTION_JSON,
-		{0},
-	};
-	static const struct cli_syntax syntax = {.options = options,
-						 .take = take_option,
-						 .min_arguments = 1,
-						 .max_arguments = NUCA_MAX_TENANTS};
-	struct nuca_governor_conf defaults = nuca_governor_defaults(1);
-	int status;
-
-	*request = (struct request){.period_ms = 1000,
-				    .periods = UINT64_MAX,
-				    .patience = defaults.patience,
-				    .low = defaults.low,
-				    .high = defaults.high};
-	status = cli_parse(argc, argv, &syntax, request);
-	if (status < 0)
-		return status;
-	if (request->low > request->high)
-		return cli_bad_usage("--low, %g, is above --high, %g", request->low, request->high);
-	request->files = argv + optind;
-	request->file_count = (unsigned)(argc - optind);
-	return 0;
-}
-
 static void
 note_other_tenant(const char *name, void *context)
 {
 	struct session *session = context;
-	uint64_t all = nuca_bit_run(0, session->host.grid.colors), colors;
-	struct nuca_tenant *page;
+	uint64_t all = nuca_bit_run(0, session->request.grid.colors), colors;
 
-	for (unsigned i = 0; i < session->demands->count; i++)
-		if (strcmp(session->demands->tenants[i].name, name) == 0)
+	for (unsigned i = 0; i < session->demands.count; i++)
+		if (strcmp(session->demands.tenants[i].name, name) == 0)
 			return;
-	page = nuca_tenant_peek(name);
-	colors = host_tenant_runs(page) ? nuca_tenant_given_colors(page) : 0;
-	nuca_tenant_close(page);
-	if (colors == 0 || colors == all)
+	if (!nuca_tenant_runs(name, &colors) || colors == 0 || colors == all)
 		return;
 	cli_say("%s is running in colours %s, and is not governed here", name,
 		nuca_format_bit_list(colors).text);
@@ -129,44 +52,43 @@ note_other_tenant(const char *name, void *context)
 static int
 divide_colors(struct session *session, struct nuca_governor_conf *conf)
 {
-	if (session->demands->grid.colors > 1)
+	if (session->demands.grid.colors > 1)
 		nuca_tenant_visit(note_other_tenant, session);
 	conf->reserved = session->others_colors;
 	if (conf->reserved != 0) {
-		if (nuca_governor_init(&session->governor, conf, session->demands) == 0)
+		if (nuca_governor_init(&session->governor, conf, &session->demands) == 0)
 			return 0;
 		nuca_log(NUCA_LOG_WARNING,
 			 "sharing the colours of tenants that are not governed: %s",
 			 nuca_last_error());
 	}
 	conf->reserved = 0;
-	return nuca_governor_init(&session->governor, conf, session->demands);
+	return nuca_governor_init(&session->governor, conf, &session->demands);
 }
 
 static int
 start_governor(struct session *session)
 {
-	const struct request *request = &session->request;
-	const struct host *host = &session->host;
-	struct nuca_grid *grid = &session->demands->grid;
+	const struct partition_request *request = &session->request;
+	struct nuca_grid *grid = &session->demands.grid;
 	struct nuca_governor_conf conf = nuca_governor_defaults(grid->colors);
 
-	if (grid->colors > host->grid.colors)
+	if (grid->colors > request->grid.colors)
 		return nuca_fail(ENOSPC, "it has %u colours, but this machine has %u", grid->colors,
-				 host->grid.colors);
-	if (grid->ways > host->grid.ways)
+				 request->grid.colors);
+	if (grid->ways > request->grid.ways)
 		return nuca_fail(ENOSPC, "it has %u ways, but this machine has %u%s%s", grid->ways,
-				 host->grid.ways, *host->no_ways != '\0' ? ", as " : "",
-				 host->no_ways);
-	grid->min_ways = NUCA_MAX(grid->min_ways, NUCA_MIN(host->grid.min_ways, grid->ways));
+				 request->grid.ways, *request->no_ways != '\0' ? ", as " : "",
+				 request->no_ways);
+	grid->min_ways = NUCA_MAX(grid->min_ways, NUCA_MIN(request->grid.min_ways, grid->ways));
 	conf.low = request->low;
 	conf.high = request->high;
-	conf.patience = (unsigned)request->patience;
-	conf.unit = request->unit != 0 ? (unsigned)request->unit : conf.unit;
+	conf.patience = request->patience;
+	conf.unit = request->unit != 0 ? request->unit : conf.unit;
 	return divide_colors(session, &conf);
 }
 
-/* Counters take two descriptors a thread. */
+/* Perf counters take two descriptors for each thread, which can pass the usual limit of 1024. */
 static void
 allow_many_files(void)
 {
@@ -204,11 +126,11 @@ open_tenants(struct session *session)
 	uint64_t colors[NUCA_MAX_TENANTS];
 
 	allow_many_files();
-	session->plan.colors = session->demands->grid.colors;
-	session->plan.ways = session->demands->grid.ways;
-	session->plan.count = session->demands->count;
+	session->plan.colors = session->demands.grid.colors;
+	session->plan.ways = session->demands.grid.ways;
+	session->plan.count = session->demands.count;
 	for (unsigned i = 0; i < session->plan.count; i++) {
-		const struct nuca_demand *demand = &session->demands->tenants[i];
+		const struct nuca_demand *demand = &session->demands.tenants[i];
 		struct tenant_state *state = &session->tenants[i];
 
 		memcpy(session->plan.tenants[i].name, demand->name, sizeof(demand->name));
@@ -243,7 +165,7 @@ close_session(struct session *session)
 		nuca_tenant_close(session->tenants[i].page);
 		close(session->tenants[i].lock);
 	}
-	nuca_demands_free(session->demands);
+	nuca_demands_clear(&session->demands);
 }
 
 static struct nuca_reading
@@ -255,7 +177,7 @@ take_reading(struct session *session, unsigned index)
 
 	report_running(session, index, false);
 	if (threads != NULL) {
-		host_tenant_threads(state->page, threads);
+		nuca_tenant_threads(state->page, threads);
 		session->ways_due |= !hwloc_bitmap_isequal(threads, session->threads[index]);
 		hwloc_bitmap_free(session->threads[index]);
 		session->threads[index] = threads;
@@ -288,10 +210,10 @@ set_ways(struct session *session)
 	for (unsigned i = 0; i < by_ways.count; i++) {
 		by_ways.tenants[i].rect =
 			(struct nuca_rect){1, session->governor.tenants[i].rect.ways};
-		by_ways.tenants[i].cpus = session->demands->tenants[i].cpus;
+		by_ways.tenants[i].cpus = session->demands.tenants[i].cpus;
 		threads[i] = CPU_COUNT(&by_ways.tenants[i].cpus) == 0 ? session->threads[i] : NULL;
 	}
-	return nuca_ways_apply(&session->host.tree, &by_ways, threads);
+	return nuca_ways_apply(&session->request.tree, &by_ways, threads);
 }
 
 static void
@@ -357,6 +279,7 @@ static int
 govern(struct session *session)
 {
 	uint64_t period_ms = session->request.period_ms;
+	uint64_t periods = session->request.periods != 0 ? session->request.periods : UINT64_MAX;
 	struct timespec pause = {(time_t)(period_ms / 1000), (long)(period_ms % 1000) * 1000000};
 	struct nuca_reading readings[NUCA_MAX_TENANTS] = {0};
 	sigset_t stop;
@@ -367,7 +290,7 @@ govern(struct session *session)
 	sigaddset(&stop, SIGTERM);
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 	status = publish(session, 0, readings);
-	for (uint64_t done = 0; status == 0 && done < session->request.periods; done++) {
+	for (uint64_t done = 0; status == 0 && done < periods; done++) {
 		if (sigtimedwait(&stop, NULL, &pause) > 0)
 			break;
 		for (unsigned i = 0; i < session->plan.count; i++)
@@ -382,19 +305,24 @@ static int
 run_govern(int argc, char **argv)
 {
 	static struct session session;
+	struct partition_request *request = &session.request;
+	struct nuca_governor_conf defaults = nuca_governor_defaults(1);
 	int status;
 
-	if ((status = parse_arguments(argc, argv, &session.request)) < 0 ||
-	    (status = host_open(&session.host, session.request.root)) < 0)
-		return status;
-	session.demands = nuca_demands_read(session.request.files, session.request.file_count,
-					    &session.host.grid);
-	if (session.demands == NULL)
-		return nuca_set_errno(errno);
-	if ((status = start_governor(&session)) < 0)
-		nuca_fail(-status, "%s%s: %s", session.request.files[0],
-			  session.request.file_count > 1 ? " and the rest" : "", nuca_last_error());
-	else if ((status = open_tenants(&session)) == 0)
+	*request = (struct partition_request){.period_ms = 1000,
+					      .patience = defaults.patience,
+					      .low = defaults.low,
+					      .high = defaults.high};
+	status = partition_start(request, argc, argv, "period periods unit patience low high json",
+				 1, NUCA_MAX_TENANTS);
+	if (status == 0 && request->low > request->high)
+		return cli_bad_usage("--low, %g, is above --high, %g", request->low, request->high);
+	if (status == 0)
+		status = nuca_demands_read(&session.demands, request->files, request->file_count,
+					   &request->grid);
+	if (status == 0 && (status = start_governor(&session)) < 0)
+		partition_blame_files(request, status);
+	if (status == 0 && (status = open_tenants(&session)) == 0)
 		status = govern(&session);
 	close_session(&session);
 	return status;
@@ -419,7 +347,7 @@ static const struct cli_command govern_command = {
 		"  --unit N         colours in one step (a sixteenth of them)\n"
 		"  --patience N     periods within its latency target before a tenant shrinks (20)\n"
 		"  --periods N      stop after this many\n"
-		"  --json           print each change as a line of JSON\n" HOST_ROOT_HELP,
+		"  --json           print each change as a line of JSON\n" PARTITION_ROOT_HELP,
 	.run = run_govern,
 };
 CLI_REGISTER(govern_command)

@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cli_sources += files('apply.c', 'curve.c', 'govern.c', 'host.c', 'picture.c', 'plan.c', 'traces.c')
+cli_sources += files('apply.c', 'curve.c', 'govern.c', 'picture.c', 'plan.c', 'request.c',
+  'traces.c')
 cli_deps += capture_dep

@@ -1,14 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Draws a plan's grid as text, and prints each tenant's settings. */
-#include "partition/picture.h"
-
 #include <stdio.h>
 #include <string.h>
 
-#include "partition/host.h"
+#include "partition/commands.h"
 #include "util/text.h"
 
 #define ROW_MAX (NUCA_MAX_WAYS * 8)
+
+void
+print_shell_word(const char *text)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,/";
+
+	if (*text != '\0' && text[strspn(text, plain)] == '\0') {
+		fputs(text, stdout);
+		return;
+	}
+	putchar('\'');
+	for (; *text != '\0'; text++)
+		if (*text == '\'')
+			fputs("'\\''", stdout);
+		else
+			putchar(*text);
+	putchar('\'');
+}
 
 static struct nuca_label
 mark_of(const struct nuca_plan *plan, unsigned tenant)

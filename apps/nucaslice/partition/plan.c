@@ -1,67 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `nucaslice plan`: divides the cache among tenants, and prints or saves the plan. */
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "command.h"
 #include "io/files.h"
-#include "partition/host.h"
-#include "partition/picture.h"
-
-struct request {
-	const char *from, *output, *root;
-	char **files;
-	unsigned file_count;
-};
-
-static int
-take_option(void *context, int option, char *value)
-{
-	struct request *request = context;
-
-	if (option == 'f')
-		request->from = value;
-	else if (option == 'o')
-		request->output = value;
-	else
-		request->root = value;
-	return 0;
-}
-
-static int
-parse_arguments(int argc, char **argv, struct request *request)
-{
-	static const struct option options[] = {
-		{"from", required_argument, NULL, 'f'},
-		{"output", required_argument, NULL, 'o'},
-		{"root", required_argument, NULL, 'r'},
-		CLI_OPTION_JSON,
-		{0},
-	};
-	static const struct cli_syntax syntax = {.letters = "o:",
-						 .options = options,
-						 .take = take_option,
-						 .min_arguments = 1,
-						 .max_arguments = NUCA_MAX_TENANTS};
-	int status = cli_parse(argc, argv, &syntax, request);
-
-	request->files = argv + optind;
-	request->file_count = (unsigned)(argc - optind);
-	return status;
-}
+#include "partition/commands.h"
 
 /* A plan may be meant for another machine, so a mismatch is an error only when it is applied. */
 static void
-warn_about_machine(const struct nuca_plan *plan, const struct host *host)
+warn_about_machine(const struct nuca_plan *plan, const struct partition_request *here)
 {
-	if (*host->no_ways != '\0' && plan->ways == 1)
-		nuca_log(NUCA_LOG_WARNING, "planned by colours alone: %s", host->no_ways);
-	else if (plan->colors > host->grid.colors || plan->ways > host->grid.ways)
+	if (*here->no_ways != '\0' && plan->ways == 1)
+		nuca_log(NUCA_LOG_WARNING, "planned by colours alone: %s", here->no_ways);
+	else if (plan->colors > here->grid.colors || plan->ways > here->grid.ways)
 		nuca_log(
 			NUCA_LOG_WARNING,
 			"this plan is for another machine: this one has %u colours by %u way%s%s%s",
-			host->grid.colors, host->grid.ways, host->grid.ways > 1 ? "s" : "",
-			*host->no_ways != '\0' ? ", as " : "", host->no_ways);
+			here->grid.colors, here->grid.ways, here->grid.ways > 1 ? "s" : "",
+			*here->no_ways != '\0' ? ", as " : "", here->no_ways);
 }
 
 static void
@@ -89,7 +44,7 @@ print_plan(const struct nuca_plan *plan, const struct nuca_demands *demands,
 }
 
 static int
-publish(const struct request *request, const struct nuca_plan *plan,
+publish(const struct partition_request *request, const struct nuca_plan *plan,
 	const struct nuca_demands *demands, const struct nuca_plan *old)
 {
 	json_t *document = nuca_plan_to_json(plan);
@@ -113,30 +68,23 @@ publish(const struct request *request, const struct nuca_plan *plan,
 static int
 run_plan(int argc, char **argv)
 {
-	static struct nuca_plan plan;
-	struct request request = {0};
-	struct nuca_demands *demands;
-	struct nuca_plan *old = NULL;
-	struct host host;
-	int status;
+	struct partition_request request = {0};
+	struct nuca_plan plan = {0}, earlier = {0}, *old = NULL;
+	struct nuca_demands demands = {0};
+	int status = partition_start(&request, argc, argv, "from output json", 1, NUCA_MAX_TENANTS);
 
-	if ((status = parse_arguments(argc, argv, &request)) < 0 ||
-	    (status = host_open(&host, request.root)) < 0)
-		return status;
-	demands = nuca_demands_read(request.files, request.file_count, &host.grid);
-	if (demands == NULL)
-		return nuca_set_errno(errno);
-	if (request.from != NULL && (old = nuca_plan_read(request.from)) == NULL) {
-		status = nuca_set_errno(errno);
-	} else if ((status = nuca_plan_make(demands, old, &plan)) < 0) {
-		nuca_fail(-status, "%s%s: %s", request.files[0],
-			  request.file_count > 1 ? " and the rest" : "", nuca_last_error());
-	} else {
-		warn_about_machine(&plan, &host);
-		status = publish(&request, &plan, demands, old);
+	if (status == 0)
+		status = nuca_demands_read(&demands, request.files, request.file_count,
+					   &request.grid);
+	if (status == 0 && request.from != NULL)
+		status = nuca_plan_read(request.from, old = &earlier);
+	if (status == 0 && (status = nuca_plan_make(&demands, old, &plan)) < 0)
+		partition_blame_files(&request, status);
+	if (status == 0) {
+		warn_about_machine(&plan, &request);
+		status = publish(&request, &plan, &demands, old);
 	}
-	free(old);
-	nuca_demands_free(demands);
+	nuca_demands_clear(&demands);
 	return status;
 }
 
@@ -156,7 +104,7 @@ static const struct cli_command plan_command = {
 		"\n"
 		"  --from OLD_PLAN  recolour as little as possible from this plan\n"
 		"  -o, --output F   save the plan as JSON\n"
-		"  --json           print it as JSON\n" HOST_ROOT_HELP,
+		"  --json           print it as JSON\n" PARTITION_ROOT_HELP,
 	.run = run_plan,
 };
 CLI_REGISTER(plan_command)

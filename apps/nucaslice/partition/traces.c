@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Feeds the reuse-distance counter from an address trace, or from a capture. */
-#include "partition/traces.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "flow/trace.h"
 #include "meter/capture/capture.h"
+#include "partition/commands.h"
 
 #define LINE_ROOM 256
 #define BURST 64

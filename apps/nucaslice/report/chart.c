@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One chart as HTML: plots with a legend and a table, or bars if it has only one x. */
-#include "report/chart.h"
+#include "report/page.h"
 
 #include <math.h>
 #include <string.h>
-
-#include "report/figures.h"
-#include "report/html.h"
-#include "report/plot.h"
 
 static void
 write_legend(FILE *out, const json_t *chart)

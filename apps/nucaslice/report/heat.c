@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The CPU-by-slice latency table as a heat map. Every cell shows its figure beside its colour. */
-#include "report/heat.h"
+#include "report/page.h"
 
 #include <math.h>
 

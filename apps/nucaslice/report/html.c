@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Escapes text for HTML. */
-#include "report/html.h"
+#include "report/page.h"
 
 #include <stdarg.h>
 #include <stdbool.h>

@@ -8,10 +8,6 @@
 #include "measure/verdict.h"
 #include "measure/windows.h"
 #include "profile/latency.h"
-#include "report/chart.h"
-#include "report/figures.h"
-#include "report/heat.h"
-#include "report/html.h"
 #include "report/page_style.h"
 
 static void
@@ -258,7 +254,7 @@ write_page(FILE *out, const struct report *report)
 
 	write_header(out, report);
 	write_verdict(out, report);
-	/* The user's own programs matter most. */
+	/* Comparisons come first, because they are of the user's own programs. */
 	json_array_foreach(report->results, i, document)
 		if (is_comparison(document))
 			write_bench(out, document, i);

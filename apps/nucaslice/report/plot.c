@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Curves with their spread, as inline SVG. */
-#include "report/plot.h"
+#include "report/page.h"
 
 #include <math.h>
 #include <string.h>
 
 #include <nucaslice/settings.h>
-
-#include "report/figures.h"
-#include "report/html.h"
 
 #define WIDTH 460
 #define HEIGHT 270
@@ -73,9 +70,7 @@ series_style(const json_t *chart, size_t index)
 	return style;
 }
 
-/*
- * Where `value` lies on the scale, from 0 to 1. Values outside are limited, to keep the SVG valid.
- */
+/* Where `value` lies on the scale, from 0 to 1. A value far outside is limited, to stay finite. */
 static double
 position(const struct scale *scale, double value)
 {
@@ -163,7 +158,8 @@ fit_scales(struct plot *plot)
 
 			include(&plot->x, number_at(point, "x"));
 			include(&plot->y, spread.median);
-			/* One wild quartile must not flatten every curve. */
+			/* The scale follows a quartile only so far, or an outlier would flatten
+			 * all. */
 			include(&plot->y, fmax(spread.low, spread.median / 1.1));
 			include(&plot->y, fmin(spread.high, spread.median * 1.1));
 		}
@@ -296,7 +292,7 @@ write_plot(FILE *out, const json_t *chart, const char *quantity)
 	     plot.speedups ? "speed-up" : text_at(chart, "unit"));
 	write_x_axis(out, &plot);
 	write_y_axis(out, &plot);
-	/* An inner svg clips what it holds. */
+	/* The curves are in an inner svg, which cuts off those that leave the plot. */
 	fprintf(out, "\n<svg height=\"%d\">", BOTTOM + 3);
 	json_array_foreach(json_object_get(chart, "series"), i, series) {
 		html(out, "<g class=\"$\">", series_style(chart, i).text);

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `nucaslice report`: gathers a profile and results, and writes them as one HTML page. */
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "common/same_file.h"
 #include "io/files.h"
-#include "report/measure.h"
 #include "report/page.h"
 #include "report/saved.h"
 
@@ -106,6 +108,55 @@ machine_of(const struct nuca_profile *profile)
 	return &machine->info;
 }
 
+/* Each step is a process, because EAL starts only once in each, and so that a crash loses one. */
+static int
+run_step(const char *step, json_t *results)
+{
+	bool is_bench = strcmp(step, "probe") != 0;
+	struct nuca_label command = {""};
+	json_t *document;
+	FILE *output;
+	int status;
+
+	nuca_append(command.text, sizeof(command.text), "exec /proc/%d/exe %s %s", getpid(), step,
+		    is_bench ? "--json" : ">/dev/null");
+	output = popen(command.text, "re");
+	if (output == NULL)
+		return nuca_fail(errno, "%s", strerror(errno));
+	document = json_loadf(output, 0, NULL);
+	status = pclose(output);
+	if (WIFSIGNALED(status))
+		status = nuca_fail(EIO, "%s", strsignal(WTERMSIG(status)));
+	else if (status != 0)
+		status = nuca_fail(EIO, "exit status %d", WEXITSTATUS(status));
+	else if (is_bench && (status = check_results(document)) == 0)
+		json_array_append(results, document);
+	json_decref(document);
+	return status;
+}
+
+/* With a `profile` to use, nothing is probed. A step that fails becomes one of the problems. */
+static int
+measure_all(const char *profile, struct report *report)
+{
+	static const char *const steps[] = {"probe", "bench memory", "bench pool", "bench lines",
+					    "bench flows"};
+	unsigned first = *profile != '\0', count = NUCA_COUNT(steps);
+
+	if (*profile != '\0' && setenv("NUCASLICE_PROFILE", profile, 1) < 0)
+		return nuca_fail(errno, "NUCASLICE_PROFILE: %s", strerror(errno));
+	for (unsigned i = first; i < count; i++) {
+		fprintf(stderr, "[%u/%u] nucaslice %s\n", i + 1 - first, count - first, steps[i]);
+		if (run_step(steps[i], report->results) < 0)
+			json_array_append_new(
+				report->problems,
+				json_sprintf("`nucaslice %s` failed (%s), so any figures "
+					     "of it below are from an earlier run.",
+					     steps[i], nuca_last_error()));
+	}
+	return 0;
+}
+
 static int
 gather(const struct request *request, struct report *report, struct nuca_profile **profile)
 {
@@ -116,7 +167,7 @@ gather(const struct request *request, struct report *report, struct nuca_profile
 	for (int i = 0; i < request->file_count && status == 0; i++)
 		status = add_results_file(report->results, request->files[i]);
 	if (status == 0 && request->measure)
-		status = measure_all(named ? name : NULL, report->results, report->problems);
+		status = measure_all(name, report);
 	if (status == 0 && !named)
 		status = load_profile(name, profile);
 	if (status == 0 && request->file_count == 0)

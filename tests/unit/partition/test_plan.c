@@ -35,6 +35,13 @@ make_demands(unsigned colors, unsigned ways, unsigned count)
 }
 
 static void
+free_demands(struct nuca_demands *demands)
+{
+	nuca_demands_clear(demands);
+	free(demands);
+}
+
+static void
 set_curve(struct nuca_demands *demands, unsigned tenant, enum shape shape, unsigned knee)
 {
 	uint64_t seed = knee;
@@ -81,7 +88,7 @@ swap_figure_3_comes_out_as_its_text_says(void **state UNUSED)
 	/* It is the old plan that sends the first tenant to the upper colours. */
 	require(nuca_plan_make(demands, NULL, &plan) == 0);
 	assert_rect(0, 0x0f, 0xc0);
-	nuca_demands_free(demands);
+	free_demands(demands);
 }
 
 static void
@@ -108,7 +115,7 @@ the_smallest_coalesce_with_their_own_kind(void **state UNUSED)
 	require(nuca_plan_make(demands, NULL, &plan) == 0);
 	assert_int_equal(nuca_plan_regions(&plan, 0), 56);
 	assert_int_equal(nuca_plan_group(&plan, 0), 0);
-	nuca_demands_free(demands);
+	free_demands(demands);
 
 	demands = make_demands(8, 8, 7);
 	set_curve(demands, 0, CLIFF, 48);
@@ -121,7 +128,7 @@ the_smallest_coalesce_with_their_own_kind(void **state UNUSED)
 		assert_int_equal(nuca_plan_group(&plan, i), 2 - i % 2);
 		assert_int_equal(nuca_bit_count(plan.tenants[i].rect.ways), 2);
 	}
-	nuca_demands_free(demands);
+	free_demands(demands);
 }
 
 /* Recomputed cell by cell, with none of the planner's own arithmetic. */
@@ -209,7 +216,7 @@ plans_are_valid_and_never_worse_than_an_equal_split(void **state UNUSED)
 		require(nuca_plan_make(demands, &old, &plan) == 0);
 		for (unsigned i = 0; i < plan.count; i++)
 			assert_int_equal(plan.tenants[i].rect.colors, old.tenants[i].rect.colors);
-		nuca_demands_free(demands);
+		free_demands(demands);
 	}
 }
 
@@ -237,7 +244,7 @@ minimum_sizes_are_met_whenever_whole_ways_could_meet_them(void **state UNUSED)
 			check_cells(demands);
 		else
 			assert_true(status == -ENOSPC && ways_needed > grid->ways);
-		nuca_demands_free(demands);
+		free_demands(demands);
 	}
 }
 
@@ -261,7 +268,7 @@ a_small_change_recolours_less_from_the_old_plan(void **state UNUSED)
 			moved += plan.tenants[i].rect.colors != old.tenants[i].rect.colors;
 			moved_fresh += fresh.tenants[i].rect.colors != old.tenants[i].rect.colors;
 		}
-		nuca_demands_free(demands);
+		free_demands(demands);
 	}
 	print_message("%u tenants recoloured, against %u from scratch\n", moved, moved_fresh);
 	assert_true(2 * moved < moved_fresh);
@@ -276,7 +283,7 @@ the_largest_grid_is_planned(void **state UNUSED)
 		set_curve(demands, i, i % SHAPES, i % 50);
 	require(nuca_plan_make(demands, NULL, &plan) == 0);
 	assert_true(check_cells(demands) < nuca_equal_split_misses(demands));
-	nuca_demands_free(demands);
+	free_demands(demands);
 }
 
 int

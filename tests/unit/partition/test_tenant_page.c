@@ -91,7 +91,7 @@ bad_names_and_strange_files_are_refused(void **state UNUSED)
 	assert_error_mentions("not a tenant's channel");
 	require(symlink(scratch_file("empty", ""), scratch_path("link.tenant")) == 0);
 	assert_null(nuca_tenant_open("link"));
-	assert_null(nuca_tenant_peek("absent"));
+	assert_false(nuca_tenant_runs("absent", &(uint64_t){0}));
 	assert_int_equal(access(scratch_path("absent.tenant"), F_OK), -1);
 }
 

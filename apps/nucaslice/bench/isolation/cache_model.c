@@ -14,18 +14,6 @@
 #define HUGEPAGE_STRIPES 32 /* a stripe is one page of each colour */
 #define INDEX_LINE (UINT64_C(1) << 40)
 
-struct generator {
-	const struct tenant_workload *workload;
-	uint64_t seed, steps;
-	uint32_t flow;
-};
-
-struct cache_model {
-	struct sim_llc *llc;
-	unsigned count;
-	struct generator generators[MODEL_MAX_TENANTS];
-};
-
 /* Made up, in the manner of Intel's: two parities of bits from all over the address. */
 static uint8_t slice_table[] = {0, 1, 2, 3};
 static const struct nuca_hash slice_hash = {
@@ -37,24 +25,23 @@ static const struct nuca_hash slice_hash = {
 };
 
 static uint64_t
-next_line(struct generator *generator)
+next_line(struct model_tenant *tenant)
 {
-	const struct tenant_workload *workload = generator->workload;
 	double unit;
 
-	switch (workload->pattern) {
+	switch (tenant->pattern) {
 	case PATTERN_STREAM:
-		return generator->steps++;
+		return tenant->steps++;
 	case PATTERN_UNIFORM:
-		return nuca_random_below(&generator->seed, workload->lines);
+		return nuca_random_below(&tenant->seed, tenant->lines);
 	case PATTERN_SKEWED:
-		unit = nuca_random_unit(&generator->seed);
-		return (uint64_t)(unit * unit * unit * workload->lines);
+		unit = nuca_random_unit(&tenant->seed);
+		return (uint64_t)(unit * unit * unit * tenant->lines);
 	default:
-		if (generator->steps++ % 2 == 1)
-			return generator->flow;
-		generator->flow = nuca_random_below(&generator->seed, workload->lines);
-		return INDEX_LINE + workload->buckets[generator->flow];
+		if (tenant->steps++ % 2 == 1)
+			return tenant->flow;
+		tenant->flow = nuca_random_below(&tenant->seed, tenant->lines);
+		return INDEX_LINE + tenant->buckets[tenant->flow];
 	}
 }
 
@@ -66,10 +53,7 @@ nth_color(uint64_t colors, unsigned nth)
 	return (unsigned)__builtin_ctzll(colors);
 }
 
-/*
- * Lays a tenant's lines out as an arena does: pages of its colours in turn, from scattered
- * hugepages.
- */
+/* Lays lines out as an arena does: in pages of the tenant's colours, from scattered hugepages. */
 static uint64_t
 address_of(unsigned tenant, uint64_t line, uint64_t tenant_colors)
 {
@@ -83,104 +67,109 @@ address_of(unsigned tenant, uint64_t line, uint64_t tenant_colors)
 	return (frame * PAGE_LINES + line % PAGE_LINES) * NUCA_LINE;
 }
 
-struct cache_model *
-model_create(const struct tenant_workload *workloads, unsigned count)
-{
-	struct cache_model *model = calloc(1, sizeof(*model));
-
-	if (model == NULL || (model->llc = sim_llc_create(&slice_hash, SETS, MODEL_WAYS)) == NULL) {
-		free(model);
-		return nuca_fail_null(ENOMEM, "no memory for the simulation");
-	}
-	model->count = count;
-	for (unsigned i = 0; i < count; i++)
-		model->generators[i] =
-			(struct generator){.workload = &workloads[i], .seed = (uint64_t)i << 32};
-	return model;
-}
-
 void
-model_free(struct cache_model *model)
+model_restart(struct cache_model *model)
 {
 	sim_llc_free(model->llc);
-	free(model);
+	model->llc = sim_llc_create(&slice_hash, SETS, MODEL_WAYS);
+	if (model->llc == NULL)
+		model->status = -ENOMEM;
+	for (unsigned i = 0; i < model->count; i++) {
+		model->tenants[i].seed = (uint64_t)i << 32;
+		model->tenants[i].steps = 0;
+	}
 }
 
 void
-model_run(struct cache_model *model, const struct nuca_rect *rects, unsigned turns,
-	  struct nuca_reading *readings)
+model_run(struct cache_model *model, const struct nuca_rect *rects)
 {
-	memset(readings, 0, model->count * sizeof(*readings));
-	for (; turns > 0; turns--)
+	for (unsigned turn = 0; model->status == 0 && turn < 2 * model->turns; turn++) {
+		if (turn == model->turns)
+			memset(model->readings, 0, sizeof(model->readings));
 		for (unsigned i = 0; i < model->count; i++) {
-			struct generator *generator = &model->generators[i];
+			struct nuca_rect rect = rects != NULL ? rects[i] : MODEL_WHOLE;
+			struct model_tenant *tenant = &model->tenants[i];
 
-			readings[i].accesses += generator->workload->pace;
-			for (unsigned left = generator->workload->pace; left > 0; left--)
-				readings[i].misses += !sim_llc_access(
-					model->llc,
-					address_of(i, next_line(generator), rects[i].colors),
-					rects[i].ways);
+			model->readings[i].accesses += tenant->pace;
+			for (unsigned left = tenant->pace; left > 0; left--)
+				model->readings[i].misses += !sim_llc_access(
+					model->llc, address_of(i, next_line(tenant), rect.colors),
+					rect.ways);
 		}
+	}
 }
 
-int
-model_measure(const struct tenant_workload *workloads, unsigned count,
-	      const struct nuca_rect *rects, unsigned turns, struct nuca_reading *readings)
+double
+model_misses(struct cache_model *model, const struct nuca_rect *rects, unsigned judged)
 {
-	struct cache_model *model = model_create(workloads, count);
+	uint64_t misses = 0, accesses = 0;
 
-	if (model == NULL)
-		return -ENOMEM;
-	model_run(model, rects, turns, readings);
-	model_run(model, rects, turns, readings);
-	model_free(model);
-	return 0;
+	model_restart(model);
+	model_run(model, rects);
+	for (unsigned i = 0; i < judged; i++) {
+		misses += model->readings[i].misses;
+		accesses += model->readings[i].accesses;
+	}
+	return 100.0 * (double)misses / (double)NUCA_MAX(accesses, 1);
 }
 
 /* This trace has another seed than the runs, so that a plan is not judged on its own input. */
 static double *
-curve_of(const struct tenant_workload *workload, unsigned turns, unsigned regions)
+curve_of(struct model_tenant tenant, unsigned turns, unsigned regions)
 {
 	struct nuca_reuse *reuse =
 		nuca_reuse_create((size_t)MODEL_REGIONS * MODEL_REGION_LINES * NUCA_LINE, regions);
 	double *misses = reuse != NULL ? calloc(regions + 1, sizeof(*misses)) : NULL;
-	struct generator generator = {.workload = workload, .seed = 1};
 
+	tenant.seed = 1;
+	tenant.steps = 0;
 	if (misses != NULL) {
-		for (unsigned left = turns * workload->pace; left > 0; left--)
-			nuca_reuse_touch(reuse, next_line(&generator) * NUCA_LINE);
+		for (unsigned left = turns * tenant.pace; left > 0; left--)
+			nuca_reuse_touch(reuse, next_line(&tenant) * NUCA_LINE);
 		nuca_reuse_curve(reuse, misses);
 		for (unsigned i = 0; i <= regions; i++)
-			misses[i] *= workload->pace;
+			misses[i] *= tenant.pace;
 	}
 	nuca_reuse_free(reuse);
 	return misses;
 }
 
-struct nuca_demands *
-model_demands(const struct tenant_workload *workloads, unsigned count, unsigned turns,
-	      unsigned colors, unsigned ways)
+void
+model_trace(struct cache_model *model, unsigned turns, unsigned colors, unsigned ways)
 {
-	struct nuca_demands *demands = calloc(1, sizeof(*demands));
+	nuca_demands_clear(&model->demands);
+	model->demands.grid = (struct nuca_grid){colors, ways, 1, 0};
+	for (unsigned i = 0; i < model->count; i++) {
+		struct nuca_demand *demand = &model->demands.tenants[model->demands.count++];
 
-	for (unsigned i = 0; demands != NULL && i < count; i++) {
-		struct nuca_demand *tenant = &demands->tenants[demands->count++];
-
-		demands->grid = (struct nuca_grid){colors, ways, 1, 0};
-		snprintf(tenant->name, sizeof(tenant->name), "%u", i);
-		tenant->misses = curve_of(&workloads[i], turns, colors * ways);
-		if (tenant->misses == NULL) {
-			nuca_demands_free(demands);
-			demands = NULL;
-		}
+		snprintf(demand->name, sizeof(demand->name), "%u", i);
+		demand->misses = curve_of(model->tenants[i], turns, colors * ways);
+		if (demand->misses == NULL)
+			model->status = nuca_fail(ENOMEM, "no memory for the miss curves");
 	}
-	return demands != NULL ? demands : nuca_fail_null(ENOMEM, "no memory for the miss curves");
 }
 
-struct nuca_rect
-model_widen(struct nuca_rect rect, const struct nuca_grid *grid)
+/* A grid's single colour, or single way, stands for all those of the cache. */
+double
+model_planned_misses(struct cache_model *model, unsigned judged)
 {
-	return (struct nuca_rect){grid->colors > 1 ? rect.colors : MODEL_WHOLE.colors,
-				  grid->ways > 1 ? rect.ways : MODEL_WHOLE.ways};
+	struct nuca_rect rects[MODEL_MAX_TENANTS] = {0};
+	struct nuca_plan plan;
+
+	if (model->status == 0)
+		model->status = nuca_plan_make(&model->demands, NULL, &plan);
+	for (unsigned i = 0; model->status == 0 && i < model->count; i++) {
+		rects[i].colors =
+			plan.colors > 1 ? plan.tenants[i].rect.colors : MODEL_WHOLE.colors;
+		rects[i].ways = plan.ways > 1 ? plan.tenants[i].rect.ways : MODEL_WHOLE.ways;
+	}
+	return model_misses(model, rects, judged);
+}
+
+int
+model_finish(struct cache_model *model)
+{
+	sim_llc_free(model->llc);
+	nuca_demands_clear(&model->demands);
+	return model->status;
 }

@@ -19,32 +19,40 @@ enum tenant_pattern {
 	PATTERN_FLOWS,	 /* a flow's bucket, which colours do not confine, and then its node */
 };
 
-struct tenant_workload {
+struct model_tenant {
 	enum tenant_pattern pattern;
 	uint32_t lines;		 /* or flows */
-	const uint32_t *buckets; /* the index line of each flow */
 	unsigned pace;		 /* accesses in each of its turns */
+	const uint32_t *buckets; /* the index line of each flow */
+	/* Where it is in its sequence of addresses. */
+	uint64_t seed, steps;
+	uint32_t flow;
 };
 
-struct cache_model;
+/* The user sets the tenants and the turns. A failure stays in `status`, for model_finish(). */
+struct cache_model {
+	struct model_tenant tenants[MODEL_MAX_TENANTS];
+	unsigned count;
+	unsigned turns; /* of each tenant, in one run */
+	struct nuca_reading readings[MODEL_MAX_TENANTS];
+	struct nuca_demands demands;
+	struct sim_llc *llc;
+	int status;
+};
 
-/* The workloads are not copied, and may change between runs. The cache starts empty. */
-struct cache_model *model_create(const struct tenant_workload *workloads, unsigned count);
-void model_free(struct cache_model *model);
+/* Empties the cache, and takes every tenant back to its first address. */
+void model_restart(struct cache_model *model);
+/* Runs once to fill the cache, and again to set `readings`. NULL gives all the whole cache. */
+void model_run(struct cache_model *model, const struct nuca_rect *rects);
+/* The percentage of the accesses of the first `judged` tenants that miss, in a new run. */
+double model_misses(struct cache_model *model, const struct nuca_rect *rects, unsigned judged);
 
-/* Gives every tenant `turns` turns inside its rectangle, and counts them in `readings`. */
-void model_run(struct cache_model *model, const struct nuca_rect *rects, unsigned turns,
-	       struct nuca_reading *readings);
+/* Sets `demands` to the tenants' curves, in misses a turn, from a trace of `turns` turns. */
+void model_trace(struct cache_model *model, unsigned turns, unsigned colors, unsigned ways);
+/* As model_misses(), in the rectangles that the planner makes from `demands`. */
+double model_planned_misses(struct cache_model *model, unsigned judged);
 
-/* Runs a new model to warm its cache, and then as long again to count. */
-int model_measure(const struct tenant_workload *workloads, unsigned count,
-		  const struct nuca_rect *rects, unsigned turns, struct nuca_reading *readings);
-
-/* The tenants' miss curves, in misses a turn, from the reuse distances of `turns` turns. */
-struct nuca_demands *model_demands(const struct tenant_workload *workloads, unsigned count,
-				   unsigned turns, unsigned colors, unsigned ways);
-
-/* Maps a rectangle onto this cache. A grid's single colour, or single way, becomes all of them. */
-struct nuca_rect model_widen(struct nuca_rect rect, const struct nuca_grid *grid);
+/* Frees what the model holds, and returns its status. */
+int model_finish(struct cache_model *model);
 
 #endif

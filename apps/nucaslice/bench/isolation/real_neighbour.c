@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A real flow table beside a real streaming thread, in all colours and in colours of their own. */
+#include <string.h>
+
 #include "bench/isolation/isolation.h"
-#include "bench/isolation/table.h"
 #include "measure/workers.h"
 #include "partition/plan.h"
 #include "steering/steering.h"
@@ -17,7 +18,8 @@
 enum subject {
 	BESIDE,
 	BESIDE_AGAIN,
-	/* A control. A stream in few colours runs slower, which by itself does less harm. */
+	/* A stream in few colours runs slower, and that alone does less harm, so this is a control.
+	 */
 	BESIDE_SLOWED,
 	BESIDE_COLORED,
 	ALONE,
@@ -144,7 +146,9 @@ run_table(const struct bench_table *table, uint32_t count, uint64_t *seed)
 		packets[i] = bench_packet(0);
 	for (uint32_t sent = 0; sent < count; sent += BURST) {
 		for (unsigned i = 0; i < BURST; i++)
-			bench_set_flow(&packets[i], nuca_random_below(seed, table->flows));
+			memcpy(packets[i].key.src,
+			       &(uint32_t){nuca_random_below(seed, table->flows)},
+			       sizeof(uint32_t));
 		nuca_flow_update(table->table, packets, BURST);
 	}
 	return (double)(nuca_now_ns() - start) / count;

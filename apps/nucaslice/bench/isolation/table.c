@@ -1,8 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The flow table that the experiments of `bench isolation` protect. */
-#include "bench/isolation/table.h"
+#include "bench/isolation/isolation.h"
 
-#include "util/util.h"
+#include <string.h>
+
+struct nuca_packet
+bench_packet(uint32_t flow)
+{
+	struct nuca_packet packet = {
+		.key = {.dst = {192, 0, 2, 1},
+			.sport = 1024,
+			.dport = 443,
+			.proto = 17,
+			.version = 4},
+		.bytes = 64,
+	};
+
+	memcpy(packet.key.src, &flow, sizeof(flow));
+	return packet;
+}
 
 struct nuca_arena *
 bench_arena(uint64_t colors, struct nuca_arena_memory memory)
