@@ -43,3 +43,5 @@ subdir('packaging')
 if cmocka.found()
   subdir('tests')
 endif
+summary({'flow': with_flow, 'partition': with_partition, 'tests': cmocka.found()},
+  section: 'Features', bool_yn: true)

@@ -2,10 +2,7 @@
 # Engines that only the command line uses. They are linked statically, so that they are never mapped
 # into a user's program.
 tools_sources = []
-tools_parts = ['io', 'host', 'sim', 'measure', 'probe', 'meter']
-if with_partition
-  tools_parts += 'partition'
-endif
+tools_parts = ['io', 'host', 'sim', 'measure', 'probe', 'meter', 'partition']
 foreach part : tools_parts
   subdir(part)
 endforeach

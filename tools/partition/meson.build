@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-tools_sources += files('bands.c', 'demands.c', 'fields.c', 'governor.c', 'groups.c', 'lookahead.c',
-  'plan.c', 'plan_file.c', 'planner.c', 'repair.c', 'resctrl.c', 'reuse.c', 'swap.c',
-  'tenant_page.c', 'ways.c')
+# `nucaslice info` reads resctrl, and the tests of pools and arenas recolour tenants, in any build.
+tools_sources += files('groups.c', 'resctrl.c', 'tenant_page.c')
+if with_partition
+  tools_sources += files('bands.c', 'demands.c', 'fields.c', 'governor.c', 'lookahead.c', 'plan.c',
+    'plan_file.c', 'planner.c', 'repair.c', 'reuse.c', 'swap.c', 'ways.c')
+endif

@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
+if not with_partition
+  subdir_done()
+endif
 unit_tests += {
   'partition_plan': {'sources': files('test_plan.c')},
   'partition_ways': {'sources': files('test_ways.c', 'made_up_resctrl.c')},
