@@ -4,6 +4,11 @@
  * slices. It is greedy. Each object adds `pitch` bytes to an allowance, and may skip ahead only as
  * far as the unspent allowance reaches. So a pool stays inside its memory budget however rare good
  * addresses are.
+ *
+ * A gap before every object gets the nearest lines, but prefetchers cannot follow the irregular
+ * stride, and each CPU's objects are spread over more pages. A strided carver therefore keeps the
+ * stock stride within a group of objects, and chooses only where the group starts. The group as a
+ * whole is near one CPU, though some of its lines are not.
  */
 #include "place/layout.h"
 
@@ -16,6 +21,11 @@
 
 /* Looking further than this many times the mean gap takes time and finds little. */
 #define LOOKAHEAD_GAPS 8
+/*
+ * A prefetcher needs two or three objects to find a stride again, which argues for long groups.
+ * What the best start gains falls with the square root of the length, which argues for short ones.
+ */
+#define GROUP_OBJECTS 16
 #define COLOR_PERIOD_MAX (NUCA_MAX_COLORS * 4096)
 
 static size_t
@@ -53,11 +63,10 @@ nuca_home_of(const struct nuca_shape *shape, struct nuca_footprint footprint)
 	return footprint.slices[heaviest_line(shape)];
 }
 
-float
-nuca_footprint_cost(const struct nuca_shape *shape, const struct nuca_homes *homes,
-		    struct nuca_footprint footprint)
+/* The weighted mean of `costs` over the hot lines. */
+static float
+footprint_cost(const struct nuca_shape *shape, const float *costs, struct nuca_footprint footprint)
 {
-	const float *costs = homes->cost[nuca_home_of(shape, footprint)];
 	float sum = 0, weights = 0;
 
 	for (unsigned i = 0; i < shape->hot_count; i++) {
@@ -89,9 +98,7 @@ nuca_colors_at(const struct nuca_shape *shape, const struct nuca_run *run, uintp
 
 	for (unsigned i = 0; known && i < shape->hot_count; i++)
 		known = add_color(run, slot + shape->hot[i], &colors);
-	/*
-	 * A slot is confined whole only if it is no longer than a colour, so check just its ends.
-	 */
+	/* A slot is confined whole only if it is no longer than a colour, so its ends suffice. */
 	if (known && whole)
 		known = add_color(run, slot, &colors) &&
 			add_color(run, slot + shape->slot - 1, &colors);
@@ -144,6 +151,44 @@ next_candidate(const struct nuca_carver *carver, const struct nuca_run *run, uin
 	return 0;
 }
 
+static bool
+is_strided(const struct nuca_carver *carver)
+{
+	return carver->strided && carver->homes != NULL;
+}
+
+/* The wanted home that has the least of what it should get. */
+static unsigned
+neediest_home(const struct nuca_carver *carver)
+{
+	const float *demand = carver->homes->demand;
+	unsigned neediest = 0;
+
+	for (unsigned home = 1; home < NUCA_MAX_SLICES; home++)
+		if (demand[home] > 0 &&
+		    (demand[neediest] == 0 ||
+		     (float)carver->by_home[home] / demand[home] <
+			     (float)carver->by_home[neediest] / demand[neediest]))
+			neediest = home;
+	return neediest;
+}
+
+/* An object that does not fit counts as middling, so that a short group is no better for that. */
+static double
+score_group(const struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slot)
+{
+	const struct nuca_shape *shape = carver->shape;
+	const float *costs = carver->homes->cost[carver->group_home];
+	unsigned count = 0;
+	double sum = 0;
+
+	for (; count < GROUP_OBJECTS && nuca_carver_allows(carver, run, slot); count++) {
+		sum += footprint_cost(shape, costs, nuca_footprint_at(shape, run, slot));
+		slot = nuca_align_up(slot + shape->slot, alignment_of(shape));
+	}
+	return sum + 0.5 * (GROUP_OBJECTS - count);
+}
+
 /* Lower is better. Ties are broken at random, which spreads objects over the cache's sets. */
 static double
 score_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slot)
@@ -157,14 +202,33 @@ score_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slo
 		return score;
 	if (home == NUCA_SLICE_UNKNOWN || homes->demand[home] == 0)
 		return UNWANTED_HOME;
-	return score + nuca_footprint_cost(carver->shape, homes, footprint) +
+	return score + footprint_cost(carver->shape, homes->cost[home], footprint) +
 	       LEAD_OF_ONE_OBJECT * carver->by_home[home] / homes->demand[home];
+}
+
+unsigned
+nuca_carved_home(const struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slot)
+{
+	unsigned home = nuca_home_of(carver->shape, nuca_footprint_at(carver->shape, run, slot));
+
+	return is_strided(carver) && home != NUCA_SLICE_UNKNOWN ? carver->group_home : home;
+}
+
+float
+nuca_carved_cost(const struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slot)
+{
+	unsigned home = nuca_carved_home(carver, run, slot);
+
+	if (home == NUCA_SLICE_UNKNOWN || carver->homes->demand[home] == 0)
+		return 1;
+	return footprint_cost(carver->shape, carver->homes->cost[home],
+			      nuca_footprint_at(carver->shape, run, slot));
 }
 
 static void
 count_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t slot)
 {
-	unsigned home = nuca_home_of(carver->shape, nuca_footprint_at(carver->shape, run, slot));
+	unsigned home = nuca_carved_home(carver, run, slot);
 
 	if (home != NUCA_SLICE_UNKNOWN)
 		carver->by_home[home]++;
@@ -183,7 +247,8 @@ best_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t firs
 
 	for (uintptr_t slot = first; slot != 0 && slot <= limit;
 	     slot = next_candidate(carver, run, slot + NUCA_LINE)) {
-		double score = score_slot(carver, run, slot);
+		double score = is_strided(carver) ? score_group(carver, run, slot)
+						  : score_slot(carver, run, slot);
 
 		if (score < best_score) {
 			best_score = score;
@@ -191,6 +256,23 @@ best_slot(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t firs
 		}
 	}
 	return best;
+}
+
+/* Goes on with the group if `first` follows it directly, and otherwise starts another. */
+static uintptr_t
+next_in_group(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t first,
+	      uintptr_t cursor)
+{
+	/* A start that is a whole slot further on would give nearly the same objects again. */
+	double reach = fmin(fmax(0, carver->unspent), (double)carver->shape->slot);
+
+	if (carver->group_left > 0 && first == nuca_align_up(cursor, alignment_of(carver->shape))) {
+		carver->group_left--;
+		return first;
+	}
+	carver->group_home = neediest_home(carver);
+	carver->group_left = GROUP_OBJECTS - 1;
+	return best_slot(carver, run, first, cursor + (uintptr_t)reach);
 }
 
 uintptr_t
@@ -205,6 +287,7 @@ nuca_carve(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t *cu
 		if (carver->started && *cursor < run_end)
 			carver->unspent -= (double)(run_end - *cursor);
 		*cursor = run_end;
+		carver->group_left = 0;
 		return 0;
 	}
 	/*
@@ -213,7 +296,8 @@ nuca_carve(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t *cu
 	 */
 	if (!carver->started)
 		*cursor = first;
-	slot = best_slot(carver, run, first, *cursor + (uintptr_t)reach);
+	slot = is_strided(carver) ? next_in_group(carver, run, first, *cursor)
+				  : best_slot(carver, run, first, *cursor + (uintptr_t)reach);
 	carver->unspent += gap - (double)(slot - *cursor);
 	*cursor = slot + carver->shape->slot;
 	count_slot(carver, run, slot);

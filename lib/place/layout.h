@@ -42,27 +42,25 @@ struct nuca_footprint nuca_footprint_at(const struct nuca_shape *shape, const st
 /* An object's home is the slice of its heaviest hot line, so it does not depend on any pairing. */
 unsigned nuca_home_of(const struct nuca_shape *shape, struct nuca_footprint footprint);
 
-/* The weighted mean cost of the hot lines to their home, which must be known. */
-float nuca_footprint_cost(const struct nuca_shape *shape, const struct nuca_homes *homes,
-			  struct nuca_footprint footprint);
-
 /* The colours of a slot's hot lines, or of `whole` slots. 0 if one is unknown. */
 uint64_t nuca_colors_at(const struct nuca_shape *shape, const struct nuca_run *run, uintptr_t slot,
 			bool whole);
 
-/* Chooses the slots of one pool, run after run. Fill in the first five members; zero the rest. */
+/* Chooses the slots of one pool, run after run. Fill in the first six members; zero the rest. */
 struct nuca_carver {
 	const struct nuca_shape *shape;
 	const struct nuca_homes *homes; /* NULL: no address is better than another */
 	uint64_t colors;		/* 0: all */
 	bool whole;			/* confine whole slots, not only their hot lines */
-	double pitch;			/* the mean bytes for each object, with its gap */
+	bool strided; /* leave gaps only between groups of objects, each carved for one home */
+	double pitch; /* the mean bytes for each object, with its gap */
 
 	double unspent;
 	uint64_t seed;
 	bool started;
 	uint64_t turns, turns_left; /* the colours that slots start in, one after the other */
 	uint32_t by_home[NUCA_MAX_SLICES];
+	unsigned group_home, group_left; /* of the group that a strided carver is in */
 };
 
 /* Whether a slot may start at `slot`: aligned, and in the run, one page and the colours. */
@@ -71,6 +69,17 @@ bool nuca_carver_allows(const struct nuca_carver *carver, const struct nuca_run 
 
 /* The next slot at or after `*cursor`, which moves past it; 0 when the run has no more. */
 uintptr_t nuca_carve(struct nuca_carver *carver, const struct nuca_run *run, uintptr_t *cursor);
+
+/*
+ * The home of the slot that was carved last; or of any slot, if the carver is not strided.
+ * NUCA_SLICE_UNKNOWN if its heaviest hot line is in no known slice.
+ */
+unsigned nuca_carved_home(const struct nuca_carver *carver, const struct nuca_run *run,
+			  uintptr_t slot);
+
+/* What that slot costs the CPU of its home, from 0 to 1. It is 1 if no CPU wants that home. */
+float nuca_carved_cost(const struct nuca_carver *carver, const struct nuca_run *run,
+		       uintptr_t slot);
 
 /*
  * Call it before nuca_carve(), with `pitch` and `homes` still zero. Returns the bytes that an

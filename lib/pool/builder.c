@@ -54,6 +54,8 @@ plan_carving(struct nuca_builder *builder)
 		steering->confined && !nuca_builder_is_tenant(builder) ? steering->colors : 0;
 	if (!conf->carved)
 		return 0;
+	/* A group suits only the CPU that it was carved for, so it cannot follow one that moves. */
+	carver->strided = steering->layout == NUCA_LAYOUT_STRIDED && conf->settings->follow_ms == 0;
 	carver->pitch = nuca_carver_plan(carver, steering->coloring);
 	if (carver->pitch == 0)
 		return nuca_fail(EINVAL,
@@ -239,7 +241,7 @@ nuca_builder_note(struct nuca_builder *builder, void *object)
 	builder->records[builder->count++] = (struct nuca_record){
 		.object = object,
 		.colors = nuca_colors_at(shape, &builder->run, slot, builder->carver.whole),
-		.home = (uint8_t)nuca_home_of(shape, nuca_footprint_at(shape, &builder->run, slot)),
+		.home = (uint8_t)nuca_carved_home(&builder->carver, &builder->run, slot),
 	};
 }
 

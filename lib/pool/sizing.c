@@ -67,7 +67,7 @@ nuca_objects_for(double share, uint32_t wanted)
 			      INT32_MAX);
 }
 
-/* Carves `run`, and gives the objects' mean cost. One in an unwanted home costs the most. */
+/* Carves `run`, and gives the objects' mean cost. */
 static double
 mean_cost(struct nuca_carver carver, const struct nuca_run *run)
 {
@@ -75,13 +75,8 @@ mean_cost(struct nuca_carver carver, const struct nuca_run *run)
 	unsigned count = 0;
 	double sum = 0;
 
-	for (; (slot = nuca_carve(&carver, run, &cursor)) != 0; count++) {
-		struct nuca_footprint footprint = nuca_footprint_at(carver.shape, run, slot);
-
-		sum += carver.homes->demand[nuca_home_of(carver.shape, footprint)] > 0
-			       ? nuca_footprint_cost(carver.shape, carver.homes, footprint)
-			       : 1;
-	}
+	for (; (slot = nuca_carve(&carver, run, &cursor)) != 0; count++)
+		sum += nuca_carved_cost(&carver, run, slot);
 	return count > 0 ? sum / count : 1;
 }
 

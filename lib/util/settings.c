@@ -35,7 +35,7 @@ static const char *const setting_names[] = {
 static const char *const policy_names[] = {
 	"auto", "closest-one", "closest-two", "closest-half", "dynamic", "spread", "farthest",
 };
-static const char *const layout_names[] = {"auto", "carved", "dense"};
+static const char *const layout_names[] = {"auto", "carved", "dense", "strided"};
 static const char *const handoff_names[] = {"auto", "hot", "cool", "flush", "fifo"};
 static const char *const track_names[] = {"off", "on", "sampled"};
 

@@ -18,10 +18,14 @@ def test_carved_beats_cachedirector_on_simulated_machines():
     document = json.loads(run(NUCASLICE, "bench", "layout", "--json").stdout)
     assert all(chart["simulated"] for chart in document["charts"])
     charts = medians(document)
-    assert len(charts) == 12
+    assert len(charts) == 10
     for name, figures in charts.items():
-        if not name.endswith("packet line"):
+        if name.endswith(("hot lines", "extra memory")):
             assert figures["carved"] < figures["CacheDirector"], name
+        if name.endswith("packet line"):
+            assert figures["carved"] < figures["strided"] < 0.97 * figures["stock"], name
+        if name.endswith("pages touched"):
+            assert figures["strided"] < 1.1 * figures["stock"] < figures["carved"], name
 
 
 def test_bench_pool_measures_every_control():

@@ -34,8 +34,10 @@ enum nuca_policy {
 /* How a steered pool arranges its objects in memory. */
 enum nuca_layout {
 	NUCA_LAYOUT_AUTO,
-	NUCA_LAYOUT_CARVED, /* leave gaps, so that objects start at cheap addresses */
-	NUCA_LAYOUT_DENSE,  /* keep DPDK's stride, and only sort objects into homes */
+	NUCA_LAYOUT_CARVED,  /* leave gaps, so that objects start at cheap addresses */
+	NUCA_LAYOUT_DENSE,   /* keep DPDK's stride, and only sort objects into homes */
+	NUCA_LAYOUT_STRIDED, /* keep DPDK's stride within groups, which start where they are cheap
+			      */
 };
 
 /* Which of the objects that one CPU has freed an unsteered pool gives to another CPU next. */

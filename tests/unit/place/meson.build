@@ -1,2 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests += {'place': {'sources': files('place.c')}}
+unit_tests += {
+  'layout': {'sources': files('layout.c')},
+  'place': {'sources': files('place.c')},
+}
