@@ -93,10 +93,16 @@ def test_the_probe_judges_pools_on_the_packet_path(tmp_path):
     run(NUCASLICE, "probe", "--pools", "-o", tmp_path / "out.json", env=profile)
     saved = json.loads((tmp_path / "out.json").read_text())
     trial = saved["pool_trial"]
-    wins = trial["forward_over_spread"]["median"] >= 0.98 and all(
+    candidates = [trial, *trial.pop("others")]
+    assert len({(each["policy"], each["layout"]) for each in candidates}) == 4
+    assert all(each["serial_over_farthest"]["median"] > 0 for each in candidates)
+    speedups = {name: figure for name, figure in trial.items() if "_over_" in name}
+    wins = all(figure["median"] >= 0.98 for figure in speedups.values()) and all(
         trial[name]["median"] >= 1.02 and trial[name]["low"] > 1
         for name in ["evicted_over_spread", "evicted_over_farthest"])
-    assert saved.get("pool_policy") == ("closest-one" if wins else None)
+    assert "forward_over_spread" in speedups and (not wins or len(speedups) == 13)
+    assert (saved.get("pool_policy"), saved.get("pool_layout")) == \
+        ((trial["policy"], trial["layout"]) if wins else (None, None))
     assert saved["hash"]["slices"] == 4
     assert "needs -o" in run(NUCASLICE, "probe", "--pools", env=profile, status=2).stderr
     assert "no profile" in run(NUCASLICE, "probe", "--pools", status=1).stderr

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "measure/pool_evidence.h"
 
+#include <stdio.h>
+
 #include "measure/series.h"
 
 #define MIN_GAIN 1.02
+/* The default policy promises at least 0.97 times the speed. This leaves 0.01 for error. */
 #define MAX_LOSS 0.98
 
 /* Three rounds in four were faster, and the median by more than memory differs from memory. */
@@ -13,21 +16,77 @@ clearly_faster(struct nuca_quartiles speedup)
 	return speedup.median >= MIN_GAIN && speedup.low > 1;
 }
 
+bool
+nuca_pool_candidate_stands(const struct nuca_pool_candidate *candidate)
+{
+	for (unsigned i = 0; i < candidate->check_count; i++)
+		if (candidate->checks[i].over_spread.median < MAX_LOSS)
+			return false;
+	return clearly_faster(candidate->evicted.over_spread) &&
+	       clearly_faster(candidate->evicted.over_farthest) &&
+	       candidate->serial.over_spread.median >= MAX_LOSS &&
+	       candidate->serial.over_farthest.median >= MAX_LOSS;
+}
+
+static bool
+is_better(const struct nuca_pool_candidate *one, const struct nuca_pool_candidate *other)
+{
+	if (nuca_pool_candidate_stands(one) != nuca_pool_candidate_stands(other))
+		return nuca_pool_candidate_stands(one);
+	return one->evicted.over_spread.median > other->evicted.over_spread.median;
+}
+
+unsigned
+nuca_best_pool_candidate(const struct nuca_pool_evidence *evidence)
+{
+	unsigned best = 0;
+
+	for (unsigned i = 1; i < evidence->count; i++)
+		if (is_better(&evidence->candidates[i], &evidence->candidates[best]))
+			best = i;
+	return best;
+}
+
+static json_t *
+candidate_json(const struct nuca_pool_candidate *candidate)
+{
+	json_t *note = json_pack(
+		"{s:s, s:s, s:o, s:o, s:o, s:o}", "policy", nuca_policy_name(candidate->policy),
+		"layout", nuca_layout_name(candidate->layout), "evicted_over_spread",
+		nuca_quartiles_json(&candidate->evicted.over_spread), "evicted_over_farthest",
+		nuca_quartiles_json(&candidate->evicted.over_farthest), "serial_over_spread",
+		nuca_quartiles_json(&candidate->serial.over_spread), "serial_over_farthest",
+		nuca_quartiles_json(&candidate->serial.over_farthest));
+
+	for (unsigned i = 0; i < candidate->check_count; i++) {
+		char key[64];
+
+		snprintf(key, sizeof(key), "%s_over_spread", candidate->checks[i].scenario);
+		json_object_set_new(note, key,
+				    nuca_quartiles_json(&candidate->checks[i].over_spread));
+	}
+	return note;
+}
+
 int
 nuca_record_pool_evidence(struct nuca_profile *profile, const struct nuca_pool_evidence *evidence)
 {
-	bool wins = clearly_faster(evidence->evicted_over_spread) &&
-		    clearly_faster(evidence->evicted_over_farthest) &&
-		    evidence->forward_over_spread.median >= MAX_LOSS;
-	json_t *note = json_pack(
-		"{s:o, s:o, s:o}", "evicted_over_spread",
-		nuca_quartiles_json(&evidence->evicted_over_spread), "evicted_over_farthest",
-		nuca_quartiles_json(&evidence->evicted_over_farthest), "forward_over_spread",
-		nuca_quartiles_json(&evidence->forward_over_spread));
+	const struct nuca_pool_candidate *best =
+		&evidence->candidates[nuca_best_pool_candidate(evidence)];
+	bool wins = nuca_pool_candidate_stands(best) && best->check_count > 0;
+	json_t *note = candidate_json(best), *others = json_array();
+	int error = 0;
 
-	if (json_object_set_new(profile->notes, NUCA_POOL_TRIAL_NOTE, note) != 0)
+	for (unsigned i = 0; i < evidence->count; i++)
+		if (&evidence->candidates[i] != best)
+			error |= json_array_append_new(others,
+						       candidate_json(&evidence->candidates[i]));
+	error |= json_object_set_new(note, "others", others);
+	error |= json_object_set_new(profile->notes, NUCA_POOL_TRIAL_NOTE, note);
+	if (error != 0)
 		return nuca_fail(ENOMEM, "no memory for the profile");
-	profile->pool_policy = wins ? NUCA_POLICY_CLOSEST_ONE : NUCA_POLICY_AUTO;
+	profile->pool_policy = wins ? best->policy : NUCA_POLICY_AUTO;
+	profile->pool_layout = wins ? best->layout : NUCA_LAYOUT_AUTO;
 	return 0;
 }
 
@@ -75,6 +134,9 @@ nuca_record_program_evidence(struct nuca_profile *profile,
 	json_decref(note);
 	if (error != 0)
 		return nuca_fail(ENOMEM, "no memory for the profile");
+	/* The program ran in the pool trial's layout only if it ran under the trial's policy. */
+	if (!wins || profile->pool_policy != evidence->policy)
+		profile->pool_layout = NUCA_LAYOUT_AUTO;
 	profile->pool_policy = wins ? evidence->policy : NUCA_POLICY_AUTO;
 	return 1;
 }

@@ -7,22 +7,54 @@
 #include "profile/profile.h"
 #include "util/quartiles.h"
 
-/* How many times as fast a pool was under `closest-one`. */
-struct nuca_pool_evidence {
-	/* Forwarding with each packet's line out of L2, where a NIC's write leaves it. */
-	struct nuca_quartiles evicted_over_spread, evicted_over_farthest;
-	/* Forwarding out of L2, where steering can gain nothing but must not lose. */
-	struct nuca_quartiles forward_over_spread;
+/* Where a host moves vCPUs, pools are tried with this NUCASLICE_FOLLOW_MS, and it is advised. */
+#define NUCA_POOL_FOLLOW_MS "100"
+#define NUCA_MAX_POOL_CANDIDATES 4
+#define NUCA_MAX_POOL_CHECKS 16
+
+/* How many times as fast a steered pool was as the two controls. */
+struct nuca_pool_speedups {
+	struct nuca_quartiles over_spread, over_farthest;
 };
 
-/* Keeps the figures in the profile's notes, and sets or clears its pool_policy by them. */
+/* One way to steer pools, and what the pool trial measured of it. */
+struct nuca_pool_candidate {
+	enum nuca_policy policy;
+	enum nuca_layout layout;
+	/* Forwarding with each packet's line out of L2, where a NIC's write leaves it. */
+	struct nuca_pool_speedups evicted;
+	/* The same, but waiting for each line in turn, where an irregular stride costs most. */
+	struct nuca_pool_speedups serial;
+	/* The other scenarios, as far as they were run: steering need not gain, but must not lose.
+	 */
+	struct nuca_pool_check {
+		const char *scenario; /* a static string */
+		struct nuca_quartiles over_spread;
+	} checks[NUCA_MAX_POOL_CHECKS];
+	unsigned check_count;
+};
+
+struct nuca_pool_evidence {
+	struct nuca_pool_candidate candidates[NUCA_MAX_POOL_CANDIDATES];
+	unsigned count; /* at least 1 */
+};
+
+/* Whether it clearly wins in `evicted`, and has so far lost nowhere. */
+bool nuca_pool_candidate_stands(const struct nuca_pool_candidate *candidate);
+
+/* Of the candidates that stand, or else of all, the index of the one that gains most. */
+unsigned nuca_best_pool_candidate(const struct nuca_pool_evidence *evidence);
+
+/*
+ * Keeps the figures in the profile's notes. It sets the pool_policy and pool_layout to those of the
+ * best candidate if that stands and has been checked, and otherwise clears them.
+ */
 int nuca_record_pool_evidence(struct nuca_profile *profile,
 			      const struct nuca_pool_evidence *evidence);
 
 enum nuca_finding {
 	NUCA_NO_DIFFERENCE,	/* the interval includes 1 */
-	NUCA_SLIGHT_DIFFERENCE, /* it does not, but some memory is that much faster than other
-				   memory */
+	NUCA_SLIGHT_DIFFERENCE, /* it does not, but other memory alone could explain as much */
 	NUCA_FASTER,
 	NUCA_SLOWER,
 };

@@ -4,11 +4,12 @@
 
 #include <math.h>
 
+#include "measure/pool_evidence.h"
 #include "measure/windows.h"
 #include "steering/steps.h"
 #include "util/text.h"
 
-#define FOLLOW_SETTING "NUCASLICE_FOLLOW_MS=500 "
+#define FOLLOW_SETTING "NUCASLICE_FOLLOW_MS=" NUCA_POOL_FOLLOW_MS " "
 #define POOL_OPTION "--mbuf-pool-ops-name nucaslice"
 
 #define say(array, ...) nuca_append(array, sizeof(array), __VA_ARGS__)
@@ -22,9 +23,7 @@ advise(struct nuca_profile_verdict *verdict, const char *topic)
 	return advice;
 }
 
-/*
- * The window where steering gains most, preferring a safe one. Its speed-up is 0 if there is none.
- */
+/* The window where steering gains most, a safe one if possible. With none, its speed-up is 0. */
 struct gain {
 	struct nuca_window window;
 	bool safe;
@@ -75,7 +74,7 @@ write_headline(const struct nuca_profile *profile, const struct gain *gain,
 		return;
 	}
 	if (profile->hash.slices < 2) {
-		say(verdict->headline, "No slice hash is known, so nothing is steered by default.");
+		say(verdict->headline, "No slices were found, so nothing is steered.");
 		return;
 	}
 	say(verdict->headline, "Packet pools %s. For small objects, ",

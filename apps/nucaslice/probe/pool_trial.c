@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The trial has two steps. All candidates run `evicted` and `serial` beside the controls. The best
+ * then runs the other scenarios as `auto`, which may give way, and if it loses one the next is
+ * tried.
+ */
 #include "probe/pool_trial.h"
 
 #include <signal.h>
@@ -11,18 +16,33 @@
 #include "bench/pool/pools.h"
 #include "measure/pool_evidence.h"
 #include "probe/write.h"
+#include "util/text.h"
 
-#define BATCHES 6
+#define BATCHES 4
 #define RING 1024
 #define CACHE 256
 #define MIN_MBUFS 16383
 #define MAX_MBUFS 262143
 
-enum subject {
+static const struct nuca_pool_evidence for_fixed_cpus = {
+	{{.policy = NUCA_POLICY_CLOSEST_ONE, .layout = NUCA_LAYOUT_CARVED},
+	 {.policy = NUCA_POLICY_CLOSEST_ONE, .layout = NUCA_LAYOUT_STRIDED},
+	 {.policy = NUCA_POLICY_CLOSEST_TWO, .layout = NUCA_LAYOUT_CARVED},
+	 {.policy = NUCA_POLICY_CLOSEST_HALF, .layout = NUCA_LAYOUT_CARVED}},
+	4};
+/* Gaps are chosen for the place where a CPU is, so they buy nothing if a host moves it. */
+static const struct nuca_pool_evidence for_moving_cpus = {
+	{{.policy = NUCA_POLICY_CLOSEST_ONE, .layout = NUCA_LAYOUT_DENSE},
+	 {.policy = NUCA_POLICY_CLOSEST_TWO, .layout = NUCA_LAYOUT_DENSE},
+	 {.policy = NUCA_POLICY_CLOSEST_HALF, .layout = NUCA_LAYOUT_DENSE}},
+	3};
+
+/* The subjects of a comparison. Candidates follow the controls, or `auto` follows `spread`. */
+enum {
 	SPREAD,
-	CLOSEST,
 	FARTHEST,
-	SUBJECTS
+	FIRST_CANDIDATE,
+	AUTO = FARTHEST
 };
 
 /* What the child process leaves for its parent. */
@@ -32,27 +52,63 @@ struct outcome {
 	char error[512];
 };
 
+/* Figures of a pool that was meant to steer and did not would be taken for evidence. */
 static int
-compare(const struct nuca_settings *settings, const struct pool_shape *shape,
-	enum pool_scenario_id scenario, struct nuca_quartiles *over_spread,
-	struct nuca_quartiles *over_farthest)
+compare_pools(struct pool_comparison *pools, const char *subjects)
 {
-	struct pool_comparison pools = {
-		.settings = settings,
-		.shape = shape,
-		.scenario = &pool_scenarios[scenario],
-		.batches = BATCHES,
-	};
+	int status = pool_subjects_add(&pools->subjects, subjects);
+
+	if (status == 0)
+		status = pools_compare(pools);
+	for (unsigned i = SPREAD + 1; i < pools->subjects.count && status == 0; i++)
+		if (!pools->stats[i].steering)
+			status = nuca_fail(ENOTSUP, "a pool cannot steer: %s",
+					   pools->stats[i].reason);
+	return status;
+}
+
+static struct nuca_pool_speedups
+speedups_of(struct nuca_paired *paired, unsigned subject)
+{
+	return (struct nuca_pool_speedups){nuca_paired_speedup(paired, subject, SPREAD),
+					   nuca_paired_speedup(paired, subject, FARTHEST)};
+}
+
+static int
+compare_candidates(struct pool_comparison pools, struct nuca_pool_evidence *evidence)
+{
+	struct nuca_pool_candidate *each = evidence->candidates;
+	char subjects[256] = "";
 	int status;
 
-	pool_subjects_add(&pools.subjects, "spread,closest-one,farthest");
-	status = pools_compare(&pools);
-	if (status == 0 && !pools.stats[CLOSEST].steering)
-		status = nuca_fail(ENOTSUP, "a pool cannot steer: %s", pools.stats[CLOSEST].reason);
+	nuca_append(subjects, sizeof(subjects), "spread,farthest+%s",
+		    nuca_layout_name(each[0].layout));
+	for (unsigned i = 0; i < evidence->count; i++)
+		nuca_append(subjects, sizeof(subjects), ",%s+%s", nuca_policy_name(each[i].policy),
+			    nuca_layout_name(each[i].layout));
+	pools.scenario = &pool_scenarios[POOL_EVICTED];
+	pools.second = &pool_scenarios[POOL_SERIAL];
+	status = compare_pools(&pools, subjects);
+	for (unsigned i = 0; i < evidence->count && status == 0; i++) {
+		each[i].evicted = speedups_of(pools.result.paired[0], FIRST_CANDIDATE + i);
+		each[i].serial = speedups_of(pools.result.paired[1], FIRST_CANDIDATE + i);
+	}
+	nuca_comparison_release(&pools.result);
+	return status;
+}
+
+/* Runs the next of the scenarios before `evicted`, which are all that remain. */
+static int
+check_candidate(struct pool_comparison pools, struct nuca_pool_candidate *candidate)
+{
+	int status;
+
+	pools.scenario = &pool_scenarios[candidate->check_count];
+	status = compare_pools(&pools, "spread,auto");
 	if (status == 0)
-		*over_spread = nuca_paired_speedup(pools.result.paired[0], CLOSEST, SPREAD);
-	if (status == 0 && scenario == POOL_EVICTED)
-		*over_farthest = nuca_paired_speedup(pools.result.paired[0], CLOSEST, FARTHEST);
+		candidate->checks[candidate->check_count++] = (struct nuca_pool_check){
+			pools.scenario->id,
+			nuca_paired_speedup(pools.result.paired[0], AUTO, SPREAD)};
 	nuca_comparison_release(&pools.result);
 	return status;
 }
@@ -66,35 +122,53 @@ name_profile(const struct nuca_profile *profile, struct nuca_settings *settings)
 	bool written = file >= 0 && text != NULL && dprintf(file, "%s", text) > 0;
 
 	free(text);
-	nuca_settings_default(settings);
 	snprintf(settings->profile, sizeof(settings->profile), "/proc/self/fd/%d", file);
 	return written ? 0 : nuca_fail(ENOMEM, "no memory for a copy of the profile");
 }
 
 static int
-gather_evidence(const struct nuca_profile *profile, struct nuca_pool_evidence *evidence)
+gather_evidence(struct nuca_profile *profile, struct nuca_pool_evidence *evidence)
 {
-	/* Each home has to hold an RX ring and a cache, even if it is smaller than the average. */
-	unsigned mbufs = NUCA_MAX(profile->hash.slices * 2 * (RING + CACHE), MIN_MBUFS);
-	const struct pool_shape shape = {NUCA_MIN(mbufs, MAX_MBUFS), RING, CACHE, 0,
-					 RTE_MBUF_DEFAULT_BUF_SIZE,  false};
+	/* In a dense pool, even a home that is smaller than the average must hold a ring and a
+	 * cache. */
+	unsigned dense = NUCA_MIN(profile->hash.slices * (RING + CACHE) * 3 / 2, MAX_MBUFS);
+	const struct pool_shape shape = {NUCA_MAX(profile->ranking_moves ? dense : 0, MIN_MBUFS),
+					 RING,
+					 CACHE,
+					 0,
+					 RTE_MBUF_DEFAULT_BUF_SIZE,
+					 false};
 	struct nuca_settings settings;
-	int status = name_profile(profile, &settings);
+	const struct pool_comparison pools = {
+		.settings = &settings, .shape = &shape, .batches = BATCHES};
 
-	if (status == 0)
-		status = pools_start_dpdk(&shape, SUBJECTS, false);
-	if (status == 0)
-		status = compare(&settings, &shape, POOL_EVICTED, &evidence->evicted_over_spread,
-				 &evidence->evicted_over_farthest);
-	if (status == 0)
-		status = compare(&settings, &shape, POOL_FORWARD, &evidence->forward_over_spread,
-				 NULL);
-	return status;
+	*evidence = profile->ranking_moves ? for_moving_cpus : for_fixed_cpus;
+	nuca_settings_default(&settings);
+	if (profile->ranking_moves)
+		nuca_settings_set(&settings, "follow_ms", NUCA_POOL_FOLLOW_MS);
+	/* The room of two more pools is for the gaps. */
+	if (name_profile(profile, &settings) < 0 ||
+	    pools_start_dpdk(&shape, FIRST_CANDIDATE + evidence->count + 2, false) < 0 ||
+	    compare_candidates(pools, evidence) < 0)
+		return -errno;
+	for (;;) {
+		struct nuca_pool_candidate *best =
+			&evidence->candidates[nuca_best_pool_candidate(evidence)];
+
+		/* Even a loser runs `forward`, so that every profile says what steering costs
+		 * there. */
+		if (best->check_count >= (nuca_pool_candidate_stands(best) ? POOL_EVICTED : 1))
+			return 0;
+		profile->pool_policy = best->policy;
+		profile->pool_layout = best->layout;
+		if (name_profile(profile, &settings) < 0 || check_candidate(pools, best) < 0)
+			return -errno;
+	}
 }
 
 /* DPDK runs in a child, because it pins its caller for good, and exits on some errors. */
 static int
-run_child(const struct nuca_profile *profile, struct outcome *outcome)
+run_child(struct nuca_profile *profile, struct outcome *outcome)
 {
 	pid_t child = fork();
 

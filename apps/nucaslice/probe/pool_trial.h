@@ -6,8 +6,9 @@
 #include "profile/profile.h"
 
 /*
- * Forwards packets on this machine with pools that steer by `profile` and with pools that do not.
- * It notes the figures in the profile, and sets its pool_policy only if steering clearly wins.
+ * Forwards packets on this machine with pools that steer by `profile` in several ways, and with
+ * pools that do not. It notes the figures in the profile, and sets its pool_policy and pool_layout
+ * only if one way clearly wins and loses nowhere.
  */
 int measure_pool_policy(struct nuca_profile *profile);
 

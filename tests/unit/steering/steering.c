@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "fixture.h"
-#include "measure/pool_evidence.h"
 
 #define LINES (2 * NUCA_MIB / NUCA_LINE)
 
@@ -159,10 +158,6 @@ auto_steers_only_on_evidence(void **state UNUSED)
 static void
 auto_steers_pools_by_pool_policy_alone(void **state UNUSED)
 {
-	const struct nuca_quartiles win = {1.05, 1.02, 1.08}, noisy = {1.05, 0.97, 1.1};
-	const struct nuca_quartiles tie = {1, 0.99, 1.01}, loss = {0.9, 0.88, 0.92};
-	const struct nuca_pool_evidence unclear[] = {
-		{tie, win, tie}, {noisy, win, tie}, {win, tie, tie}, {win, win, loss}};
 	struct fixture fixture;
 
 	fixture_start(&fixture, sim_haswell());
@@ -173,14 +168,11 @@ auto_steers_pools_by_pool_policy_alone(void **state UNUSED)
 	fixture.conf.working_set = 600 * NUCA_KIB;
 	fixture.conf.for_pool = true;
 	assert_declines(&fixture, "run `nucaslice probe` again");
-	for (size_t i = 0; i < NUCA_COUNT(unclear); i++) {
-		require(nuca_record_pool_evidence(fixture.profile, &unclear[i]) == 0);
-		fixture_name_profile(&fixture);
-		assert_declines(&fixture, "did not clearly win");
-	}
+	json_object_set_new(fixture.profile->notes, NUCA_POOL_TRIAL_NOTE, json_object());
+	fixture_name_profile(&fixture);
+	assert_declines(&fixture, "did not clearly win");
 	fixture.profile->window_count = 0;
-	require(nuca_record_pool_evidence(fixture.profile,
-					  &(struct nuca_pool_evidence){win, win, tie}) == 0);
+	fixture.profile->pool_policy = NUCA_POLICY_CLOSEST_ONE;
 	fixture_name_profile(&fixture);
 	assert_int_equal(fixture_open(&fixture)->policy, NUCA_POLICY_CLOSEST_ONE);
 	fixture.profile->pool_policy = NUCA_POLICY_CLOSEST_TWO;

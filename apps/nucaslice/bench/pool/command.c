@@ -92,8 +92,11 @@ note_steering(struct bench *bench, const struct pool_comparison *group, unsigned
 	const char *name = group->subjects.each[subject].name;
 	unsigned gave_way = stats->gave_way_trading + stats->gave_way_small_home;
 
-	if (group->scenario == &pool_scenarios[__builtin_ctz(bench->scenarios)])
+	if (group->scenario == &pool_scenarios[__builtin_ctz(bench->scenarios)]) {
+		results_note(bench->results, "`%s` took %.0f ms to make.", name,
+			     group->creation_ms[subject]);
 		pool_subject_note(bench->results, &group->subjects.each[subject], stats);
+	}
 	if (stats->steering)
 		results_note(bench->results, "In %s, `%s` was %.1f%% at home%s.",
 			     group->scenario->id, name, 100 * stats->home_rate,
@@ -112,7 +115,8 @@ chart(struct bench *bench, const struct groups *groups)
 		chart_class(bench, groups, far, "far");
 	}
 	for (unsigned i = 0; i < groups->count; i++)
-		for (unsigned subject = 0; subject < groups->group[i].subjects.count; subject++)
+		for (unsigned subject = groups->first_new[i];
+		     subject < groups->group[i].subjects.count; subject++)
 			note_steering(bench, &groups->group[i], subject);
 }
 

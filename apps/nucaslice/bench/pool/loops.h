@@ -20,7 +20,7 @@ struct pool_worker {
 	bool raw; /* get and put without resetting or checking headers, as vector PMDs do */
 	unsigned ring_size, head;
 	struct rte_ring *in, *out;     /* from and to the other lcore */
-	struct nuca_flow_table *flows; /* borrowed; only the `serial` scenario has one */
+	struct nuca_flow_table *flows; /* borrowed; for lap_serial() */
 	uint64_t seed;
 	unsigned queue_head, queue_tail;
 	unsigned backlog; /* the depth to fill the queue to; 0 while it drains */

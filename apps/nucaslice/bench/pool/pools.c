@@ -29,6 +29,7 @@ set_up(void *context, unsigned subject)
 {
 	struct pool_comparison *comparison = context;
 	struct pool_shape shape = *comparison->shape;
+	uint64_t started = nuca_now_ns();
 	struct rte_mempool *pool;
 
 	if (comparison->scenario->uncached)
@@ -36,18 +37,22 @@ set_up(void *context, unsigned subject)
 	pool = pools_make(&comparison->subjects.each[subject], comparison->settings, &shape);
 	if (pool == NULL)
 		return -errno;
+	comparison->creation_ms[subject] = (double)(nuca_now_ns() - started) / 1e6;
 	return pool_traffic_start(&comparison->traffic[subject], comparison->scenario,
 				  comparison->shape, pool);
 }
 
 static int
-settle(void *context, unsigned variant __rte_unused)
+settle(void *context, unsigned variant)
 {
 	struct pool_comparison *comparison = context;
 	double result = 0;
 
-	for (unsigned i = 0; i < comparison->subjects.count && result >= 0; i++)
+	for (unsigned i = 0; i < comparison->subjects.count && result >= 0; i++) {
+		comparison->traffic[i].scenario =
+			variant == 0 ? comparison->scenario : comparison->second;
 		result = pool_traffic_run(&comparison->traffic[i], SETTLE_US, 0);
+	}
 	return result < 0 ? (int)result : 0;
 }
 
@@ -117,6 +122,7 @@ pools_compare(struct pool_comparison *comparison)
 		.context = comparison,
 		.subjects = comparison->subjects.count,
 		.max_batches = comparison->batches,
+		.variants = comparison->second != NULL ? 2 : 1,
 		.batch_rounds = POOL_ROUNDS_PER_BATCH,
 	};
 	return nuca_comparison_run(&comparison->result);

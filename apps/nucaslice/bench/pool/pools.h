@@ -20,12 +20,16 @@ struct pool_comparison {
 	const struct nuca_settings *settings;
 	const struct pool_shape *shape;
 	const struct pool_scenario *scenario;
+	/* NULL, or one that differs only in its `lap`. It is timed on the same pools, as variant 1.
+	 */
+	const struct pool_scenario *second;
 	struct pool_subjects subjects;
 	unsigned batches;
 	struct pool_distances *distances; /* NULL: all rounds are of class 0 */
 
 	struct nuca_comparison result; /* to be released by the caller, even after a failure */
 	struct nuca_mempool_stats stats[POOLS_AT_ONCE]; /* of our own pools, after the last batch */
+	double creation_ms[POOLS_AT_ONCE];		/* likewise, of all */
 	struct pool_traffic traffic[POOLS_AT_ONCE];
 };
 

@@ -250,7 +250,7 @@ pool_traffic_start(struct pool_traffic *traffic, const struct pool_scenario *sce
 		worker->seed = i;
 		worker->out = traffic->rings[i % 2];
 		worker->in = traffic->rings[1 - i % 2];
-		if (scenario->lap == lap_serial && pool_run_on(i, find_flows, worker) < 0)
+		if (scenario->lap != NULL && pool_run_on(i, find_flows, worker) < 0)
 			return nuca_fail(ENOMEM, "no memory for a flow table");
 		if (scenario->loops[i % 2] == loop_consume)
 			continue;
