@@ -24,7 +24,7 @@ def test_every_subject_has_every_curve(tmp_path):
         "hash": {"slices": 4, "masks": ["0x40", "0x80"], "table": [0, 1, 2, 3]}}))
     charts, notes = bench("--sizes", "16K, 8k", "--cores", "one", "--stream", "on",
                           env={"NUCASLICE_PROFILE": str(profile)})
-    assert {"list-one-stream", "map-one-stream", "alloc-free", "create"} <= set(charts)
+    assert {"list-one-stream", "map-one-stream", "alloc-free"} <= set(charts)
     for name in ["list-one-stream", "map-one-stream"]:
         series = {series["name"]: series["points"] for series in charts[name]["series"]}
         assert STEERING | {"contiguous", "malloc", "auto", "spread"} <= set(series)
@@ -36,9 +36,9 @@ def test_every_subject_has_every_curve(tmp_path):
 
 
 def test_a_machine_that_cannot_be_steered_says_so():
-    charts, notes = bench("--sizes", "8K", "--only", "list", "--pages", "plain",
+    charts, notes = bench("--sizes", "8K", "--only", "list",
                           env={"NUCASLICE_PROFILE": "none", "NUCASLICE_TIMING_MS": "0"})
-    assert "No steering policy was measured" in notes and "plain pages" in notes
+    assert "No steering policy was measured" in notes
     assert {"list-one", "list-one-stream"} <= set(charts)
     assert ("list-all" in charts) != ("Only one core" in notes)
     assert "list-all" not in charts or len(os.sched_getaffinity(0)) > 1
@@ -47,6 +47,6 @@ def test_a_machine_that_cannot_be_steered_says_so():
 
 @pytest.mark.parametrize("option, value", [
     ("--sizes", "1K"), ("--sizes", "1M,"), ("--only", "tree"), ("--cores", "2"),
-    ("--pages", "big"), ("--seconds", "-1")])
+    ("--seconds", "-1")])
 def test_bad_options_are_refused(option, value):
     assert option in run(NUCASLICE, "bench", "lines", option, value, status=2).stderr

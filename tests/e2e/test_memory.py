@@ -2,8 +2,6 @@
 """`nucaslice bench memory`: what it measures and says. No test depends on a figure's size."""
 import json
 import os
-import re
-from pathlib import Path
 
 import pytest
 
@@ -37,7 +35,7 @@ def names(chart):
 
 
 def test_every_pattern_and_policy_is_swept(bench):
-    charts = charts_of(bench("--only=one-core", "--alpha=0.5, 1.55", "--json"))
+    charts = charts_of(bench("--alpha=0.5, 1.55", "--json"))
     assert list(charts) == [f"one-core/{name}"
                             for name in ["sequential", "uniform", "zipf-0.5", "zipf-1.55"]]
     for chart in charts.values():
@@ -49,50 +47,32 @@ def test_every_pattern_and_policy_is_swept(bench):
         assert chart["series"][0]["points"][0]["speedup"]["median"] == 1
 
 
-def test_each_scene_is_measured_or_explained(bench):
-    result = bench("--pattern=cycle", "--policy=Closest_Two", "--stream=2", "--json")
-    charts, notes = charts_of(result), " ".join(json.loads(result.stdout)["notes"])
+def test_the_controls_run_beside_a_chosen_policy(bench):
+    charts = charts_of(bench("--pattern=cycle", "--policy=Closest_Two", "--stream=2", "--json"))
     assert names(charts["one-core/cycle"]) == ["contiguous", "closest-two", "spread", "farthest"]
-    for scene, excuse in [("all-cores", "All cores were not"), ("noisy", "neighbours were not"),
-                          ("numa", "Remote memory was not measured")]:
-        assert (f"{scene}/cycle" in charts) != (excuse in notes)
-    if len(list(Path("/sys/devices/system/node").glob("node[0-9]*"))) <= 1:
-        assert "one NUMA node" in notes
-
-
-@pytest.mark.parametrize("cpu", [0, 1])
-def test_memory_that_missed_its_node_is_not_measured(bench, cpu):
-    """hwloc is told of a node 1 that is not there, for the remote memory and then the local."""
-    if cpu not in CPUS or Path("/sys/devices/system/node/node1").exists():
-        pytest.skip(f"needs CPU {cpu}, and a machine with one NUMA node")
-    result = bench("--only=numa", "--pattern=cycle", f"--cpu={cpu}", "--json", env={
-        "HWLOC_SYNTHETIC": "node:2 core:1 pu:1", "HWLOC_THISSYSTEM": "1"})
-    assert charts_of(result) == {}
-    assert re.search("Remote memory was not measured: .*NUMA node", result.stdout)
-    assert "one NUMA node" not in result.stdout
 
 
 def test_one_cpu_is_enough(bench):
     result = bench("--pattern=uniform", prefix=["taskset", "-c", CPUS[-1]])
     assert "Uniform loads, one core" in result.stdout
-    assert "Noisy neighbours were not measured" in result.stdout
     assert max(len(line) for line in result.stdout.splitlines()) <= 100
 
 
 def test_without_slices_only_ordinary_memory_is_timed(bench):
-    result = bench("--profile=none", "--only=one-core", "--pattern=uniform", "--json")
-    assert names(charts_of(result)["one-core/uniform"]) == ["contiguous", "contiguous again"]
+    result = bench("--profile=none", "--pattern=uniform", "--json",
+                   env={"NUCASLICE_TIMING_MS": "0"})
+    assert names(charts_of(result)["one-core/uniform"]) == ["contiguous"]
     assert "Slice-aware memory was not measured" in result.stdout
 
 
 def test_results_reach_the_report(bench, tmp_path):
-    bench("--only=one-core", "--pattern=sequential")
+    bench("--pattern=sequential")
     run(NUCASLICE, "report", "-o", tmp_path / "page.html")
     assert "Sequential loads, one core" in (tmp_path / "page.html").read_text()
 
 
 def test_failing_to_keep_results_is_only_a_warning(bench):
-    result = bench("--only=one-core", "--pattern=uniform", "--json",
+    result = bench("--pattern=uniform", "--json",
                    env={"XDG_CACHE_HOME": "/dev/null/cache"})
     assert charts_of(result) and "not kept" in result.stderr
 

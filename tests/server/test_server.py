@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """testpmd, the forwarder and the tracker on the PCI NICs and NUMA nodes of scripts/test-server."""
-import json
 import os
 import re
 from collections import Counter
@@ -8,10 +7,9 @@ from collections import Counter
 import pytest
 
 from flows import columns, records
-from guest import command_line, node_of_cpu
+from guest import node_of_cpu
 from programs import FLOWS, FRAMES, MEASURED, WARM_UP, WINDOW, Run, frames_for
 from slices import Slices
-from support import NUCASLICE
 
 NO_TIMEOUTS = ["--idle=0", "--active=0"]
 
@@ -112,14 +110,3 @@ def test_a_node_that_the_cpuset_forbids(guest, folder):
     check_frames(run)
     assert {guest.node_of_memory(packet.physical) for packet in run.packets} == {0}
     assert "port 1 is on NUMA node 1, whose memory the cpuset forbids" in run.log
-
-
-@on_one_nic
-@pytest.mark.parametrize("nodes", ["0-1", "0"])
-def test_remote_memory_is_measured_only_if_it_is_remote(guest, nodes):
-    results = json.loads(guest.shell(command_line(
-        *guest.cpuset("0-7", nodes), NUCASLICE, "bench", "memory", "--only=numa", "--json",
-        "--profile=none", "--pattern=cycle", "--min=16K", "--max=16K", "--seconds=0.01")
-        + " 2>/results/bench.log"))
-    assert [chart["id"] for chart in results["charts"]] == (["numa/cycle"] if "1" in nodes else [])
-    assert ("the cpuset forbids" in " ".join(results["notes"])) == ("1" not in nodes)

@@ -74,7 +74,7 @@ nuca_chase(void **line, size_t loads, struct nuca_stream *stream)
 }
 
 /* Either a list of lines, or a list of their numbers from `base`. */
-struct line_set {
+struct warmed_lines {
 	void *const *lines;
 	const char *base;
 	const uint32_t *numbers;
@@ -83,7 +83,7 @@ struct line_set {
 
 /* Warms with independent loads, which overlap. Chasing a large set would take seconds. */
 UNCHECKED static uint64_t
-time_passes(const struct line_set *set, size_t passes)
+time_passes(const struct warmed_lines *set, size_t passes)
 {
 	uint64_t started = nuca_now_ns();
 
@@ -96,7 +96,7 @@ time_passes(const struct line_set *set, size_t passes)
 
 /* A contended LLC admits only a few of the lines that miss, so a set can need dozens of passes. */
 static void
-warm(const struct line_set *set)
+warm(const struct warmed_lines *set)
 {
 	size_t passes = NUCA_MAX(NUCA_MIN(STEP_LOADS / set->count, STEP_PASSES), 1);
 	size_t steps = NUCA_MAX(NUCA_MIN(WARMING_LOADS / (passes * set->count), WARMING_STEPS), 1);
@@ -115,7 +115,7 @@ nuca_time_cycle(void *const *lines, uint32_t count, struct nuca_stream *stream)
 {
 	void *at = lines[0];
 
-	warm(&(struct line_set){.lines = lines, .count = count});
+	warm(&(struct warmed_lines){.lines = lines, .count = count});
 	nuca_chase(&at, TIMED_LOADS, stream);
 	return nuca_chase(&at, TIMED_LOADS, stream);
 }
@@ -153,7 +153,7 @@ nuca_time_visits(const void *base, const uint32_t *visits, size_t count, struct 
 
 	if (stream == NULL)
 		stream = &none;
-	warm(&(struct line_set){.base = base, .numbers = visits, .count = count});
+	warm(&(struct warmed_lines){.base = base, .numbers = visits, .count = count});
 	visit(base, visits, count, &next, stream);
 	return visit(base, visits, count, &next, stream);
 }
@@ -187,39 +187,15 @@ draw_zipf(double alpha, uint32_t items, uint32_t *draws, size_t count, uint64_t 
 	}
 }
 
-static void
-draw_cycle(uint32_t items, uint32_t *draws, size_t count, uint64_t *seed)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (i < items) {
-			uint32_t place = nuca_random_below(seed, (uint32_t)i + 1);
-
-			draws[i] = place < i ? draws[place] : 0;
-			draws[place] = (uint32_t)i;
-		} else {
-			draws[i] = draws[i - items];
-		}
-	}
-}
-
 void
 nuca_draw(enum nuca_pattern pattern, double alpha, uint32_t items, uint32_t *draws, size_t count,
 	  uint64_t *seed)
 {
-	switch (pattern) {
-	case NUCA_PATTERN_SEQUENTIAL:
-		for (size_t i = 0; i < count; i++)
-			draws[i] = i < items ? (uint32_t)i : draws[i - items];
-		break;
-	case NUCA_PATTERN_UNIFORM:
-		for (size_t i = 0; i < count; i++)
-			draws[i] = nuca_random_below(seed, items);
-		break;
-	case NUCA_PATTERN_ZIPF:
+	if (pattern == NUCA_PATTERN_ZIPF) {
 		draw_zipf(alpha, items, draws, count, seed);
-		break;
-	case NUCA_PATTERN_CYCLE:
-		draw_cycle(items, draws, count, seed);
-		break;
+		return;
 	}
+	for (size_t i = 0; i < count; i++)
+		draws[i] = pattern == NUCA_PATTERN_UNIFORM ? nuca_random_below(seed, items)
+							   : (uint32_t)(i % items);
 }

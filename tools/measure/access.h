@@ -44,7 +44,7 @@ enum nuca_pattern {
 	NUCA_PATTERN_SEQUENTIAL, /* 0, 1, 2 and so on, round and round */
 	NUCA_PATTERN_UNIFORM,
 	NUCA_PATTERN_ZIPF,  /* item k in proportion to 1 / (k + 1)^alpha */
-	NUCA_PATTERN_CYCLE, /* one random order of all items, round and round */
+	NUCA_PATTERN_CYCLE, /* a linked list, which nuca_link_cycle() makes; it is not drawn */
 };
 
 /* Fills draws[0..count) with items below `items`, at least 1. Only Zipf reads `alpha`, >= 0. */

@@ -5,10 +5,6 @@
 
 #include "place/place.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 struct nuca_buffer;
 
 /* With a NULL `hash`, only contiguous lines can be taken. `node` is -1 for any. */
@@ -28,9 +24,5 @@ int nuca_buffer_take_contiguous(struct nuca_buffer *buffer, void **lines, uint32
 /* Follows nuca_next_slice(), whose `capacity` is in lines. */
 int nuca_buffer_take(struct nuca_buffer *buffer, enum nuca_policy policy,
 		     const struct nuca_share *share, size_t capacity, void **lines, uint32_t count);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -5,10 +5,6 @@
 
 #include "measure/experiment.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /*
  * Cache sets fill unevenly, so only this part of the size at the latency's knee counts as usable.
  */
@@ -20,9 +16,5 @@ extern "C" {
  */
 int nuca_measure_capacity(struct nuca_buffer *buffer, const struct nuca_machine_info *info,
 			  unsigned slices, const struct nuca_schedule *schedule, size_t *bytes);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -71,7 +71,7 @@ run_batch(struct nuca_comparison *comparison)
 		status = ops->tear_down(comparison->context, status);
 	comparison->batches += status == 0;
 	comparison->dropped_batches += status == NUCA_DROP_BATCH;
-	/* Zero marks a comparison that has not run, so even a coarse clock must add something. */
+	/* A `spent_ns` of 0 means that no batch has run, so add 1 in case the clock is coarse. */
 	comparison->spent_ns += nuca_now_ns() - started + 1;
 	return NUCA_MIN(status, 0);
 }

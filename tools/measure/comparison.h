@@ -8,10 +8,6 @@
 
 #include "measure/paired.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_MAX_VARIANTS 2
 /* Returned by a step of a batch: this batch cannot be measured, but the next one may be. */
 #define NUCA_DROP_BATCH 1
@@ -78,9 +74,5 @@ struct nuca_schedule {
  */
 int nuca_comparisons_run(struct nuca_comparison *const *comparisons, unsigned count,
 			 const struct nuca_schedule *schedule);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -5,49 +5,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/nodes.h"
+#include "measure/workers.h"
 #include "timing/timing.h"
 
-#define NS_PER_MS 1000000
 #define BATCH_ROUNDS 2
 #define MAX_ROUNDS 256
 #define FIRST_RANKING_MS 100
-#define RERANK_EVERY_NS (250ULL * NS_PER_MS)
-#define RERANK_LIMIT_NS (50ULL * NS_PER_MS)
+#define RERANK_EVERY_NS UINT64_C(250000000)
+#define RERANK_LIMIT_NS UINT64_C(50000000)
 /* Three uniform draws for each line reach 95% of them. */
 #define DRAWS_PER_LINE 3
 #define MIN_DRAWS 8192
 
-struct cpu_state {
-	float row[NUCA_MAX_SLICES];
-	struct nuca_retimer *retimer;
-	struct nuca_stream stream;
-};
-
 struct nuca_testbed {
-	struct nuca_testbed_conf conf;
-	struct nuca_workers *workers;
-	struct nuca_buffer *buffer, *remote, *streams;
-	struct cpu_state *cpu_states;
-	struct nuca_cpu_row *rows;
-	struct nuca_share *shares;
-	bool follows; /* the ranking can change, so it is timed again between batches */
+	const struct nuca_machine *machine;
+	const struct nuca_profile *profile;
+	size_t bytes;
+	struct nuca_workers *workers; /* only the calling thread, which they keep on its CPU */
+	struct nuca_buffer *buffer, *stream_memory;
+	struct nuca_stream stream;
+	float row[NUCA_MAX_SLICES];
+	struct nuca_retimer *retimer; /* NULL if the ranking cannot change */
 	uint64_t ranked_at, seed;
-};
 
-/*
- * One experiment's working sets, one for each subject and worker. For the cycle pattern the lines
- * are linked to each other. For the other patterns there is a list of the lines to visit.
- */
-struct batch {
-	struct nuca_testbed *testbed;
-	const struct nuca_experiment *experiment;
+	/*
+	 * The working sets of the batch that is running. For the cycle pattern the lines are linked
+	 * to each other. For the other patterns there is a list of the lines to visit.
+	 */
 	uint32_t line_count;
 	size_t draw_count;
-	uint32_t *draws;
-	void **lines;	  /* [subject][worker][line_count] for a cycle, or else [line_count] */
-	uint32_t *visits; /* [subject][worker][draw_count] */
-	unsigned running; /* the subject whose trial it is */
+	void **lines;	  /* [subject][line_count] for a cycle, or else [line_count] */
+	uint32_t *draws;  /* [draw_count] */
+	uint32_t *visits; /* [subject][draw_count] */
 };
 
 size_t
@@ -61,131 +50,84 @@ nuca_next_size(size_t bytes)
 }
 
 static int
-rank_first(struct nuca_testbed *testbed, unsigned worker)
+rank_first(struct nuca_testbed *testbed, int cpu)
 {
-	const struct nuca_testbed_conf *conf = &testbed->conf;
-	const struct nuca_hash *hash = &conf->profile->hash;
-	const struct nuca_cpu *cpu = &conf->machine->info.cpus[conf->cpus[worker]];
-	const float *known = conf->profile->latency[conf->cpus[worker]];
-	struct cpu_state *cpu_state = &testbed->cpu_states[worker];
+	const struct nuca_profile *profile = testbed->profile;
 	bool confirmed;
 
-	testbed->rows[worker] = (struct nuca_cpu_row){cpu_state->row, cpu->core, cpu->llc};
-	if (testbed->follows &&
-	    (cpu_state->retimer = nuca_retimer_create(conf->machine, hash)) == NULL)
-		return nuca_set_errno(errno);
-	if (known == NULL)
-		return nuca_time_slices(conf->machine, hash, &conf->cpus[worker], 1,
-					FIRST_RANKING_MS, cpu_state->row, &confirmed);
-	memcpy(cpu_state->row, known, hash->slices * sizeof(*known));
+	if ((profile->ranking_moves || testbed->machine->info.guest) &&
+	    (testbed->retimer = nuca_retimer_create(testbed->machine, &profile->hash)) == NULL)
+		return -errno;
+	if (profile->latency[cpu] == NULL)
+		return nuca_time_slices(testbed->machine, &profile->hash, &cpu, 1, FIRST_RANKING_MS,
+					testbed->row, &confirmed);
+	memcpy(testbed->row, profile->latency[cpu], profile->hash.slices * sizeof(float));
 	return 0;
 }
 
-static double
-rank_again(void *context, unsigned worker)
+static void
+rank_again(void *context)
 {
-	struct cpu_state *cpu_state = &((struct nuca_testbed *)context)->cpu_states[worker];
-	uint64_t deadline = nuca_now_ns() + RERANK_LIMIT_NS;
+	struct nuca_testbed *testbed = ((struct nuca_experiment *)context)->testbed;
+	uint64_t now = nuca_now_ns();
 	float row[NUCA_MAX_SLICES];
 
-	memcpy(row, cpu_state->row, sizeof(row));
-	while (nuca_now_ns() < deadline)
-		if (nuca_retimer_step(cpu_state->retimer, row) == 1) {
-			memcpy(cpu_state->row, row, sizeof(row));
+	if (testbed->retimer == NULL || now - testbed->ranked_at < RERANK_EVERY_NS)
+		return;
+	memcpy(row, testbed->row, sizeof(row));
+	while (nuca_now_ns() < now + RERANK_LIMIT_NS)
+		if (nuca_retimer_step(testbed->retimer, row) == 1) {
+			memcpy(testbed->row, row, sizeof(row));
 			break;
 		}
-	return 0;
+	testbed->ranked_at = nuca_now_ns();
 }
 
 static int
-map_memory(struct nuca_testbed *testbed)
+set_up(struct nuca_testbed *testbed, int cpu)
 {
-	const struct nuca_testbed_conf *conf = &testbed->conf;
-	const struct nuca_hash *hash = conf->profile != NULL ? &conf->profile->hash : NULL;
-	size_t stream_bytes = nuca_stream_bytes(&conf->machine->info);
-	int node = conf->machine->info.cpus[conf->cpus[0]].node;
-	const char *streams;
-	int status;
+	const struct nuca_machine *machine = testbed->machine;
+	const struct nuca_hash *hash = testbed->profile != NULL ? &testbed->profile->hash : NULL;
+	int node = machine->info.cpus[cpu].node;
 
-	testbed->buffer = nuca_buffer_create(conf->machine, hash, conf->bytes, node);
+	testbed->stream.bytes = nuca_stream_bytes(&machine->info);
+	testbed->buffer = nuca_buffer_create(machine, hash, testbed->bytes, node);
 	if (testbed->buffer == NULL)
-		return nuca_set_errno(errno);
-	testbed->streams =
-		nuca_buffer_create(conf->machine, NULL, stream_bytes * conf->cpu_count, node);
-	if (testbed->streams == NULL)
-		return nuca_set_errno(errno);
-	streams = nuca_buffer_memory(testbed->streams)->start;
-	for (unsigned i = 0; i < conf->cpu_count; i++)
-		testbed->cpu_states[i].stream = (struct nuca_stream){
-			.start = streams + i * stream_bytes, .bytes = stream_bytes};
-	if (conf->remote_node < 0)
-		return 0;
-	testbed->remote = nuca_buffer_create(conf->machine, NULL, conf->bytes, conf->remote_node);
-	if (testbed->remote == NULL)
-		return nuca_set_errno(errno);
-	/* A mapping that cannot be bound to its node still succeeds, on any node. */
-	status = nuca_host_check_node(nuca_buffer_memory(testbed->buffer), node);
-	if (status < 0)
-		return status;
-	return nuca_host_check_node(nuca_buffer_memory(testbed->remote), conf->remote_node);
-}
-
-static int
-set_up(struct nuca_testbed *testbed)
-{
-	const struct nuca_testbed_conf *conf = &testbed->conf;
-	int status;
-
-	testbed->cpu_states = calloc(conf->cpu_count, sizeof(*testbed->cpu_states));
-	testbed->rows = calloc(conf->cpu_count, sizeof(*testbed->rows));
-	testbed->shares = calloc(conf->cpu_count, sizeof(*testbed->shares));
-	if (testbed->cpu_states == NULL || testbed->rows == NULL || testbed->shares == NULL)
-		return nuca_fail(ENOMEM, "no memory for the measurements");
-	status = map_memory(testbed);
-	if (conf->profile != NULL) {
-		testbed->follows = conf->profile->ranking_moves || conf->machine->info.guest;
-		for (unsigned i = 0; i < conf->cpu_count && status >= 0; i++)
-			status = rank_first(testbed, i);
-	}
-	if (status < 0)
-		return status;
-	testbed->workers = nuca_workers_create(conf->cpus, conf->cpu_count);
-	return testbed->workers != NULL ? 0 : nuca_set_errno(errno);
+		return -errno;
+	testbed->stream_memory = nuca_buffer_create(machine, NULL, testbed->stream.bytes, node);
+	if (testbed->stream_memory == NULL || (hash != NULL && rank_first(testbed, cpu) < 0))
+		return -errno;
+	testbed->stream.start = nuca_buffer_memory(testbed->stream_memory)->start;
+	testbed->workers = nuca_workers_create(&cpu, 1);
+	return testbed->workers != NULL ? 0 : -errno;
 }
 
 struct nuca_testbed *
-nuca_testbed_create(const struct nuca_testbed_conf *conf)
+nuca_testbed_create(const struct nuca_profile *profile, int cpu, size_t bytes)
 {
-	struct nuca_testbed *testbed = calloc(1, sizeof(*testbed));
+	struct nuca_testbed *testbed = malloc(sizeof(*testbed));
 	int status;
 
 	if (testbed == NULL)
 		return nuca_fail_null(ENOMEM, "no memory for the measurements");
-	testbed->conf = *conf;
-	status = set_up(testbed);
-	if (status < 0) {
-		nuca_testbed_free(testbed);
-		errno = -status;
-		return NULL;
-	}
-	return testbed;
+	*testbed = (struct nuca_testbed){
+		.machine = nuca_machine_host(), .profile = profile, .bytes = bytes};
+	status = set_up(testbed, cpu);
+	if (status == 0)
+		return testbed;
+	nuca_testbed_free(testbed);
+	errno = -status;
+	return NULL;
 }
 
 void
 nuca_testbed_free(struct nuca_testbed *testbed)
 {
-	if (testbed == NULL)
-		return;
 	nuca_workers_free(testbed->workers);
-	for (unsigned i = 0; testbed->cpu_states != NULL && i < testbed->conf.cpu_count; i++)
-		if (testbed->cpu_states[i].retimer != NULL)
-			nuca_retimer_free(testbed->cpu_states[i].retimer);
+	if (testbed->retimer != NULL)
+		nuca_retimer_free(testbed->retimer);
 	nuca_buffer_free(testbed->buffer);
-	nuca_buffer_free(testbed->remote);
-	nuca_buffer_free(testbed->streams);
-	free(testbed->cpu_states);
-	free(testbed->rows);
-	free(testbed->shares);
+	nuca_buffer_free(testbed->stream_memory);
 	free(testbed);
 }
 
@@ -195,34 +137,28 @@ nuca_testbed_buffer(struct nuca_testbed *testbed)
 	return testbed->buffer;
 }
 
-/* The largest working set for each CPU. Unequal pairings may still run out of lines. */
+/* The largest working set that a policy's slices have the lines for. */
 static size_t
 room_for(const struct nuca_testbed *testbed, enum nuca_policy policy)
 {
-	size_t workers = testbed->conf.cpu_count, slices, depth, width;
+	unsigned slices;
 
 	if (policy == NUCA_CONTIGUOUS)
-		return testbed->conf.bytes / workers;
-	if (testbed->conf.profile == NULL)
+		return testbed->bytes;
+	if (testbed->profile == NULL)
 		return 0;
-	slices = testbed->conf.profile->hash.slices;
-	depth = (size_t)nuca_buffer_depth(testbed->buffer) * NUCA_LINE;
-	width = policy == NUCA_POLICY_DYNAMIC ? slices : nuca_policy_width(policy, slices);
-	return depth * NUCA_MIN(width * workers, slices) / workers;
+	slices = testbed->profile->hash.slices;
+	return (size_t)nuca_buffer_depth(testbed->buffer) * NUCA_LINE *
+	       (policy == NUCA_POLICY_DYNAMIC ? slices : nuca_policy_width(policy, slices));
 }
 
 void
 nuca_experiment_add(struct nuca_experiment *experiment, const struct nuca_testbed *testbed,
-		    struct nuca_subject subject)
+		    enum nuca_policy policy)
 {
-	if (experiment->subject_count == NUCA_MAX_SUBJECTS ||
-	    (subject.remote && testbed->remote == NULL) ||
-	    experiment->bytes > room_for(testbed, subject.policy))
-		return;
-	if (subject.name == NULL)
-		subject.name = subject.policy == NUCA_CONTIGUOUS ? "contiguous"
-								 : nuca_policy_name(subject.policy);
-	experiment->subjects[experiment->subject_count++] = subject;
+	if (experiment->subject_count < NUCA_MAX_SUBJECTS &&
+	    experiment->bytes <= room_for(testbed, policy))
+		experiment->subjects[experiment->subject_count++] = policy;
 }
 
 void
@@ -232,211 +168,139 @@ nuca_experiments_release(struct nuca_experiment *experiments, unsigned count)
 		nuca_comparison_release(&experiments[i].comparison);
 }
 
-static struct nuca_buffer *
-buffer_of(const struct batch *batch, unsigned subject)
+static int
+begin_batch(void *context, unsigned number)
 {
-	return batch->experiment->subjects[subject].remote ? batch->testbed->remote
-							   : batch->testbed->buffer;
-}
+	const struct nuca_experiment *experiment = context;
+	struct nuca_testbed *testbed = experiment->testbed;
+	size_t sets = experiment->subject_count, count = experiment->bytes / NUCA_LINE;
+	bool cycle = experiment->pattern == NUCA_PATTERN_CYCLE;
 
-static size_t
-set_of(const struct batch *batch, unsigned subject, unsigned worker)
-{
-	return (size_t)subject * batch->testbed->conf.cpu_count + worker;
-}
-
-static size_t
-capacity_in_lines(const struct nuca_testbed_conf *conf)
-{
-	size_t bytes = conf->profile->slice_capacity;
-
-	if (bytes == 0)
-		bytes = conf->machine->info.llc.bytes / conf->profile->hash.slices;
-	return NUCA_MAX(bytes / NUCA_LINE, 1);
-}
-
-static void
-link_lines(struct batch *batch, unsigned subject, void **lines)
-{
-	for (uint32_t i = 0; i < batch->line_count; i++)
-		lines[i] = (void **)lines[i] + subject;
-	nuca_link_cycle(lines, batch->line_count, &batch->testbed->seed);
-}
-
-static void
-list_visits(struct batch *batch, const char *base, uint32_t *visits)
-{
-	/* Popular lines lie anywhere in the set, as they would in a table. */
-	if (batch->experiment->pattern == NUCA_PATTERN_ZIPF)
-		nuca_shuffle(batch->lines, batch->line_count, &batch->testbed->seed);
-	for (size_t i = 0; i < batch->draw_count; i++)
-		visits[i] = (uint32_t)(((char *)batch->lines[batch->draws[i]] - base) / NUCA_LINE);
+	(void)number;
+	testbed->line_count = (uint32_t)count;
+	testbed->draw_count = cycle ? 1
+			      : experiment->pattern == NUCA_PATTERN_SEQUENTIAL
+				      ? count
+				      : NUCA_MAX(count * DRAWS_PER_LINE, MIN_DRAWS);
+	testbed->lines = calloc((cycle ? sets : 1) * count, sizeof(*testbed->lines));
+	testbed->draws = calloc(testbed->draw_count, sizeof(*testbed->draws));
+	testbed->visits = calloc(sets * testbed->draw_count, sizeof(*testbed->visits));
+	if (testbed->lines == NULL || testbed->draws == NULL || testbed->visits == NULL)
+		return nuca_fail(ENOMEM, "no memory to list %zu lines", count);
+	if (!cycle)
+		nuca_draw(experiment->pattern, experiment->alpha, testbed->line_count,
+			  testbed->draws, testbed->draw_count, &testbed->seed);
+	return 0;
 }
 
 static int
-place_set(struct batch *batch, unsigned subject, unsigned worker)
+take_lines(struct nuca_testbed *testbed, enum nuca_policy policy, void **lines)
 {
-	enum nuca_policy policy = batch->experiment->subjects[subject].policy;
-	struct nuca_buffer *buffer = buffer_of(batch, subject);
-	size_t set = set_of(batch, subject, worker);
-	bool cycle = batch->experiment->pattern == NUCA_PATTERN_CYCLE;
-	void **lines = batch->lines + (cycle ? set * batch->line_count : 0);
-	int status;
+	const struct nuca_profile *profile = testbed->profile;
+	struct nuca_share share;
+	size_t capacity;
 
+	nuca_buffer_rewind(testbed->buffer, nuca_random_unit(&testbed->seed));
 	if (policy == NUCA_CONTIGUOUS)
-		status = nuca_buffer_take_contiguous(buffer, lines, batch->line_count);
-	else
-		status = nuca_buffer_take(buffer, policy, &batch->testbed->shares[worker],
-					  capacity_in_lines(&batch->testbed->conf), lines,
-					  batch->line_count);
-	if (status < 0)
-		return status;
-	if (cycle)
-		link_lines(batch, subject, lines);
-	else
-		list_visits(batch, nuca_buffer_memory(buffer)->start,
-			    batch->visits + set * batch->draw_count);
-	return 0;
+		return nuca_buffer_take_contiguous(testbed->buffer, lines, testbed->line_count);
+	if (nuca_share_slices(policy, &(struct nuca_cpu_row){.row = testbed->row}, 1,
+			      profile->hash.slices, &share) < 0)
+		return -errno;
+	capacity =
+		profile->slice_capacity ?: testbed->machine->info.llc.bytes / profile->hash.slices;
+	return nuca_buffer_take(testbed->buffer, policy, &share, NUCA_MAX(capacity / NUCA_LINE, 1),
+				lines, testbed->line_count);
+}
+
+static void
+list_visits(struct nuca_testbed *testbed, enum nuca_pattern pattern, uint32_t *visits)
+{
+	const char *base = nuca_buffer_memory(testbed->buffer)->start;
+
+	/* Popular lines lie anywhere in the set, as they would in a table. */
+	if (pattern == NUCA_PATTERN_ZIPF)
+		nuca_shuffle(testbed->lines, testbed->line_count, &testbed->seed);
+	for (size_t i = 0; i < testbed->draw_count; i++)
+		visits[i] =
+			(uint32_t)(((char *)testbed->lines[testbed->draws[i]] - base) / NUCA_LINE);
 }
 
 static int
 place_subject(void *context, unsigned subject)
 {
-	struct batch *batch = context;
-	struct nuca_testbed *testbed = batch->testbed;
-	enum nuca_policy policy = batch->experiment->subjects[subject].policy;
-	int status = 0;
-
-	if (policy != NUCA_CONTIGUOUS)
-		status = nuca_share_slices(policy, testbed->rows, testbed->conf.cpu_count,
-					   testbed->conf.profile->hash.slices, testbed->shares);
-	nuca_buffer_rewind(buffer_of(batch, subject), nuca_random_unit(&testbed->seed));
-	for (unsigned worker = 0; worker < testbed->conf.cpu_count && status >= 0; worker++)
-		status = place_set(batch, subject, worker);
-	/* This pairing put too many CPUs on one slice. The next may not. */
-	return status == -ENOSPC ? NUCA_DROP_BATCH : NUCA_MIN(status, 0);
-}
-
-static int
-begin_batch(void *context, unsigned number)
-{
-	struct batch *batch = context;
-	const struct nuca_experiment *experiment = batch->experiment;
-	size_t sets = set_of(batch, experiment->subject_count, 0),
-	       count = experiment->bytes / NUCA_LINE;
+	const struct nuca_experiment *experiment = context;
+	struct nuca_testbed *testbed = experiment->testbed;
 	bool cycle = experiment->pattern == NUCA_PATTERN_CYCLE;
+	void **lines = testbed->lines + (cycle ? (size_t)subject * testbed->line_count : 0);
+	int status = take_lines(testbed, experiment->subjects[subject], lines);
 
-	(void)number;
-	batch->line_count = (uint32_t)count;
-	batch->lines = calloc((cycle ? sets : 1) * count, sizeof(*batch->lines));
+	/* `dynamic` can run out of lines in a slice that has fewer than its capacity. */
+	if (status < 0)
+		return status == -ENOSPC ? NUCA_DROP_BATCH : status;
 	if (!cycle) {
-		batch->draw_count = experiment->pattern == NUCA_PATTERN_SEQUENTIAL
-					    ? count
-					    : NUCA_MAX(count * DRAWS_PER_LINE, MIN_DRAWS);
-		batch->draws = calloc(batch->draw_count, sizeof(*batch->draws));
-		batch->visits = calloc(sets * batch->draw_count, sizeof(*batch->visits));
+		list_visits(testbed, experiment->pattern,
+			    testbed->visits + subject * testbed->draw_count);
+		return 0;
 	}
-	if (batch->lines == NULL || (!cycle && (batch->draws == NULL || batch->visits == NULL)))
-		return nuca_fail(ENOMEM, "no memory to list %zu lines", count);
-	if (!cycle)
-		nuca_draw(experiment->pattern, experiment->alpha, batch->line_count, batch->draws,
-			  batch->draw_count, &batch->testbed->seed);
+	for (uint32_t i = 0; i < testbed->line_count; i++)
+		lines[i] = (void **)lines[i] + subject;
+	nuca_link_cycle(lines, testbed->line_count, &testbed->seed);
 	return 0;
-}
-
-static double
-time_set(void *context, unsigned worker)
-{
-	const struct batch *batch = context;
-	struct nuca_stream *stream = &batch->testbed->cpu_states[worker].stream;
-	size_t set = set_of(batch, batch->running, worker);
-
-	stream->lines = batch->experiment->streamed;
-	if (batch->experiment->pattern == NUCA_PATTERN_CYCLE)
-		return nuca_time_cycle(batch->lines + set * batch->line_count, batch->line_count,
-				       stream);
-	return nuca_time_visits(nuca_buffer_memory(buffer_of(batch, batch->running))->start,
-				batch->visits + set * batch->draw_count, batch->draw_count, stream);
 }
 
 static double
 run_trial(void *context, unsigned subject, unsigned round)
 {
-	struct batch *batch = context;
-	struct nuca_neighbours *neighbours = batch->testbed->conf.neighbours;
+	const struct nuca_experiment *experiment = context;
+	struct nuca_testbed *testbed = experiment->testbed;
 
 	(void)round;
-	if (neighbours != NULL)
-		nuca_neighbours_set(neighbours, batch->experiment->subjects[subject].noisy);
-	batch->running = subject;
-	return nuca_workers_run(batch->testbed->workers, time_set, batch);
-}
-
-static void
-refresh_ranking(void *context)
-{
-	struct nuca_testbed *testbed = ((struct batch *)context)->testbed;
-
-	if (testbed->follows && nuca_now_ns() - testbed->ranked_at > RERANK_EVERY_NS) {
-		nuca_workers_run(testbed->workers, rank_again, testbed);
-		testbed->ranked_at = nuca_now_ns();
-	}
+	testbed->stream.lines = experiment->streamed;
+	if (experiment->pattern == NUCA_PATTERN_CYCLE)
+		return nuca_time_cycle(testbed->lines + (size_t)subject * testbed->line_count,
+				       testbed->line_count, &testbed->stream);
+	return nuca_time_visits(nuca_buffer_memory(testbed->buffer)->start,
+				testbed->visits + subject * testbed->draw_count,
+				testbed->draw_count, &testbed->stream);
 }
 
 static int
 end_batch(void *context, int status)
 {
-	struct batch *batch = context;
+	struct nuca_testbed *testbed = ((struct nuca_experiment *)context)->testbed;
 
-	if (batch->testbed->conf.neighbours != NULL)
-		nuca_neighbours_set(batch->testbed->conf.neighbours, false);
-	free(batch->lines);
-	free(batch->draws);
-	free(batch->visits);
-	*batch = (struct batch){.testbed = batch->testbed, .experiment = batch->experiment};
+	free(testbed->lines);
+	free(testbed->draws);
+	free(testbed->visits);
 	return status;
-}
-
-static void
-describe_comparison(struct nuca_comparison *comparison, struct batch *batch)
-{
-	static const struct nuca_batch_ops ops = {.refresh = refresh_ranking,
-						  .begin = begin_batch,
-						  .set_up = place_subject,
-						  .trial = run_trial,
-						  .tear_down = end_batch};
-
-	comparison->ops = &ops;
-	comparison->context = batch;
-	comparison->subjects = batch->experiment->subject_count;
-	comparison->batch_rounds = BATCH_ROUNDS;
-	comparison->max_batches = MAX_ROUNDS / BATCH_ROUNDS;
 }
 
 int
 nuca_testbed_run(struct nuca_testbed *testbed, struct nuca_experiment *experiments, unsigned count,
 		 const struct nuca_schedule *schedule)
 {
-	struct nuca_comparison **comparisons;
-	struct batch *batches;
+	static const struct nuca_batch_ops ops = {.refresh = rank_again,
+						  .begin = begin_batch,
+						  .set_up = place_subject,
+						  .trial = run_trial,
+						  .tear_down = end_batch};
+	struct nuca_comparison **comparisons = calloc(count + 1, sizeof(struct nuca_comparison *));
 	int status;
 
-	if (count == 0)
-		return 0;
-	comparisons = calloc(count, sizeof(struct nuca_comparison *));
-	batches = calloc(count, sizeof(*batches));
-	if (comparisons == NULL || batches == NULL) {
-		free(comparisons);
-		free(batches);
+	if (comparisons == NULL)
 		return nuca_fail(ENOMEM, "no memory for the measurements");
-	}
 	for (unsigned i = 0; i < count; i++) {
-		batches[i] = (struct batch){.testbed = testbed, .experiment = &experiments[i]};
+		experiments[i].testbed = testbed;
 		comparisons[i] = &experiments[i].comparison;
-		describe_comparison(comparisons[i], &batches[i]);
+		*comparisons[i] = (struct nuca_comparison){
+			.ops = &ops,
+			.context = &experiments[i],
+			.subjects = experiments[i].subject_count,
+			.batch_rounds = BATCH_ROUNDS,
+			.max_batches = MAX_ROUNDS / BATCH_ROUNDS,
+		};
 	}
 	status = nuca_comparisons_run(comparisons, count, schedule);
 	free(comparisons);
-	free(batches);
 	return status;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An experiment compares ways of placing one working set in the slices. A testbed holds what
- * experiments need: pinned threads, memory, and a ranking of the slices that follows the CPUs when
- * a host moves them.
+ * An experiment compares the policies on one working set of one CPU. A testbed holds what
+ * experiments need: memory, and a ranking of the slices that follows the CPU when a host moves it.
  */
 #ifndef NUCA_EXPERIMENT_H
 #define NUCA_EXPERIMENT_H
@@ -10,37 +9,31 @@
 #include "measure/access.h"
 #include "measure/buffer.h"
 #include "measure/comparison.h"
-#include "measure/neighbours.h"
-#include "measure/workers.h"
 #include "profile/profile.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 /* Subjects share memory by linking their cycles through different words of a line, which has 8. */
 #define NUCA_MAX_SUBJECTS 8
 /* In place of a policy: consecutive lines, as an ordinary allocator would give. */
 #define NUCA_CONTIGUOUS NUCA_POLICY_AUTO
 
-struct nuca_subject {
-	const char *name;
-	enum nuca_policy policy;
-	bool remote; /* contiguous only: on the testbed's remote node */
-	bool noisy;  /* the testbed's neighbours are noisy during its trials */
-};
-
 struct nuca_experiment {
-	size_t bytes; /* for each CPU */
+	size_t bytes;
 	enum nuca_pattern pattern;
 	double alpha;	   /* Zipf's exponent */
 	unsigned streamed; /* lines of other data between two loads */
-	struct nuca_subject subjects[NUCA_MAX_SUBJECTS];
+	enum nuca_policy subjects[NUCA_MAX_SUBJECTS];
 	unsigned subject_count;
 
 	/* Zero at first, and filled in by nuca_testbed_run(). */
 	struct nuca_comparison comparison;
+	struct nuca_testbed *testbed;
 };
+
+static inline const char *
+nuca_subject_name(enum nuca_policy policy)
+{
+	return policy == NUCA_CONTIGUOUS ? "contiguous" : nuca_policy_name(policy);
+}
 
 static inline unsigned
 nuca_experiment_rounds(const struct nuca_experiment *experiment)
@@ -57,28 +50,19 @@ nuca_experiment_times(const struct nuca_experiment *experiment)
 
 void nuca_experiments_release(struct nuca_experiment *experiments, unsigned count);
 
-struct nuca_testbed_conf {
-	const struct nuca_machine *machine;
-	/* With a usable hash, or NULL if all subjects are contiguous. */
-	const struct nuca_profile *profile;
-	const int *cpus; /* of one LLC */
-	unsigned cpu_count;
-	size_t bytes;	 /* of memory for all their working sets */
-	int remote_node; /* -1 for none */
-	struct nuca_neighbours *neighbours;
-};
-
-struct nuca_testbed;
-
-/* The calling thread stays on cpus[0] until it frees the testbed. `conf`'s pointers must last. */
-struct nuca_testbed *nuca_testbed_create(const struct nuca_testbed_conf *conf);
+/*
+ * With `bytes` of the host's memory for the working sets. The calling thread stays on `cpu` until
+ * it frees the testbed. `profile` must last, and have slices; with NULL all subjects are
+ * contiguous.
+ */
+struct nuca_testbed *nuca_testbed_create(const struct nuca_profile *profile, int cpu, size_t bytes);
 void nuca_testbed_free(struct nuca_testbed *testbed);
 
 struct nuca_buffer *nuca_testbed_buffer(struct nuca_testbed *testbed);
 
-/* Adds `subject`, if the testbed has the memory for it. With a NULL name, its policy names it. */
+/* Adds a subject, if the testbed has the memory for it. */
 void nuca_experiment_add(struct nuca_experiment *experiment, const struct nuca_testbed *testbed,
-			 struct nuca_subject subject);
+			 enum nuca_policy policy);
 
 /* Shares the time among the experiments. Each batch takes other lines, by the latest ranking. */
 int nuca_testbed_run(struct nuca_testbed *testbed, struct nuca_experiment *experiments,
@@ -86,9 +70,5 @@ int nuca_testbed_run(struct nuca_testbed *testbed, struct nuca_experiment *exper
 
 /* The next of the sizes 2, 3, 4, 6, 8, 12 and so on that is above `bytes`. */
 size_t nuca_next_size(size_t bytes);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

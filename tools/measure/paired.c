@@ -143,12 +143,6 @@ nuca_paired_add(struct nuca_paired *paired, const double *times)
 	return status;
 }
 
-unsigned
-nuca_paired_dropped(const struct nuca_paired *paired)
-{
-	return paired->dropped;
-}
-
 void
 nuca_paired_select(struct nuca_paired *paired, int round_class)
 {

@@ -10,10 +10,6 @@
 #include "measure/interval.h"
 #include "util/quartiles.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_ALL_CLASSES (-1)
 
 /* Runs a subject for a few milliseconds. Returns its time per operation, or a negative errno. */
@@ -46,9 +42,6 @@ int nuca_paired_run_classified(struct nuca_paired *paired, unsigned rounds, nuca
 /* Adds a round of class 0 that was timed elsewhere, with one time for each subject. */
 int nuca_paired_add(struct nuca_paired *paired, const double *times);
 
-/* How many rounds were dropped because their class changed. */
-unsigned nuca_paired_dropped(const struct nuca_paired *paired);
-
 /* Limits the statistics below to the rounds of one class. At first it is NUCA_ALL_CLASSES. */
 void nuca_paired_select(struct nuca_paired *paired, int round_class);
 
@@ -63,9 +56,5 @@ struct nuca_interval nuca_paired_interval(const struct nuca_paired *paired, unsi
 					  unsigned baseline);
 /* The fastest of the first `count` subjects. */
 unsigned nuca_paired_fastest(struct nuca_paired *paired, unsigned count);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

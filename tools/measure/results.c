@@ -56,7 +56,6 @@ results_create(const char *bench)
 void
 results_free(struct results *results)
 {
-
 	if (results != NULL)
 		json_decref(results->document);
 	free(results);

@@ -10,10 +10,6 @@
 
 #include "measure/paired.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 enum results_axis {
 	RESULTS_BYTES, /* x is a size */
 	RESULTS_COUNT, /* x is a number of things */
@@ -66,9 +62,5 @@ void results_free(struct results *results);
 
 /* A new object for a document's "machine", which tells this machine's results from another's. */
 json_t *describe_host(void);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

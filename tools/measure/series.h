@@ -7,10 +7,6 @@
 
 #include "util/quartiles.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* {"median", "low", "high"}. NULL for NULL, or without memory. */
 json_t *nuca_quartiles_json(const struct nuca_quartiles *spread);
 
@@ -20,9 +16,5 @@ json_t *nuca_quartiles_json(const struct nuca_quartiles *spread);
  */
 int nuca_series_add(json_t *all, const char *name, const double *x,
 		    const struct nuca_quartiles *value, const struct nuca_quartiles *speedup);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -5,10 +5,6 @@
 
 #include "profile/profile.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_MAX_ADVICE 3
 
 struct nuca_advice {
@@ -30,9 +26,5 @@ void nuca_judge_profile(const struct nuca_profile *profile, struct nuca_profile_
 
 /* The same members, with "advice" as a list. NULL without memory. */
 json_t *nuca_verdict_to_json(const struct nuca_profile_verdict *verdict);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "measure/capacity.h"
 #include "measure/series.h"
+#include "measure/workers.h"
 
 #define MAX_SIZES 32
 #define MIN_ROUNDS 8
@@ -90,7 +91,7 @@ subject_with(const struct nuca_experiment *experiment, enum nuca_policy policy)
 {
 	for (unsigned i = 0;
 	     nuca_experiment_rounds(experiment) >= MIN_ROUNDS && i < experiment->subject_count; i++)
-		if (experiment->subjects[i].policy == policy)
+		if (experiment->subjects[i] == policy)
 			return (int)i;
 	return -1;
 }
@@ -218,7 +219,8 @@ add_experiment(json_t *series, const struct nuca_experiment *experiment)
 		struct nuca_quartiles speedup =
 			nuca_paired_speedup(nuca_experiment_times(experiment), i, 0);
 
-		status = nuca_series_add(series, experiment->subjects[i].name, &x, &time, &speedup);
+		status = nuca_series_add(series, nuca_subject_name(experiment->subjects[i]), &x,
+					 &time, &speedup);
 	}
 	return status;
 }
@@ -315,10 +317,8 @@ trim_capacity(struct survey *survey, const struct nuca_schedule *schedule)
 		struct nuca_experiment *experiment = &experiments[count++];
 
 		*experiment = streamed_experiment(bytes);
-		nuca_experiment_add(experiment, survey->testbed,
-				    (struct nuca_subject){.policy = NUCA_CONTIGUOUS});
-		nuca_experiment_add(experiment, survey->testbed,
-				    (struct nuca_subject){.policy = NUCA_POLICY_CLOSEST_ONE});
+		nuca_experiment_add(experiment, survey->testbed, NUCA_CONTIGUOUS);
+		nuca_experiment_add(experiment, survey->testbed, NUCA_POLICY_CLOSEST_ONE);
 	}
 	status = nuca_testbed_run(survey->testbed, experiments, count, schedule);
 	*capacity = NUCA_MIN(*capacity, end_of_peak(experiments, count));
@@ -337,8 +337,7 @@ plan_experiments(struct survey *survey)
 		*experiment = streamed_experiment(bytes);
 		for (enum nuca_policy policy = NUCA_CONTIGUOUS; policy <= NUCA_POLICY_FARTHEST;
 		     policy++)
-			nuca_experiment_add(experiment, survey->testbed,
-					    (struct nuca_subject){.policy = policy});
+			nuca_experiment_add(experiment, survey->testbed, policy);
 		if (experiment->subject_count <= NUCA_POLICY_FARTHEST)
 			return;
 		survey->experiment_count++;
@@ -364,11 +363,8 @@ plan_checks(struct survey *survey)
 			if (!is_win(&outcome))
 				continue;
 			if (check->subject_count == 0)
-				nuca_experiment_add(
-					check, survey->testbed,
-					(struct nuca_subject){.policy = NUCA_CONTIGUOUS});
-			nuca_experiment_add(check, survey->testbed,
-					    (struct nuca_subject){.policy = candidates[i]});
+				nuca_experiment_add(check, survey->testbed, NUCA_CONTIGUOUS);
+			nuca_experiment_add(check, survey->testbed, candidates[i]);
 		}
 	}
 }
@@ -427,14 +423,8 @@ nuca_measure_windows(struct nuca_profile *profile, unsigned budget_ms, nuca_prog
 	survey.machine = nuca_machine_host();
 	if (survey.machine == NULL || nuca_llc_cpus(&survey.machine->info, -1, cpus) < 0)
 		return nuca_set_errno(errno);
-	survey.testbed = nuca_testbed_create(&(struct nuca_testbed_conf){
-		.machine = survey.machine,
-		.profile = profile,
-		.cpus = cpus,
-		.cpu_count = 1,
-		.bytes = buffer_bytes(&survey.machine->info, profile->hash.slices),
-		.remote_node = -1,
-	});
+	survey.testbed = nuca_testbed_create(
+		profile, cpus[0], buffer_bytes(&survey.machine->info, profile->hash.slices));
 	if (survey.testbed == NULL)
 		return nuca_set_errno(errno);
 	status = measure(&survey, cpus[0], budget_ms);

@@ -5,10 +5,6 @@
 
 #include "measure/experiment.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /*
  * Measures the host, in about `budget_ms`, with the profile's hash. Replaces the profile's
  * slice_capacity, windows and notes.speedup (see docs/memory.md). With too little time or too much
@@ -42,9 +38,5 @@ bool nuca_find_window(const struct nuca_outcome *outcomes, unsigned count, bool 
  * NUCA_MAX_WINDOWS, and returns how many.
  */
 unsigned nuca_streaming_windows(const struct nuca_profile *profile, struct nuca_window *windows);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -5,10 +5,6 @@
 
 #include "machine/machine.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /*
  * One CPU for each core that the calling thread may run on and that shares an LLC with `first`,
  * which leads the list; -1 stands for the current CPU. `cpus` has room for NUCA_MAX_CPUS. Returns
@@ -30,9 +26,5 @@ typedef double nuca_job(void *context, unsigned worker);
 
 /* Runs `job` on all workers at once. Returns the mean of their times, or one of their errors. */
 double nuca_workers_run(struct nuca_workers *workers, nuca_job *job, void *context);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -92,20 +92,11 @@ random_draws_have_their_distribution(void **state UNUSED)
 static void
 ordered_draws_repeat_one_pass(void **state UNUSED)
 {
-	unsigned seen[ITEMS] = {0}, in_place = 0;
 	uint64_t seed = 1;
 
 	nuca_draw(NUCA_PATTERN_SEQUENTIAL, 0, ITEMS, draws, 3 * ITEMS, &seed);
 	for (unsigned i = 0; i < 3 * ITEMS; i++)
 		assert_int_equal(draws[i], i % ITEMS);
-	nuca_draw(NUCA_PATTERN_CYCLE, 0, ITEMS, draws, 2 * ITEMS, &seed);
-	for (unsigned i = 0; i < ITEMS; i++) {
-		require(draws[i] < ITEMS);
-		assert_int_equal(seen[draws[i]]++, 0);
-		assert_int_equal(draws[i], draws[ITEMS + i]);
-		in_place += draws[i] == i;
-	}
-	assert_in_range(in_place, 0, ITEMS / 10);
 }
 
 static double

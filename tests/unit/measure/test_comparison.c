@@ -55,7 +55,6 @@ classes_are_reported_apart(void **state UNUSED)
 
 	require(paired != NULL && nuca_paired_run_classified(paired, 8, time_by_class,
 							     classify_by_calls, &calls) == 0);
-	assert_int_equal(nuca_paired_dropped(paired), 1);
 	assert_int_equal(nuca_paired_rounds(paired), 7);
 	nuca_paired_select(paired, 0);
 	assert_int_equal(nuca_paired_rounds(paired), 2);

@@ -12,13 +12,8 @@
 #define MAX_BYTES (1024 * NUCA_MIB)
 #define PART_COST (1U << WORKLOADS)
 
-struct request {
-	struct walk_plan plan; /* `workloads` may also have PART_COST */
-	enum nuca_pages pages;
-};
-
-static const unsigned default_kib[] = {32,   64,   128,	 256,  384,   512,  768,
-				       1024, 1536, 2048, 4096, 16384, 65536};
+static const unsigned default_kib[] = {32,   64,   128,	 256,  384,  512,   768,
+				       1024, 1536, 2048, 3072, 4096, 16384, 65536};
 
 static int
 compare_sizes(const void *left, const void *right)
@@ -61,13 +56,8 @@ take_option(void *context, int option, char *value)
 {
 	static const char *const parts[] = {"list", "map", "cost"}, *const cores[] = {"one", "all"};
 	static const char *const streams[] = {"off", "on"};
-	static const char *const pages[] = {"huge", "transparent", "plain"};
-	static const enum nuca_pages kinds[] = {NUCA_PAGES_ANY, NUCA_PAGES_TRANSPARENT,
-						NUCA_PAGES_PLAIN};
-	struct request *request = context;
-	struct walk_plan *plan = &request->plan;
+	struct walk_plan *plan = context;
 	double seconds;
-	int choice;
 
 	switch (option) {
 	case 'o':
@@ -79,21 +69,15 @@ take_option(void *context, int option, char *value)
 				     &plan->streams);
 	case 's':
 		return parse_sizes(value, plan);
-	case 't':
+	default:
 		if (nuca_parse_real("--seconds", value, 0, 3600, &seconds) < 0)
 			return CLI_BAD_USAGE;
 		plan->budget_ms = (unsigned)(seconds * 1000);
 		return 0;
-	default:
-		choice = nuca_parse_choice("--pages", value, pages, NUCA_COUNT(pages));
-		request->pages = kinds[NUCA_MAX(choice, 0)];
-		return choice;
 	}
 }
 
-/*
- * Not all peers can use hugetlb pages, so a fair comparison in 2 MiB pages needs transparent ones.
- */
+/* Not all peers can use hugetlb pages, so comparing in 2 MiB pages needs transparent ones. */
 static bool
 has_transparent_pages(void)
 {
@@ -107,7 +91,7 @@ has_transparent_pages(void)
 }
 
 static int
-parse(int argc, char **argv, struct request *request)
+parse(int argc, char **argv, struct walk_plan *plan)
 {
 	static const struct option options[] = {
 		{"only", required_argument, NULL, 'o'},
@@ -115,58 +99,52 @@ parse(int argc, char **argv, struct request *request)
 		{"stream", required_argument, NULL, 'm'},
 		{"sizes", required_argument, NULL, 's'},
 		{"seconds", required_argument, NULL, 't'},
-		{"pages", required_argument, NULL, 'p'},
 		CLI_OPTION_JSON,
 		{0},
 	};
 
-	*request = (struct request){.plan = {.workloads = ~0U,
-					     .cores = 3,
-					     .streams = 3,
-					     .budget_ms = DEFAULT_SECONDS * 1000},
-				    .pages = NUCA_PAGES_ANY};
+	*plan = (struct walk_plan){
+		.workloads = ~0U, .cores = 3, .streams = 3, .budget_ms = DEFAULT_SECONDS * 1000};
 	for (size_t i = 0; i < NUCA_COUNT(default_kib); i++)
-		request->plan.sizes[request->plan.size_count++] = default_kib[i] * NUCA_KIB;
+		plan->sizes[plan->size_count++] = default_kib[i] * NUCA_KIB;
 	return cli_parse(argc, argv, &(struct cli_syntax){.options = options, .take = take_option},
-			 request);
+			 plan);
 }
 
 static int
-measure(const struct request *request, struct results *results)
+measure(const struct walk_plan *plan, enum nuca_pages pages, struct results *results)
 {
 	static struct allocators allocators;
-	int status = allocators_load(&allocators, request->pages, results);
+	int status = allocators_load(&allocators, pages, results);
 
 	results_note(
 		results,
 		"Every subject's nodes are aligned to 64 bytes and lie in %s pages. The stream "
 		"reads 4 lines between two nodes of a list, or two look-ups. `spread` is "
 		"contiguous too, and so shows the noise.",
-		request->pages == NUCA_PAGES_PLAIN ? "plain" : "huge");
-	if (status == 0 && (request->plan.workloads & PART_COST) != 0)
+		pages == NUCA_PAGES_PLAIN ? "plain" : "huge");
+	if (status == 0 && (plan->workloads & PART_COST) != 0)
 		status = measure_costs(&allocators, results);
-	if (status == 0 && (request->plan.workloads & (PART_COST - 1)) != 0)
-		status = measure_walks(&allocators, &request->plan, results);
+	if (status == 0 && (plan->workloads & (PART_COST - 1)) != 0)
+		status = measure_walks(&allocators, plan, results);
 	chunks_free(allocators.chunks);
-
 	return status;
 }
 
 static int
 run(int argc, char **argv)
 {
-	struct request request;
+	enum nuca_pages pages = has_transparent_pages() ? NUCA_PAGES_ANY : NUCA_PAGES_PLAIN;
 	struct results *results;
-	int status = parse(argc, argv, &request);
+	struct walk_plan plan;
+	int status = parse(argc, argv, &plan);
 
-	if (status == 0 && request.pages == NUCA_PAGES_ANY && !has_transparent_pages())
-		request.pages = NUCA_PAGES_PLAIN;
 	if (status == 0)
-		status = restart_for_peers(request.pages, argc, argv);
+		status = restart_for_peers(pages, argc, argv);
 	if (status < 0)
 		return status;
 	results = results_create("lines");
-	return bench_finish(results, measure(&request, results));
+	return bench_finish(results, measure(&plan, pages, results));
 }
 
 static const struct cli_command lines_command = {
@@ -181,8 +159,6 @@ static const struct cli_command lines_command = {
 		"  --stream LIST   off, on, or off,on (the default): a packet stream through the cache\n"
 		"  --sizes LIST    working sets for each core, such as 512K,1M (default 32K to 64M)\n"
 		"  --seconds N     for lists and maps; every point gets at least two rounds (default 40)\n"
-		"  --pages KIND    huge (the default: hugetlb if free, as arenas choose, and transparent\n"
-		"                  for the peers), or transparent or plain for all\n"
 		"  --json          print JSON\n",
 	.run = run,
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the calls themselves cost: allocating and freeing, creating an arena, and re-timing. */
+/* What the calls themselves cost: allocating and freeing. */
 #include <stdlib.h>
 
 #include "bench/lines/lines.h"
@@ -7,9 +7,6 @@
 
 #define PAIRS_PER_TRIAL 65536
 #define ROUNDS 20
-#define CREATIONS 15
-#define TIMED_CREATIONS 3
-#define RETIME_STEPS 1000
 
 static const unsigned depths[] = {1, 32, 1024, 16384};
 
@@ -39,7 +36,7 @@ churn_arena(struct nuca_arena *arena, void **blocks, unsigned depth)
 }
 
 static void
-churn_peer(const struct subject *subject, void **blocks, unsigned depth)
+churn_peer(const struct allocator *subject, void **blocks, unsigned depth)
 {
 	void *(*take)(size_t) = subject->peer.malloc;
 	void (*give)(void *) = subject->peer.free;
@@ -106,56 +103,13 @@ measure_pairs(struct bench *bench, struct results *results)
 	return status;
 }
 
-static void
-chart_one(struct results *results, const char *id, const char *title, const char *unit)
-{
-	results_chart(results,
-		      &(struct results_chart){
-			      .id = id, .title = title, .axis = RESULTS_NONE, .unit = unit});
-}
-
-static int
-measure_creation(const struct allocators *allocators, struct results *results)
-{
-	unsigned count = allocators->timed ? TIMED_CREATIONS : CREATIONS;
-	double times[CREATIONS];
-
-	for (unsigned i = 0; i < count; i++)
-		if ((times[i] = allocators_rerank(allocators)) < 0)
-			return (int)times[i];
-	chart_one(results, "create", "Creating an arena, with any timing that it needs", "ms");
-	results_values(results,
-		       allocators->closest_one != NULL ? allocators->closest_one->name : "spread",
-		       0, times, count);
-	return 0;
-}
-
-static void
-measure_retiming(struct nuca_arena *arena, struct results *results)
-{
-	double times[RETIME_STEPS];
-
-	if (nuca_arena_retime(arena) < 0)
-		return;
-	for (unsigned i = 0; i < RETIME_STEPS; i++) {
-		uint64_t started = nuca_now_ns();
-
-		nuca_arena_retime(arena);
-		times[i] = (double)(nuca_now_ns() - started) / 1e3;
-	}
-	chart_one(results, "retime", "One step of re-timing", "us");
-	results_values(results, "all steps", 0, times, RETIME_STEPS);
-	results_values(results, "slowest 1%", 0, times + RETIME_STEPS * 99 / 100,
-		       RETIME_STEPS / 100);
-}
-
 static int
 open_subjects(struct bench *bench, const struct allocators *allocators)
 {
 	bench->blocks = calloc(depths[NUCA_COUNT(depths) - 1], sizeof(*bench->blocks));
 	if (bench->blocks == NULL)
 		return nuca_fail(ENOMEM, "no memory for the measurements");
-	for (const struct subject *subject = allocators->subjects + 1;
+	for (const struct allocator *subject = allocators->subjects + 1;
 	     subject < allocators->subjects + allocators->count; subject++) {
 		int status = line_set_open(&bench->sets[bench->count++], subject, 0);
 
@@ -163,7 +117,7 @@ open_subjects(struct bench *bench, const struct allocators *allocators)
 			line_set_close(&bench->sets[--bench->count]);
 		else if (status < 0)
 			return status;
-		bench->peers += subject->kind == SUBJECT_PEER;
+		bench->peers += subject->kind == ALLOCATOR_PEER;
 	}
 	return 0;
 }
@@ -181,13 +135,8 @@ measure_costs(const struct allocators *allocators, struct results *results)
 	status = open_subjects(&bench, allocators);
 	if (status == 0)
 		status = measure_pairs(&bench, results);
-	for (unsigned i = 0; i < bench.count; i++) {
-		if (status == 0 && bench.sets[i].subject == allocators->closest_one)
-			measure_retiming(bench.sets[i].arena, results);
+	for (unsigned i = 0; i < bench.count; i++)
 		line_set_close(&bench.sets[i]);
-	}
-	if (status == 0)
-		status = measure_creation(allocators, results);
 	free(bench.blocks);
 	nuca_workers_free(workers);
 	return status;

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "arena/internal.h"
 #include "bench/bench.h"
 
 #define RESTARTED "NUCASLICE_BENCH_RESTARTED"
@@ -39,12 +39,7 @@ restart_for_peers(enum nuca_pages pages, int argc, char **argv)
 	words[0] = "nucaslice";
 	words[1] = "bench";
 	memcpy(words + 2, argv, (size_t)argc * sizeof(*argv));
-	/*
-	 * The prctl flag outlasts exec, and holds for every allocator whatever the system's
-	 * default.
-	 */
-	if ((huge || prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0) &&
-	    setenv(RESTARTED, "1", 1) == 0 &&
+	if (setenv(RESTARTED, "1", 1) == 0 &&
 	    setenv("GLIBC_TUNABLES", huge ? TUNABLES ":glibc.malloc.hugetlb=1" : TUNABLES, 1) ==
 		    0 &&
 	    setenv("MALLOC_CONF", huge ? "thp:always" : "", 1) == 0)
@@ -53,12 +48,12 @@ restart_for_peers(enum nuca_pages pages, int argc, char **argv)
 	return nuca_fail(errno, "cannot start the benchmark: %s", strerror(errno));
 }
 
-static struct subject *
-add_subject(struct allocators *allocators, const char *name, enum subject_kind kind)
+static struct allocator *
+add_subject(struct allocators *allocators, const char *name, enum allocator_kind kind)
 {
-	struct subject *subject = &allocators->subjects[allocators->count++];
+	struct allocator *subject = &allocators->subjects[allocators->count++];
 
-	*subject = (struct subject){.name = name, .kind = kind, .allocators = allocators};
+	*subject = (struct allocator){.name = name, .kind = kind, .allocators = allocators};
 	return subject;
 }
 
@@ -96,7 +91,7 @@ add_peer(struct allocators *allocators, const char *name, const char *const *fil
 	 const char *prefix, struct results *results)
 {
 	void *library = RTLD_DEFAULT;
-	struct subject *subject;
+	struct allocator *subject;
 
 	for (; files != NULL && *files != NULL && library == NULL; files++)
 		library = dlopen(*files, RTLD_NOW | RTLD_LOCAL);
@@ -106,23 +101,22 @@ add_peer(struct allocators *allocators, const char *name, const char *const *fil
 	}
 	if (files != NULL && allocators->pages != NUCA_PAGES_PLAIN)
 		give_transparent_pages(library);
-	subject = add_subject(allocators, name, SUBJECT_PEER);
+	subject = add_subject(allocators, name, ALLOCATOR_PEER);
 	subject->peer.malloc = find_function(library, prefix, "malloc");
 	subject->peer.aligned_alloc = find_function(library, prefix, "aligned_alloc");
 	subject->peer.free = find_function(library, prefix, "free");
 }
 
-static struct subject *
+static struct allocator *
 add_arena(struct allocators *allocators, const struct nuca_settings *settings,
 	  enum nuca_policy policy)
 {
-	struct subject *subject = add_subject(allocators, nuca_policy_name(policy), SUBJECT_ARENA);
+	struct allocator *subject =
+		add_subject(allocators, nuca_policy_name(policy), ALLOCATOR_ARENA);
 
 	subject->settings = *settings;
 	subject->settings.policy = policy;
-	/*
-	 * `auto` takes follow_ms into account. The other arenas are rebuilt too often to need it.
-	 */
+	/* `auto` decides by follow_ms too. The other arenas are rebuilt too often to need it. */
 	if (policy != NUCA_POLICY_AUTO)
 		subject->settings.follow_ms = 0;
 	return subject;
@@ -132,7 +126,7 @@ static int
 add_steering_arenas(struct allocators *allocators, const struct nuca_settings *settings,
 		    struct results *results)
 {
-	struct subject *first = add_arena(allocators, settings, steering_policies[0]);
+	struct allocator *first = add_arena(allocators, settings, steering_policies[0]);
 	struct nuca_arena *arena = nuca_arena_create(&(struct nuca_arena_conf){
 		.settings = &first->settings, .pages = (enum nuca_arena_pages)allocators->pages});
 	struct nuca_arena_info info;
@@ -147,14 +141,8 @@ add_steering_arenas(struct allocators *allocators, const struct nuca_settings *s
 		return 0;
 	}
 	allocators->closest_one = first;
-	allocators->timed = info.timed;
-	if (info.timed)
-		results_note(results,
-			     "No hash is known, so arenas picked their lines by timing them. "
-			     "Every near policy is then the same as closest-one.");
 	for (size_t i = 1; i < NUCA_COUNT(steering_policies); i++)
-		if (!info.timed || steering_policies[i] == NUCA_POLICY_FARTHEST)
-			add_arena(allocators, settings, steering_policies[i]);
+		add_arena(allocators, settings, steering_policies[i]);
 	return 0;
 }
 
@@ -171,7 +159,7 @@ allocators_load(struct allocators *allocators, enum nuca_pages pages, struct res
 	allocators->chunks = chunks_create(allocators->machine, pages);
 	if (allocators->chunks == NULL)
 		return -ENOMEM;
-	add_subject(allocators, "contiguous", SUBJECT_ARRAY);
+	add_subject(allocators, "contiguous", ALLOCATOR_ARRAY);
 	add_peer(allocators, "malloc", NULL, "", results);
 	add_peer(allocators, "jemalloc", jemalloc, "", results);
 	add_peer(allocators, "mimalloc", mimalloc, "mi_", results);
@@ -180,41 +168,37 @@ allocators_load(struct allocators *allocators, enum nuca_pages pages, struct res
 	return add_steering_arenas(allocators, &settings, results);
 }
 
-double
+int
 allocators_rerank(const struct allocators *allocators)
 {
-	const struct subject *subject = allocators->closest_one != NULL
-						? allocators->closest_one
-						: &allocators->subjects[allocators->count - 1];
-	struct nuca_arena_conf conf = {.settings = &subject->settings,
-				       .pages = (enum nuca_arena_pages)allocators->pages};
-	uint64_t started = nuca_now_ns(), took;
-	struct nuca_arena *arena = nuca_arena_create_fresh(&conf);
+	struct nuca_arena *arena;
 
-	took = nuca_now_ns() - started;
-	if (arena == NULL)
-		return -errno;
+	if (allocators->closest_one == NULL)
+		return 0;
+	arena = nuca_arena_create_fresh(
+		&(struct nuca_arena_conf){.settings = &allocators->closest_one->settings,
+					  .pages = (enum nuca_arena_pages)allocators->pages});
 	nuca_arena_destroy(arena);
-	return (double)took / 1e6;
+	return arena != NULL ? 0 : -errno;
 }
 
 /* Arenas with the same context share their heaps, so each subject is its own context. */
 static void *
 get_memory(size_t bytes, void *context)
 {
-	const struct subject *subject = context;
+	const struct allocator *subject = context;
 
 	return bytes == CHUNK_BYTES ? chunks_take(subject->allocators->chunks) : NULL;
 }
 
 int
-line_set_open(struct line_set *line_set, const struct subject *subject, size_t count)
+line_set_open(struct line_set *line_set, const struct allocator *subject, size_t count)
 {
 	enum nuca_policy policy = subject->settings.policy;
 	struct nuca_arena_info info;
 
 	*line_set = (struct line_set){.subject = subject};
-	if (subject->kind != SUBJECT_ARENA)
+	if (subject->kind != ALLOCATOR_ARENA)
 		return 0;
 	line_set->arena = nuca_arena_create(&(struct nuca_arena_conf){
 		.settings = &subject->settings,
@@ -224,8 +208,7 @@ line_set_open(struct line_set *line_set, const struct subject *subject, size_t c
 	if (line_set->arena == NULL)
 		return -errno;
 	nuca_arena_describe(line_set->arena, &info);
-	if (policy == NUCA_POLICY_AUTO || policy == NUCA_POLICY_SPREAD ||
-	    (info.policy == policy && info.timed == subject->allocators->timed))
+	if (policy == NUCA_POLICY_AUTO || policy == NUCA_POLICY_SPREAD || info.policy == policy)
 		return 0;
 	return nuca_fail(EAGAIN, "timing does not confirm the slices any more");
 }
@@ -272,9 +255,9 @@ line_set_fill(struct line_set *line_set, size_t count, uint64_t *seed)
 	line_set->lines = calloc(count, sizeof(*line_set->lines));
 	if (line_set->lines == NULL)
 		return nuca_fail(ENOMEM, "no memory to list %zu lines", count);
-	if (line_set->subject->kind == SUBJECT_ARRAY)
+	if (line_set->subject->kind == ALLOCATOR_ARRAY)
 		return fill_from_array(line_set, count);
-	if (line_set->subject->kind == SUBJECT_PEER)
+	if (line_set->subject->kind == ALLOCATOR_PEER)
 		return fill_from_peer(line_set, count, seed);
 	return nuca_alloc_bulk(line_set->arena, line_set->lines, count);
 }

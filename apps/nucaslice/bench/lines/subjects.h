@@ -3,20 +3,21 @@
 #ifndef SUBJECTS_H
 #define SUBJECTS_H
 
-#include "arena/internal.h"
+#include <nucaslice/arena.h>
+
 #include "bench/lines/chunks.h"
 
 #define MAX_SUBJECTS 11
 
-enum subject_kind {
-	SUBJECT_ARRAY, /* contiguous memory */
-	SUBJECT_PEER,
-	SUBJECT_ARENA,
+enum allocator_kind {
+	ALLOCATOR_ARRAY, /* contiguous memory */
+	ALLOCATOR_PEER,
+	ALLOCATOR_ARENA,
 };
 
-struct subject {
+struct allocator {
 	const char *name;
-	enum subject_kind kind;
+	enum allocator_kind kind;
 	struct {
 		void *(*malloc)(size_t bytes);
 		void *(*aligned_alloc)(size_t alignment, size_t bytes);
@@ -31,16 +32,14 @@ struct allocators {
 	const struct nuca_machine *machine;
 	enum nuca_pages pages;
 	struct chunks *chunks; /* for the array and the arenas */
-	struct subject subjects[MAX_SUBJECTS];
+	struct allocator subjects[MAX_SUBJECTS];
 	unsigned count;
-	/* NULL if this machine cannot be steered. */
-	const struct subject *closest_one;
-	bool timed; /* it steers by timing its lines, with no hash */
+	const struct allocator *closest_one; /* NULL if this machine cannot be steered */
 };
 
 /* Lines that one thread has allocated from one subject. All zero is an empty set. */
 struct line_set {
-	const struct subject *subject;
+	const struct allocator *subject;
 	struct nuca_arena *arena;
 	void **blocks; /* as allocated, with those that were taken only to vary the memory */
 	size_t block_count;
@@ -62,14 +61,11 @@ int restart_for_peers(enum nuca_pages pages, int argc, char **argv);
  */
 int allocators_load(struct allocators *allocators, enum nuca_pages pages, struct results *results);
 
-/*
- * Times the calling thread's CPU anew, for the arenas that are made next. Returns how many
- * milliseconds it took to create an arena that way.
- */
-double allocators_rerank(const struct allocators *allocators);
+/* Times the calling thread's CPU anew, for the arenas that are made next. */
+int allocators_rerank(const struct allocators *allocators);
 
 /* Starts a set, with an arena if the subject is one. -EAGAIN if that does not steer as named. */
-int line_set_open(struct line_set *line_set, const struct subject *subject, size_t count);
+int line_set_open(struct line_set *line_set, const struct allocator *subject, size_t count);
 /*
  * Allocates the lines. It is a step of its own, so that the arenas of all threads are paired with
  * their slices before any of them allocates.

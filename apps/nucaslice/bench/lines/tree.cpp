@@ -16,14 +16,6 @@ constexpr unsigned timed_lookups = 4096;
 /* A node leaves the last word of its line free. A cycle through those words warms the caches. */
 constexpr std::size_t node_room = NUCA_LINE - sizeof(void *);
 
-inline void
-touch(const void *line)
-{
-	char byte = *static_cast<const volatile char *>(line);
-
-	(void)byte;
-}
-
 /* The lines were allocated beforehand, so that every subject's map is the same code. */
 class given_lines final : public std::pmr::memory_resource
 {
@@ -75,20 +67,13 @@ struct tree {
 
 	double look_up(nuca_stream *stream)
 	{
-		nuca_stream passing = *stream;
 		uint64_t started = nuca_now_ns(), at = key;
 
 		for (unsigned i = 0; i < timed_lookups; i++) {
 			at = next_key.find(at)->second;
-			for (unsigned line = 0; line < passing.lines; line++) {
-				touch(passing.start + passing.position);
-				passing.position += NUCA_LINE;
-				if (passing.position == passing.bytes)
-					passing.position = 0;
-			}
+			nuca_stream_advance(stream);
 		}
 		key = at;
-		*stream = passing;
 		return static_cast<double>(nuca_now_ns() - started) / timed_lookups;
 	}
 

@@ -24,7 +24,7 @@ struct point {
 	struct walk *walk;
 	enum workload workload;
 	size_t bytes;
-	const struct subject *subjects[MAX_SUBJECTS];
+	const struct allocator *subjects[MAX_SUBJECTS];
 	struct nuca_comparison comparison;
 };
 
@@ -60,11 +60,8 @@ line_count(const struct point *point)
 static double
 rerank(void *context, unsigned index)
 {
-	const struct allocators *allocators = ((struct walk *)context)->allocators;
-
 	(void)index;
-	return allocators->closest_one != NULL && !allocators->timed ? allocators_rerank(allocators)
-								     : 0;
+	return allocators_rerank(((struct walk *)context)->allocators);
 }
 
 static double
@@ -94,10 +91,7 @@ drop_arena(void *context, unsigned index)
 	return 0;
 }
 
-/*
- * The lists of the array and the arenas share memory, so each links through another word of its
- * lines.
- */
+/* The lists of the array and the arenas share lines, so each links through another word. */
 static double
 link_subject(void *context, unsigned index)
 {
@@ -112,7 +106,7 @@ link_subject(void *context, unsigned index)
 		return core->trees[walk->subject] != NULL ? 0 : -ENOMEM;
 	}
 	for (unsigned i = 0; i < walk->subject; i++)
-		word += walk->point->subjects[i]->kind != SUBJECT_PEER;
+		word += walk->point->subjects[i]->kind != ALLOCATOR_PEER;
 	for (uint32_t i = 0; i < count; i++)
 		lines[i] = (void **)lines[i] + word;
 	nuca_link_cycle(lines, count, &core->seed);
@@ -249,11 +243,11 @@ run_batches(struct walk *walk)
 }
 
 static bool
-takes_part(const struct subject *subject, size_t bytes)
+takes_part(const struct allocator *subject, size_t bytes)
 {
 	enum nuca_policy policy = subject->settings.policy;
 
-	return bytes <= MAX_STEERED_BYTES || subject->kind != SUBJECT_ARENA ||
+	return bytes <= MAX_STEERED_BYTES || subject->kind != ALLOCATOR_ARENA ||
 	       policy == NUCA_POLICY_AUTO || policy == NUCA_POLICY_SPREAD ||
 	       policy == NUCA_POLICY_DYNAMIC;
 }

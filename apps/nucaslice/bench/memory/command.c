@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* `nucaslice bench memory`: its command line. */
-#include "bench/memory/memory.h"
-
-#include <stdio.h>
+/* `nucaslice bench memory`: a sweep of working sets for each pattern of loads, on one core. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "bench/bench.h"
+#include "measure/experiment.h"
+#include "measure/workers.h"
 #include "steering/steering.h"
 #include "util/text.h"
 
@@ -13,13 +14,27 @@
 #define DEFAULT_MIN (32 * NUCA_KIB)
 #define DEFAULT_MAX_FROM (16 * NUCA_MIB)
 #define DEFAULT_MAX_TO (256 * NUCA_MIB)
-#define DEFAULT_SECONDS 42
+#define DEFAULT_SECONDS 20
 #define CONTROLS (1U << NUCA_POLICY_SPREAD | 1U << NUCA_POLICY_FARTHEST)
 
-struct request {
-	struct memory_plan plan;
+#define MAX_ALPHAS 8
+#define MAX_SIZES 48
+#define FEW_ROUNDS 6
+
+static const char *const pattern_names[] = {"sequential", "uniform", "zipf", "cycle"};
+
+struct memory_plan {
+	const struct nuca_machine_info *info;
 	struct nuca_settings settings;
+	unsigned patterns, policies; /* bit sets */
+	double alphas[MAX_ALPHAS], seconds;
+	unsigned alpha_count, streamed;
+	size_t min_bytes, max_bytes;
 	int cpu;
+
+	struct nuca_testbed *testbed;
+	struct nuca_experiment experiments[(NUCA_PATTERN_CYCLE + MAX_ALPHAS) * MAX_SIZES];
+	unsigned experiment_count;
 };
 
 static int
@@ -52,15 +67,9 @@ parse_alphas(char *list, struct memory_plan *plan)
 static int
 take_option(void *context, int option, char *value)
 {
-	struct request *request = context;
-	struct memory_plan *plan = &request->plan;
-	uint64_t number = 0;
-	int status;
+	struct memory_plan *plan = context;
 
 	switch (option) {
-	case 'o':
-		return cli_parse_set("--only", value, scenario_names, SCENARIO_COUNT,
-				     &plan->scenarios);
 	case 'p':
 		return cli_parse_set("--pattern", value, pattern_names, NUCA_COUNT(pattern_names),
 				     &plan->patterns);
@@ -75,15 +84,12 @@ take_option(void *context, int option, char *value)
 	case 't':
 		return nuca_parse_real("--seconds", value, 0.01, 86400, &plan->seconds);
 	case 's':
-		status = nuca_parse_uint("--stream", value, 0, 64, &number);
-		plan->streamed = (unsigned)number;
-		return status;
+		return nuca_parse_unsigned("--stream", value, 0, 64, &plan->streamed);
 	case 'c':
-		status = nuca_parse_uint("--cpu", value, 0, NUCA_MAX_CPUS - 1, &number);
-		request->cpu = (int)number;
-		return status;
+		return nuca_parse_unsigned("--cpu", value, 0, NUCA_MAX_CPUS - 1,
+					   (unsigned *)&plan->cpu);
 	default:
-		return nuca_settings_set(&request->settings, "profile", value);
+		return nuca_settings_set(&plan->settings, "profile", value);
 	}
 }
 
@@ -91,7 +97,7 @@ take_option(void *context, int option, char *value)
 static int
 settle_sizes(struct memory_plan *plan)
 {
-	size_t most = NUCA_MAX(2 * plan->machine->info.llc.bytes, DEFAULT_MAX_FROM);
+	size_t most = NUCA_MAX(2 * plan->info->llc.bytes, DEFAULT_MAX_FROM);
 
 	if (plan->max_bytes == 0)
 		plan->max_bytes = NUCA_MAX(NUCA_MIN(most, DEFAULT_MAX_TO), plan->min_bytes);
@@ -105,10 +111,9 @@ settle_sizes(struct memory_plan *plan)
 }
 
 static int
-read_request(struct request *request, int argc, char **argv)
+read_plan(struct memory_plan *plan, int argc, char **argv)
 {
-	static const struct option options[] = {{"only", required_argument, NULL, 'o'},
-						{"pattern", required_argument, NULL, 'p'},
+	static const struct option options[] = {{"pattern", required_argument, NULL, 'p'},
 						{"policy", required_argument, NULL, 'y'},
 						{"alpha", required_argument, NULL, 'a'},
 						{"min", required_argument, NULL, 'm'},
@@ -119,54 +124,151 @@ read_request(struct request *request, int argc, char **argv)
 						{"profile", required_argument, NULL, 'P'},
 						CLI_OPTION_JSON,
 						{0}};
-	int status = nuca_settings_from_env(&request->settings);
+	int status = nuca_settings_from_env(&plan->settings);
 
 	if (status >= 0)
 		status = cli_parse(argc, argv,
 				   &(struct cli_syntax){.options = options, .take = take_option},
-				   request);
-	return status < 0 ? status : settle_sizes(&request->plan);
+				   plan);
+	return status < 0 ? status : settle_sizes(plan);
 }
 
 static void
-describe_method(const struct memory_plan *plan, const struct nuca_steering *steering,
-		struct results *results)
+add_experiment(struct memory_plan *plan, enum nuca_pattern pattern, double alpha, size_t bytes)
 {
-	results_note(results,
-		     "Each load waits for the one before, with %u streamed lines between them. "
-		     "Measured on CPU %d, whose LLC serves %u usable core%s.",
-		     plan->streamed, plan->cpus[0], plan->cpu_count,
-		     plan->cpu_count == 1 ? "" : "s");
-	if (plan->profile != NULL)
+	struct nuca_experiment *experiment = &plan->experiments[plan->experiment_count++];
+
+	*experiment = (struct nuca_experiment){
+		.bytes = bytes, .pattern = pattern, .alpha = alpha, .streamed = plan->streamed};
+	for (unsigned policy = NUCA_CONTIGUOUS; policy <= NUCA_POLICY_FARTHEST; policy++)
+		if (policy == NUCA_CONTIGUOUS || (plan->policies & 1U << policy) != 0)
+			nuca_experiment_add(experiment, plan->testbed, policy);
+}
+
+/* Sizes double, with half steps where the curves bend: around L2 and the first few slices. */
+static void
+add_sweep(struct memory_plan *plan, enum nuca_pattern pattern, double alpha)
+{
+	for (size_t bytes = plan->min_bytes; bytes < plan->max_bytes;
+	     bytes = nuca_next_size(bytes)) {
+		bool bends =
+			bytes >= plan->info->l2.bytes / 2 && bytes <= plan->info->llc.bytes / 8;
+
+		if (bytes == plan->min_bytes || bends || (bytes & (bytes - 1)) == 0)
+			add_experiment(plan, pattern, alpha, bytes);
+	}
+	add_experiment(plan, pattern, alpha, plan->max_bytes);
+}
+
+static void
+start_chart(const struct nuca_experiment *experiment, struct results *results)
+{
+	static const char *const patterns[] = {"Sequential", "Uniform", "Zipf", "Random-cycle"};
+	char id[64] = "", title[128] = "";
+
+	nuca_append(id, sizeof(id), "one-core/%s", pattern_names[experiment->pattern]);
+	nuca_append(title, sizeof(title), "%s loads", patterns[experiment->pattern]);
+	if (experiment->pattern == NUCA_PATTERN_ZIPF) {
+		nuca_append(id, sizeof(id), "-%g", experiment->alpha);
+		nuca_append(title, sizeof(title), " (alpha %g)", experiment->alpha);
+	}
+	nuca_append(title, sizeof(title), ", one core");
+	results_chart(results,
+		      &(struct results_chart){.id = id,
+					      .title = title,
+					      .axis = RESULTS_BYTES,
+					      .x_label = "working set",
+					      .unit = "ns per load",
+					      .baseline = nuca_subject_name(NUCA_CONTIGUOUS)});
+}
+
+static void
+add_charts(const struct memory_plan *plan, struct results *results)
+{
+	size_t thin_from = SIZE_MAX;
+
+	for (unsigned i = 0; i < plan->experiment_count; i++) {
+		const struct nuca_experiment *experiment = &plan->experiments[i];
+		unsigned rounds = nuca_experiment_rounds(experiment);
+
+		if (experiment->bytes == plan->min_bytes)
+			start_chart(experiment, results);
+		if (rounds < FEW_ROUNDS)
+			thin_from = NUCA_MIN(thin_from, experiment->bytes);
+		for (unsigned subject = 0; rounds > 0 && subject < experiment->subject_count;
+		     subject++)
+			results_subject(results, nuca_subject_name(experiment->subjects[subject]),
+					(double)experiment->bytes,
+					nuca_experiment_times(experiment), subject, 0);
+	}
+	if (thin_from != SIZE_MAX)
+		results_note(
+			results,
+			"From %s up, points may rest on fewer than %d rounds; `--seconds` gives them more.",
+			nuca_format_size(thin_from).text, FEW_ROUNDS);
+}
+
+static void
+show_progress(void *context, const char *stage, double fraction)
+{
+	(void)context;
+	cli_progress("%s: %3.0f%%", stage, 100 * fraction);
+}
+
+static int
+sweep(struct memory_plan *plan, const struct nuca_profile *profile, struct results *results)
+{
+	struct nuca_schedule schedule = {.budget_ms = (unsigned)(1000 * plan->seconds),
+					 .run_all = true,
+					 .stage = "bench memory",
+					 .progress = show_progress};
+	/* Room for the largest set in one slice, unless that would be more than twice the LLC. */
+	size_t bytes = NUCA_MIN(2 * plan->max_bytes * (profile != NULL ? profile->hash.slices : 1),
+				2 * plan->info->llc.bytes);
+	int status;
+
+	plan->testbed = nuca_testbed_create(profile, plan->cpu, NUCA_MAX(bytes, plan->max_bytes));
+	if (plan->testbed == NULL)
+		return -errno;
+	for (unsigned pattern = 0; pattern < NUCA_COUNT(pattern_names); pattern++)
+		for (unsigned i = 0; i < (pattern == NUCA_PATTERN_ZIPF ? plan->alpha_count : 1);
+		     i++)
+			if ((plan->patterns & 1U << pattern) != 0)
+				add_sweep(plan, pattern, plan->alphas[i]);
+	status = nuca_testbed_run(plan->testbed, plan->experiments, plan->experiment_count,
+				  &schedule);
+	if (status >= 0)
+		add_charts(plan, results);
+	nuca_experiments_release(plan->experiments, plan->experiment_count);
+	nuca_testbed_free(plan->testbed);
+	return status;
+}
+
+/* Opening the steering finds the profile, and checks that its slices can be told apart here. */
+static int
+measure(struct memory_plan *plan)
+{
+	struct nuca_steering *steering;
+	struct results *results;
+	int status;
+
+	plan->settings.policy = NUCA_POLICY_CLOSEST_ONE;
+	steering = nuca_steering_open(&(struct nuca_steering_conf){
+		.settings = &plan->settings, .cpus = &plan->cpu, .cpu_count = 1});
+	if (steering == NULL)
+		return -errno;
+	results = results_create("memory");
+	results_note(
+		results,
+		"Each load waits for the one before, with %u streamed lines between them. Measured on CPU %d.",
+		plan->streamed, plan->cpu);
+	if (nuca_steering_active(steering))
 		results_note(results, "`spread` takes every slice in turn, so it shows the noise; "
 				      "`farthest` shows what distance costs. A policy stops at the "
 				      "size where its slices hold twice their part of the LLC.");
 	else
-		results_note(results, "Slice-aware memory was not measured: %s.",
-			     nuca_steering_active(steering)
-				     ? "this machine's slice hash is not known"
-				     : steering->reason);
-}
-
-/* Opening the steering finds the profile, and checks that its hash can be used here. */
-static int
-measure(struct request *request)
-{
-	struct memory_plan *plan = &request->plan;
-	struct results *results;
-	struct nuca_steering *steering;
-	int status;
-
-	request->settings.policy = NUCA_POLICY_CLOSEST_ONE;
-	steering = nuca_steering_open(&(struct nuca_steering_conf){
-		.settings = &request->settings, .cpus = plan->cpus, .cpu_count = 1});
-	if (steering == NULL)
-		return nuca_set_errno(errno);
-	plan->profile =
-		nuca_steering_active(steering) && !steering->timed ? steering->profile : NULL;
-	results = results_create("memory");
-	describe_method(plan, steering, results);
-	status = measure_memory(plan, results);
+		results_note(results, "Slice-aware memory was not measured: %s.", steering->reason);
+	status = sweep(plan, nuca_steering_active(steering) ? steering->profile : NULL, results);
 	nuca_steering_close(steering);
 	return bench_finish(results, status);
 }
@@ -174,27 +276,24 @@ measure(struct request *request)
 static int
 run(int argc, char **argv)
 {
-	struct request request = {
-		.plan = {.machine = nuca_machine_host(),
-			 .scenarios = (1U << SCENARIO_COUNT) - 1,
-			 .patterns = (1U << NUCA_PATTERN_CYCLE) - 1,
-			 .policies = ~0U,
-			 .alphas = {NUCA_ZIPF_ALPHA},
-			 .alpha_count = 1,
-			 .seconds = DEFAULT_SECONDS},
-		.cpu = -1,
-	};
-	int status;
+	static struct memory_plan plan;
+	const struct nuca_machine *machine = nuca_machine_host();
+	int cpus[NUCA_MAX_CPUS], status;
 
-	if (request.plan.machine == NULL)
-		return nuca_set_errno(errno);
-	status = read_request(&request, argc, argv);
-	if (status >= 0)
-		status = nuca_llc_cpus(&request.plan.machine->info, request.cpu, request.plan.cpus);
-	if (status < 0)
+	if (machine == NULL)
+		return -errno;
+	plan = (struct memory_plan){.info = &machine->info,
+				    .patterns = (1U << NUCA_PATTERN_CYCLE) - 1,
+				    .policies = ~0U,
+				    .alphas = {NUCA_ZIPF_ALPHA},
+				    .alpha_count = 1,
+				    .seconds = DEFAULT_SECONDS,
+				    .cpu = -1};
+	status = read_plan(&plan, argc, argv);
+	if (status < 0 || (status = nuca_llc_cpus(plan.info, plan.cpu, cpus)) < 0)
 		return status;
-	request.plan.cpu_count = (unsigned)status;
-	return measure(&request);
+	plan.cpu = cpus[0];
+	return measure(&plan);
 }
 
 static const struct cli_command bench_memory = {
@@ -203,15 +302,14 @@ static const struct cli_command bench_memory = {
 	.arguments = "[OPTION...]",
 	.help = "Times dependent loads over a sweep of working sets, in paired trials.\n"
 		"A LIST has commas between its items.\n\n"
-		"  --only LIST     one-core, all-cores, noisy, numa (default: all four)\n"
 		"  --pattern LIST  sequential, uniform, zipf, cycle (default: the first three)\n"
 		"  --alpha LIST    Zipf exponents, from 0 to 10 (default 0.99)\n"
 		"  --policy LIST   policies to time beside spread and farthest (default: all)\n"
 		"  --min SIZE      the smallest working set (default 32K)\n"
 		"  --max SIZE      the largest, up to 1G (default: twice the LLC)\n"
 		"  --stream N      stream N other lines between two loads (default 0)\n"
-		"  --cpu N         measure on this CPU and its LLC (default: the current one)\n"
-		"  --seconds S     time to share among the points (default 42)\n"
+		"  --cpu N         measure on this CPU (default: the current one)\n"
+		"  --seconds S     time to share among the points (default 20)\n"
 		"  --profile P     a profile's path or shipped name (default: this machine's)\n"
 		"  --json          print JSON instead of tables\n",
 	.run = run,

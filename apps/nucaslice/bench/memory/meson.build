@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cli_sources += files('command.c', 'sweeps.c')
+cli_sources += files('command.c')
