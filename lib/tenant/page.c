@@ -190,8 +190,7 @@ nuca_tenant_open(const char *name)
 	if (tenant == NULL)
 		return NULL;
 	close(file);
-	/* Once the governor and all tenants have ended, their colours must not beat the settings.
-	 */
+	/* Colours left by a run that has wholly ended must not override the settings. */
 	if (!is_alive(__atomic_load_n(&tenant->governor, __ATOMIC_SEQ_CST)) &&
 	    nuca_tenant_processes(tenant, pids) == 0)
 		__atomic_store_n(&tenant->colors, 0, __ATOMIC_SEQ_CST);

@@ -12,9 +12,7 @@
 
 #include "partition/parts.h"
 
-/*
- * For a number of parts and of ways: the fewest misses possible, and the last band that gives them.
- */
+/* For a number of parts and of ways: the fewest misses possible, and the last band of that cut. */
 struct step {
 	double misses;
 	unsigned first_part, ways;
@@ -39,14 +37,8 @@ struct banding {
 	unsigned min_ways, count;
 	struct nuca_part *order[NUCA_MAX_TENANTS];
 	struct division division;
-	struct step steps[]; /* [parts placed][ways used] */
+	struct step steps[NUCA_MAX_TENANTS + 1][NUCA_MAX_WAYS + 1]; /* [parts placed][ways used] */
 };
-
-static struct step *
-steps_after(struct banding *banding, unsigned parts)
-{
-	return &banding->steps[parts * (banding->grid->ways + 1)];
-}
 
 /* Makes `part` the band's next, after `before` others. Returns the band's misses. */
 static double
@@ -79,7 +71,7 @@ add_to_band(struct banding *banding, const struct nuca_part *part, unsigned befo
 static void
 try_bands(struct banding *banding, unsigned first, unsigned ways)
 {
-	const struct step *from = steps_after(banding, first);
+	const struct step *from = banding->steps[first];
 	unsigned colors = banding->grid->colors, wanted = 0;
 
 	for (unsigned before = 0;
@@ -87,7 +79,7 @@ try_bands(struct banding *banding, unsigned first, unsigned ways)
 	     before++) {
 		const struct nuca_part *part = banding->order[first + before];
 		double misses = add_to_band(banding, part, before, ways);
-		struct step *to = steps_after(banding, first + before + 1) + ways;
+		struct step *to = banding->steps[first + before + 1] + ways;
 
 		for (unsigned used = 0; used + ways <= banding->grid->ways; used++)
 			if (from[used].misses + misses < to[used].misses)
@@ -100,11 +92,12 @@ try_bands(struct banding *banding, unsigned first, unsigned ways)
 static unsigned
 search(struct banding *banding)
 {
-	const struct step *last = steps_after(banding, banding->count);
+	const struct step *last = banding->steps[banding->count];
 	unsigned all_ways = banding->grid->ways, best = 0;
 
-	for (struct step *step = banding->steps + 1; step <= last + all_ways; step++)
-		step->misses = INFINITY;
+	for (unsigned parts = 0; parts <= banding->count; parts++)
+		for (unsigned used = parts == 0; used <= all_ways; used++)
+			banding->steps[parts][used].misses = INFINITY;
 	for (unsigned first = 0; first < banding->count; first++) {
 		unsigned tallest = banding->order[first]->size + banding->min_ways;
 
@@ -182,34 +175,26 @@ larger_first(const void *left, const void *right)
 	return a->size != b->size ? (int)b->size - (int)a->size : (int)(a - b);
 }
 
-int
+bool
 nuca_place_bands(const struct nuca_grid *grid, unsigned min_ways, struct nuca_part *parts,
 		 unsigned count)
 {
-	struct banding *banding =
-		calloc(1, sizeof(*banding) + (count + 1) * (grid->ways + 1) * sizeof(struct step));
+	struct banding banding = {.grid = grid, .min_ways = min_ways, .count = count};
 	unsigned used;
-	bool fits;
 
-	if (banding == NULL)
-		return nuca_fail(ENOMEM, "no memory to plan in");
-	banding->grid = grid;
-	banding->min_ways = min_ways;
-	banding->count = count;
 	for (unsigned i = 0; i < count; i++)
-		banding->order[i] = &parts[i];
-	qsort(banding->order, count, sizeof(*banding->order), larger_first);
-	used = search(banding);
-	fits = used > 0;
-	for (unsigned end = count; fits && end > 0;) {
-		struct step step = steps_after(banding, end)[used];
-		struct band band = {banding->order + step.first_part, end - step.first_part,
+		banding.order[i] = &parts[i];
+	qsort(banding.order, count, sizeof(*banding.order), larger_first);
+	if ((used = search(&banding)) == 0)
+		return false;
+	for (unsigned end = count; end > 0;) {
+		struct step step = banding.steps[end][used];
+		struct band band = {banding.order + step.first_part, end - step.first_part,
 				    step.ways};
 
 		used -= step.ways;
-		lay_out_band(banding, &band, used);
+		lay_out_band(&banding, &band, used);
 		end = step.first_part;
 	}
-	free(banding);
-	return fits ? 0 : nuca_fail(ENOSPC, "the parts do not fit in bands");
+	return true;
 }

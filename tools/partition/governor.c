@@ -10,6 +10,7 @@
 
 #include "machine/threads.h"
 
+#define IDLE_ACCESSES 1000 /* with fewer in a period, the miss rate counts as 0 */
 #define FOR_EACH_TENANT(governor, tenant)                                                          \
 	for (__typeof__(&(governor)->tenants[0]) tenant = (governor)->tenants;                     \
 	     (tenant) < (governor)->tenants + (governor)->count; (tenant)++)
@@ -22,7 +23,6 @@ nuca_governor_defaults(unsigned colors)
 		.high = 0.65,
 		.unit = NUCA_MAX(colors / 16, 1),
 		.patience = 20,
-		.idle = 1000,
 	};
 }
 
@@ -241,7 +241,7 @@ nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *re
 		const struct nuca_reading *reading = &readings[tenant - governor->tenants];
 
 		tenant->miss_rate = 0;
-		if (reading->accesses >= NUCA_MAX(governor->conf.idle, 1))
+		if (reading->accesses >= IDLE_ACCESSES)
 			tenant->miss_rate = (double)NUCA_MIN(reading->misses, reading->accesses) /
 					    (double)reading->accesses;
 		if (is_critical(tenant))

@@ -12,7 +12,6 @@ struct nuca_governor_conf {
 	double low, high;  /* miss rates, for tenants that give none of their own */
 	unsigned unit;	   /* colours that move in one step */
 	unsigned patience; /* periods on target before a latency tenant tries with less */
-	uint64_t idle;	   /* with fewer accesses in a period, the miss rate counts as 0 */
 	uint64_t reserved; /* colours that it gives to nobody, since other tenants have them */
 };
 
@@ -51,8 +50,7 @@ int nuca_governor_init(struct nuca_governor *governor, const struct nuca_governo
  */
 bool nuca_governor_resume(struct nuca_governor *governor, const uint64_t *colors);
 
-/* Runs one period, with a reading for each tenant. A batch tenant with no accesses is left alone.
- */
+/* Runs one period, with a reading for each tenant. One with no accesses keeps its colours. */
 void nuca_governor_step(struct nuca_governor *governor, const struct nuca_reading *readings);
 
 #endif

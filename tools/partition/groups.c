@@ -10,14 +10,6 @@
 
 #include "util/text.h"
 
-static void
-clear_group(struct nuca_group *group)
-{
-	free(group->schemata);
-	hwloc_bitmap_free(group->cpus);
-	hwloc_bitmap_free(group->tasks);
-}
-
 static bool
 init_group(struct nuca_group *group, const char *name)
 {
@@ -32,9 +24,13 @@ nuca_groups_free(struct nuca_groups *groups)
 {
 	if (groups == NULL)
 		return;
-	for (unsigned i = 0; i < groups->count; i++)
-		clear_group(&groups->ours[i]);
-	clear_group(&groups->others);
+	for (unsigned i = 0; i <= groups->count; i++) {
+		struct nuca_group *group = i < groups->count ? &groups->ours[i] : &groups->others;
+
+		free(group->schemata);
+		hwloc_bitmap_free(group->cpus);
+		hwloc_bitmap_free(group->tasks);
+	}
 	free(groups);
 }
 

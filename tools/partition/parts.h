@@ -29,17 +29,12 @@ bool nuca_lookahead(struct nuca_part *parts, unsigned count, unsigned budget, co
 /* Marks the sizes, from 0 to all regions, that fill whole ways of their SWAP class. */
 void nuca_swap_sizes(const struct nuca_grid *grid, bool *allowed);
 
-/* SWAP's placement. False if it cannot give every part its minimum. */
+/* The three placements set each part's rectangle. False if they cannot give all their minimum. */
 bool nuca_place_swap(const struct nuca_grid *grid, struct nuca_part *parts, unsigned count);
-
-/*
- * Cuts the grid into bands of at least `min_ways` ways, and each band into runs of colours.
- * -ENOSPC if it cannot give every part its minimum.
- */
-int nuca_place_bands(const struct nuca_grid *grid, unsigned min_ways, struct nuca_part *parts,
-		     unsigned count);
-
-/* Leaves parts in their old colours where it can. False if one finds no room for its minimum. */
+/* Cuts the grid into bands of at least `min_ways` ways, and each band into runs of colours. */
+bool nuca_place_bands(const struct nuca_grid *grid, unsigned min_ways, struct nuca_part *parts,
+		      unsigned count);
+/* Leaves parts in their old colours where it can. */
 bool nuca_place_repair(const struct nuca_grid *grid, struct nuca_part *parts, unsigned count);
 
 #endif

@@ -15,7 +15,7 @@
 #include "partition/parts.h"
 
 #define MAX_DRAFTS 24
-/* How many of the smallest tenants share a rectangle. More than four ways gain little. */
+/* How many one-way tenants share a rectangle, since more than four ways save few conflicts. */
 #define COALESCED 4
 /* The share of avoidable misses that a draft must save to be chosen over an earlier one. */
 #define MARGIN 0.05
@@ -32,7 +32,6 @@ struct planner {
 	struct nuca_plan *plan; /* holds each draft while it is judged */
 	unsigned regions;
 	double bound, unavoidable;
-	int status; /* the first failure that is not just lack of room */
 
 	struct nuca_part tenants[NUCA_MAX_TENANTS];
 	struct nuca_part parts[NUCA_MAX_TENANTS];
@@ -173,15 +172,6 @@ keep_parts(struct planner *planner)
 	keep_draft(planner);
 }
 
-/* Drafts the old plan unchanged. A new tenant has no rectangle in it, which fails the checks. */
-static void
-draft_old_plan(struct planner *planner)
-{
-	for (unsigned i = 0; i < planner->plan->count; i++)
-		planner->plan->tenants[i].rect = planner->tenants[i].old;
-	keep_draft(planner);
-}
-
 static void
 draft_swap(struct planner *planner)
 {
@@ -205,16 +195,12 @@ static void
 draft_bands(struct planner *planner, unsigned min_ways)
 {
 	const struct nuca_grid *grid = planner->grid;
-	int status;
 
 	if (grid->classes != 0)
 		min_ways = NUCA_MAX(min_ways, grid->ways / (grid->classes + 1) + 1);
 	min_ways = NUCA_MIN(NUCA_MAX(min_ways, grid->min_ways), grid->ways);
-	status = nuca_place_bands(grid, min_ways, planner->parts, planner->part_count);
-	if (status == 0)
+	if (nuca_place_bands(grid, min_ways, planner->parts, planner->part_count))
 		keep_parts(planner);
-	else if (status != -ENOSPC)
-		planner->status = status;
 }
 
 /* Sizes the parts freely, not only in SWAP's size classes. False if the minimums do not fit. */
@@ -345,8 +331,10 @@ plan_from_old(struct planner *planner, const struct draft *fresh)
 
 		if (old != NULL)
 			planner->tenants[i].old = old->rect;
+		planner->plan->tenants[i].rect = planner->tenants[i].old;
 	}
-	draft_old_plan(planner);
+	/* Try the old plan itself. A new tenant has no rectangle there, which fails the checks. */
+	keep_draft(planner);
 	draft_swap(planner);
 	if (size_freely(planner)) {
 		draft_bands(planner, 2);
@@ -448,9 +436,7 @@ nuca_plan_make(const struct nuca_demands *demands, const struct nuca_plan *old,
 		chosen = plan_from_old(planner, chosen);
 	for (unsigned i = 0; chosen != NULL && i < plan->count; i++)
 		plan->tenants[i].rect = chosen->rects[i];
-	status = planner->status < 0 ? nuca_fail(ENOMEM, "no memory to plan in")
-		 : chosen == NULL    ? refuse(demands)
-				     : 0;
+	status = chosen != NULL ? 0 : refuse(demands);
 	free(planner);
 	return status;
 }

@@ -82,11 +82,7 @@ host_remove_group(struct nuca_resctrl *tree, const char *name)
 {
 	static const char *const files[] = {"/schemata", "/cpus_list", "/tasks"};
 
-	if (rmdir(locate(tree, name, "").text) == 0)
-		return 0;
-	if (errno != ENOTEMPTY)
-		return -errno;
-	/* Only a plain folder has to be emptied first. */
+	/* A plain folder has to be emptied first. The real resctrl refuses this, to no harm. */
 	for (size_t i = 0; i < NUCA_COUNT(files); i++)
 		unlink(locate(tree, name, files[i]).text);
 	return rmdir(locate(tree, name, "").text) == 0 ? 0 : -errno;

@@ -31,35 +31,28 @@ struct nuca_reuse {
 struct nuca_reuse *
 nuca_reuse_create(size_t cache_bytes, unsigned regions)
 {
+	size_t ticks = cache_bytes / NUCA_LINE * 2;
 	struct nuca_reuse *reuse;
 
 	if (regions == 0 || cache_bytes / NUCA_LINE < regions || cache_bytes > NUCA_REUSE_MAX_BYTES)
 		return nuca_fail_null(EINVAL, "a cache of %u regions must be from %s to %s",
 				      regions, nuca_format_size((size_t)regions * NUCA_LINE).text,
 				      nuca_format_size(NUCA_REUSE_MAX_BYTES).text);
-	reuse = calloc(1, sizeof(*reuse) + (regions + 1) * sizeof(*reuse->hits));
-	if (reuse != NULL) {
-		reuse->capacity = (uint32_t)(cache_bytes / NUCA_LINE);
-		reuse->regions = regions;
-		reuse->ticks = 2 * reuse->capacity;
-		reuse->line_at = calloc(reuse->ticks + 1, sizeof(*reuse->line_at));
-		reuse->marks = calloc(reuse->ticks + 1, sizeof(*reuse->marks));
-		reuse->latest = calloc(2 * (size_t)reuse->ticks, sizeof(*reuse->latest));
-		if (reuse->line_at != NULL && reuse->marks != NULL && reuse->latest != NULL)
-			return reuse;
-	}
-	nuca_reuse_free(reuse);
-	return nuca_fail_null(ENOMEM, "no memory to measure reuse distances");
+	/* The arrays follow each other: hits, line_at, marks and latest. */
+	reuse = calloc(1, sizeof(*reuse) + (regions + 1 + ticks + 1) * sizeof(uint64_t) +
+				  (ticks + 1 + 2 * ticks) * sizeof(uint32_t));
+	if (reuse == NULL)
+		return nuca_fail_null(ENOMEM, "no memory to measure reuse distances");
+	*reuse = (struct nuca_reuse){.capacity = ticks / 2, .regions = regions, .ticks = ticks};
+	reuse->line_at = reuse->hits + regions + 1;
+	reuse->marks = (uint32_t *)(reuse->line_at + ticks + 1);
+	reuse->latest = reuse->marks + ticks + 1;
+	return reuse;
 }
 
 void
 nuca_reuse_free(struct nuca_reuse *reuse)
 {
-	if (reuse == NULL)
-		return;
-	free(reuse->line_at);
-	free(reuse->marks);
-	free(reuse->latest);
 	free(reuse);
 }
 
@@ -142,12 +135,6 @@ nuca_reuse_touch(struct nuca_reuse *reuse, uint64_t address)
 		reuse->line_at[*entry] = STALE;
 	}
 	stamp(reuse, entry, line);
-}
-
-uint64_t
-nuca_reuse_accesses(const struct nuca_reuse *reuse)
-{
-	return reuse->accesses;
 }
 
 void

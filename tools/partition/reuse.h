@@ -21,8 +21,7 @@ void nuca_reuse_free(struct nuca_reuse *reuse);
 
 void nuca_reuse_touch(struct nuca_reuse *reuse, uint64_t address);
 
-uint64_t nuca_reuse_accesses(const struct nuca_reuse *reuse);
-/* The miss rate with 0 to all regions. A line's first access is a miss. */
+/* The miss rate with 0 to all regions, where a line's first access misses. All 0 if untouched. */
 void nuca_reuse_curve(const struct nuca_reuse *reuse, double *misses);
 
 #endif

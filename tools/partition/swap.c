@@ -134,9 +134,7 @@ place(struct packing *packing, struct block *block)
 	resize(packing, block, ways);
 }
 
-/*
- * Sizes that fit in total may still overfill one colour. Takes ways from the parts that lose least.
- */
+/* Sizes that fit in total may overfill one colour. Takes ways from the parts that lose least. */
 static bool
 trim_color(struct packing *packing, unsigned color)
 {

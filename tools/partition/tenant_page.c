@@ -101,7 +101,7 @@ nuca_tenant_take_reading(struct nuca_tenant *tenant)
 	struct nuca_reading reading;
 	double no_latency = 0;
 
-	/* In the opposite order to a report, so that no miss is seen without its access. */
+	/* A report adds accesses first. Taking them last means that no miss lacks its access. */
 	reading.misses = __atomic_exchange_n(&tenant->misses, 0, __ATOMIC_SEQ_CST);
 	reading.accesses = __atomic_exchange_n(&tenant->accesses, 0, __ATOMIC_SEQ_CST);
 	__atomic_exchange(&tenant->latency, &no_latency, &reading.latency, __ATOMIC_SEQ_CST);

@@ -230,34 +230,26 @@ add_member(struct nuca_groups *wanted, const struct nuca_groups *now, struct nuc
 }
 
 static int
-add_tenant_members(struct nuca_groups *wanted, const struct nuca_groups *now,
-		   struct nuca_group *group, const struct nuca_grant *tenant,
-		   hwloc_const_bitmap_t tasks)
-{
-	int status = 0;
-
-	for (unsigned cpu = 0; status == 0 && cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &tenant->cpus))
-			status = add_member(wanted, now, group, true, cpu);
-	for (int task = -1;
-	     status == 0 && tasks != NULL && (task = hwloc_bitmap_next(tasks, task)) >= 0;)
-		status = add_member(wanted, now, group, false, (unsigned)task);
-	return status < 0 ? nuca_fail(-status, "tenant '%s': %s", tenant->name, nuca_last_error())
-			  : 0;
-}
-
-static int
 plan_groups(const struct nuca_groups *now, const struct nuca_ways *ways,
 	    const struct nuca_plan *plan, const hwloc_bitmap_t *tasks, struct nuca_groups *wanted)
 {
 	int status = check_fit(plan, ways);
 
 	for (unsigned i = 0; status == 0 && i < plan->count; i++) {
-		struct nuca_group *group = group_for(wanted, plan, &plan->tenants[i], ways);
+		const struct nuca_grant *tenant = &plan->tenants[i];
+		struct nuca_group *group = group_for(wanted, plan, tenant, ways);
+		hwloc_const_bitmap_t own = tasks != NULL ? tasks[i] : NULL;
 
-		status = group == NULL ? -errno
-				       : add_tenant_members(wanted, now, group, &plan->tenants[i],
-							    tasks != NULL ? tasks[i] : NULL);
+		if (group == NULL)
+			return nuca_set_errno(errno);
+		for (unsigned cpu = 0; status == 0 && cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &tenant->cpus))
+				status = add_member(wanted, now, group, true, cpu);
+		for (int task = -1;
+		     status == 0 && own && (task = hwloc_bitmap_next(own, task)) >= 0;)
+			status = add_member(wanted, now, group, false, (unsigned)task);
+		if (status < 0)
+			nuca_fail(-status, "tenant '%s': %s", tenant->name, nuca_last_error());
 	}
 	return status;
 }

@@ -205,8 +205,7 @@ enforce(struct partition_request *request, const struct nuca_plan *plan,
 		uint64_t colors = plan->colors > 1 ? tenant->rect.colors
 						   : nuca_bit_run(0, request->grid.colors);
 
-		/* One that starts later has its colours from settings, which no governor can see.
-		 */
+		/* A tenant that starts later is only recorded, for a governor to start from. */
 		if (running->pages[i] == NULL)
 			record_colors(request, tenant->name, 0, plan->colors > 1 ? colors : 0);
 		else

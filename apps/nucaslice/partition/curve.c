@@ -9,13 +9,11 @@
 
 /* The curve's flat tail is left out, because the planner repeats the last value. */
 static json_t *
-tenant_entry(const char *name, const struct nuca_reuse *reuse, unsigned regions)
+tenant_entry(const char *name, const double *misses, unsigned regions)
 {
-	double misses[NUCA_MAX_COLORS * NUCA_MAX_WAYS + 1];
 	json_t *points = json_array();
 	unsigned last = regions;
 
-	nuca_reuse_curve(reuse, misses);
 	while (last > 0 && misses[last - 1] == misses[regions])
 		last--;
 	for (unsigned i = 0; i <= last; i++)
@@ -26,14 +24,16 @@ tenant_entry(const char *name, const struct nuca_reuse *reuse, unsigned regions)
 static int
 publish(const struct partition_request *request, const struct nuca_reuse *reuse, unsigned regions)
 {
+	double misses[NUCA_MAX_COLORS * NUCA_MAX_WAYS + 1];
 	json_t *entry;
 	int status;
 
-	if (nuca_reuse_accesses(reuse) == 0)
+	nuca_reuse_curve(reuse, misses);
+	if (misses[0] == 0)
 		return nuca_fail(ENODATA, "%s: holds no %s",
 				 request->trace ? request->trace : request->files[0],
 				 request->trace ? "addresses" : "IP packets");
-	entry = tenant_entry(request->name, reuse, regions);
+	entry = tenant_entry(request->name, misses, regions);
 	if (entry == NULL)
 		return nuca_fail(EINVAL, "--name is not UTF-8, or memory ran out");
 	if (request->output == NULL)

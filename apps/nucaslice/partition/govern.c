@@ -2,7 +2,6 @@
 /* `nucaslice govern`: carries the tenants' miss rates to the governor, and its decisions back. */
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -174,6 +173,7 @@ take_reading(struct session *session, unsigned index)
 	struct tenant_state *state = &session->tenants[index];
 	struct nuca_reading reading = nuca_tenant_take_reading(state->page);
 	hwloc_bitmap_t threads = hwloc_bitmap_alloc();
+	double latency = reading.latency;
 
 	report_running(session, index, false);
 	if (threads != NULL) {
@@ -183,18 +183,15 @@ take_reading(struct session *session, unsigned index)
 		session->threads[index] = threads;
 	}
 	state->reports |= reading.accesses > 0;
-	if (state->counters != NULL && !state->reports) {
-		double latency = reading.latency;
-
+	if (state->counters != NULL && !state->reports)
 		reading = nuca_thread_counters_take(state->counters, session->threads[index]);
-		reading.latency = latency;
-	}
+	reading.latency = latency;
 	/*
 	 * A tenant that has ended is reported as one hit, so that the governor may take its
 	 * colours. One that is only silent has no accesses, and keeps them.
 	 */
-	state->has_run |= !hwloc_bitmap_iszero(session->threads[index]);
-	if (state->has_run && hwloc_bitmap_iszero(session->threads[index]) && reading.accesses == 0)
+	state->has_run |= state->running;
+	if (state->has_run && !state->running && reading.accesses == 0)
 		reading.accesses = 1;
 	return reading;
 }

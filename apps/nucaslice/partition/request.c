@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads the options of a partitioning command, and finds this machine's grid of colours and ways.
- */
+/* Reads a partitioning command's options, and finds this machine's grid of colours and ways. */
 #include <stdio.h>
 #include <string.h>
 

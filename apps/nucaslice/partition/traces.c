@@ -100,15 +100,18 @@ touch_frame(struct nuca_flow_table *table, const struct capture_frame *frame,
 }
 
 /* Default settings and a fixed seed, so that a capture always gives the same curve. */
-static int
-touch_frames(struct capture *capture, struct nuca_reuse *reuse)
+int
+trace_capture(const char *path, struct nuca_reuse *reuse)
 {
+	struct capture *capture = capture_open(path);
 	struct nuca_flow_conf conf = {.max_flows = MAX_FLOWS, .seed = 1};
 	struct capture_frame frames[BURST];
 	struct nuca_settings settings;
 	struct nuca_flow_table *table;
 	int count;
 
+	if (capture == NULL)
+		return nuca_set_errno(errno);
 	nuca_settings_default(&settings);
 	settings.policy = NUCA_POLICY_SPREAD;
 	conf.arena = nuca_arena_create(&(struct nuca_arena_conf){.settings = &settings});
@@ -121,20 +124,8 @@ touch_frames(struct capture *capture, struct nuca_reuse *reuse)
 	}
 	nuca_flow_table_destroy(table);
 	nuca_arena_destroy(conf.arena);
-	return count;
-}
-
-int
-trace_capture(const char *path, struct nuca_reuse *reuse)
-{
-	struct capture *capture = capture_open(path);
-	int status;
-
-	if (capture == NULL)
-		return nuca_set_errno(errno);
-	status = touch_frames(capture, reuse);
 	capture_close(capture);
-	return status;
+	return count;
 }
 #else
 int

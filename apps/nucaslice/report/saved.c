@@ -4,13 +4,11 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
-
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "io/files.h"
-#include "profile/profile.h"
 #include "util/text.h"
 
 #define MAX_FILE_BYTES (16 * NUCA_MIB)
@@ -47,58 +45,35 @@ save_results(const json_t *document)
 	return status < 0 ? status : nuca_write_json(path, document);
 }
 
-static json_t *
-read_results(const char *path)
-{
-	json_t *document = nuca_read_json(path, MAX_FILE_BYTES);
-
-	if (document == NULL || check_results(document) == 0)
-		return document;
-	json_decref(document);
-	return nuca_fail_null(EINVAL, "%s: %s", path, nuca_last_error());
-}
-
 int
 add_results_file(json_t *all, const char *path)
 {
-	json_t *document = read_results(path);
+	json_t *document = nuca_read_json(path, MAX_FILE_BYTES);
+	int status = document != NULL ? 0 : nuca_set_errno(errno);
 
-	if (document == NULL)
-		return nuca_set_errno(errno);
-	return json_array_append_new(all, document) == 0
-		       ? 0
-		       : nuca_fail(ENOMEM, "no memory for %s", path);
-}
-
-static bool
-has_bench(const json_t *all, const json_t *like)
-{
-	const json_t *document;
-	size_t i;
-
-	json_array_foreach(all, i, document)
-		if (strcmp(text_at(document, "bench"), text_at(like, "bench")) == 0 &&
-		    strcmp(text_at(document, "name"), text_at(like, "name")) == 0)
-			return true;
-	return false;
-}
-
-static void
-add_saved_file(json_t *all, const char *path)
-{
-	json_t *document = read_results(path), *host;
-
-	if (document == NULL) {
-		nuca_log(NUCA_LOG_WARNING, "ignoring %s", nuca_last_error());
-		return;
-	}
-	host = describe_host();
-	if (!json_equal(json_object_get(document, "machine"), host))
-		nuca_log(NUCA_LOG_WARNING, "ignoring %s: it is of another machine", path);
-	else if (!has_bench(all, document))
-		json_array_append(all, document);
-	json_decref(host);
+	if (status == 0 && check_results(document) < 0)
+		status = nuca_fail(EINVAL, "%s: %s", path, nuca_last_error());
+	if (status == 0 && json_array_append(all, document) < 0)
+		status = nuca_fail(ENOMEM, "no memory for %s", path);
 	json_decref(document);
+	return status;
+}
+
+/* Whether the last document is of this machine, and no earlier one is of the same benchmark. */
+static bool
+is_wanted(const json_t *all, const json_t *host, const char *path)
+{
+	const json_t *last = json_array_get(all, json_array_size(all) - 1), *other;
+
+	if (!json_equal(json_object_get(last, "machine"), host)) {
+		nuca_log(NUCA_LOG_WARNING, "ignoring %s: it is of another machine", path);
+		return false;
+	}
+	for (size_t i = 0; (other = json_array_get(all, i)) != last; i++)
+		if (strcmp(text_at(other, "bench"), text_at(last, "bench")) == 0 &&
+		    strcmp(text_at(other, "name"), text_at(last, "name")) == 0)
+			return false;
+	return true;
 }
 
 static int
@@ -112,14 +87,19 @@ add_saved_results(json_t *all)
 {
 	char folder[PATH_MAX - NAME_MAX - 1], path[PATH_MAX];
 	struct dirent **entries = NULL;
+	json_t *host = describe_host();
 	int count = 0;
 
 	if (cache_folder(folder, sizeof(folder)) == 0)
 		count = scandir(folder, &entries, is_saved_file, alphasort);
 	for (int i = 0; i < count; i++) {
 		snprintf(path, sizeof(path), "%s/%s", folder, entries[i]->d_name);
-		add_saved_file(all, path);
+		if (add_results_file(all, path) < 0)
+			nuca_log(NUCA_LOG_WARNING, "ignoring %s", nuca_last_error());
+		else if (!is_wanted(all, host, path))
+			json_array_remove(all, json_array_size(all) - 1);
 		free(entries[i]);
 	}
 	free(entries);
+	json_decref(host);
 }

@@ -134,9 +134,7 @@ bench_many_tenants(struct results *results, bool quick)
 {
 	static const struct results_chart chart = {
 		"tenants", "Many tenants in a cache of 4 MiB", RESULTS_COUNT,
-		"tenants", "% of all accesses miss",	       NULL,
-		true,
-	};
+		"tenants", "% of all accesses miss",	       .simulated = true};
 	int status;
 
 	results_note(results,

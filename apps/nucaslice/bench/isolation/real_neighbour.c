@@ -15,11 +15,10 @@
 #define BLOCK_LINES 7
 #define STRIDE 256 /* blocks between looks at the clock */
 
-enum subject {
+enum neighbour {
 	BESIDE,
 	BESIDE_AGAIN,
-	/* A stream in few colours runs slower, and that alone does less harm, so this is a control.
-	 */
+	/* A control: a stream in few colours runs slower, and that alone does less harm. */
 	BESIDE_SLOWED,
 	BESIDE_COLORED,
 	ALONE,
@@ -41,7 +40,7 @@ struct block {
 	volatile uint64_t *lines[BLOCK_LINES];
 };
 
-struct stream {
+struct line_stream {
 	struct nuca_arena *arena;
 	struct block *at;    /* in a ring */
 	uint64_t blocks, ns; /* of all its runs */
@@ -51,10 +50,10 @@ struct stream {
 struct bench {
 	struct nuca_workers *workers;
 	struct bench_table tables[2];
-	struct stream streams[2];
+	struct line_stream streams[2];
 	uint32_t flows;
 	uint64_t table_colors;
-	enum subject subject;
+	enum neighbour subject;
 	bool done;
 	uint64_t seed;
 };
@@ -84,7 +83,7 @@ put_pages(void *start, size_t bytes, void *context)
  * prefetcher would run on into the next colour and fetch the table's lines.
  */
 static int
-make_stream(struct stream *stream, size_t bytes, uint64_t colors)
+make_stream(struct line_stream *stream, size_t bytes, uint64_t colors)
 {
 	struct block **link = &stream->at;
 
@@ -108,7 +107,7 @@ make_stream(struct stream *stream, size_t bytes, uint64_t colors)
 
 /* With a `pacer`, it goes no faster than that stream has gone, and the run is not counted. */
 static void
-run_stream(struct stream *stream, const struct stream *pacer, const bool *done)
+run_stream(struct line_stream *stream, const struct line_stream *pacer, const bool *done)
 {
 	uint64_t start = nuca_now_ns(), blocks = 0;
 	double ns_per_block = pacer != NULL ? (double)pacer->ns / (double)(pacer->blocks + 1) : 0;
@@ -129,7 +128,7 @@ run_stream(struct stream *stream, const struct stream *pacer, const bool *done)
 }
 
 static double
-gigabytes_a_second(const struct stream *stream)
+gigabytes_a_second(const struct line_stream *stream)
 {
 	return (double)(stream->blocks * (BLOCK_LINES + 1) * NUCA_LINE) /
 	       (double)NUCA_MAX(stream->ns, 1);
@@ -179,14 +178,14 @@ run_worker(void *context, unsigned worker)
 }
 
 static double
-run_trial(void *context, unsigned subject, unsigned round)
+time_subject(void *context, unsigned subject, unsigned round)
 {
 	struct bench *bench = context;
 
 	(void)round;
 	bench->subject = subject;
 	NUCA_WRITE_ONCE(bench->done, false);
-	/* The workers give the mean of the table's time and the stream's 0. */
+	/* Workers give the mean of their times, and the stream's time is 0, so double it. */
 	return 2 * nuca_workers_run(bench->workers, run_worker, bench);
 }
 
@@ -220,7 +219,7 @@ static int
 measure_size(struct results *results, struct bench *bench, bool quick)
 {
 	static const struct nuca_batch_ops ops = {
-		.begin = fill_tables, .trial = run_trial, .tear_down = free_tables};
+		.begin = fill_tables, .trial = time_subject, .tear_down = free_tables};
 	struct nuca_comparison comparison = {
 		.ops = &ops,
 		.context = bench,
@@ -245,9 +244,7 @@ measure_sizes(struct results *results, struct bench *bench, size_t llc_bytes, un
 	static const struct results_chart chart = {
 		"machine",	 "A flow table beside a streaming thread",
 		RESULTS_COUNT,	 "flows",
-		"ns per packet", "unpartitioned",
-		false,
-	};
+		"ns per packet", .baseline = "unpartitioned"};
 	unsigned stream_colors = NUCA_MAX(colors / 8, 1);
 	size_t stream_bytes = NUCA_MIN(2 * llc_bytes, MAX_STREAM_BYTES) / (quick ? 8 : 1);
 	uint32_t most = (uint32_t)NUCA_MIN(llc_bytes / 2 / NUCA_LINE, MAX_FLOWS);

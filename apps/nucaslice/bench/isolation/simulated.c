@@ -75,15 +75,12 @@ bench_simulated_neighbour(struct results *results, bool quick)
 	struct neighbour_misses sizes[] = {
 		{.flows = 16000}, {.flows = 32000}, {.flows = MAX_FLOWS}};
 	const struct neighbour_misses *end = sizes + (quick ? 1 : NUCA_COUNT(sizes));
-	struct results_chart chart = {
-		"neighbour",
-		"A flow table beside a stream, in a cache of 4 MiB",
-		RESULTS_COUNT,
-		"flows",
-		"% of the table's accesses miss",
-		NULL,
-		true,
-	};
+	struct results_chart chart = {"neighbour",
+				      "A flow table beside a stream, in a cache of 4 MiB",
+				      RESULTS_COUNT,
+				      "flows",
+				      "% of the table's accesses miss",
+				      .simulated = true};
 
 	results_chart(results, &chart);
 	for (struct neighbour_misses *size = sizes; size < end; size++) {
