@@ -5,28 +5,28 @@
 /* A flow may need more memory than the one that is evicted for it had. */
 #define MAX_EVICTIONS 2
 
-/* Begins a new, empty record in the node, and keeps its key. */
 static void
-restart(struct flow_node *node, uint64_t flags, uint64_t now_ns)
+add_traffic(struct flow_node *node, bool side, const struct flow_traffic *traffic, bool timed)
 {
-	node->first_ns = node->last_ns = now_ns;
-	node->sides[0] = (struct flow_side){.packets_and_flags = flags};
-	node->sides[1] = (struct flow_side){0};
-}
-
-static uint64_t
-first_flags(const struct flow_lookup *lookup, const struct flow_traffic *traffic)
-{
-	return (lookup->side ? FLAG_SIDE_1_INITIATED : 0) | (lookup->is_ipv6 ? FLAG_IPV6 : 0) |
-	       (traffic->held_back ? FLAG_UNANNOUNCED : 0);
-}
-
-static void
-add_traffic(struct flow_node *node, unsigned side, const struct flow_traffic *traffic)
-{
+	if (timed)
+		node_note_times(node, side, traffic->first_ns, traffic->last_ns);
 	node->first_ns = NUCA_MIN(node->first_ns, traffic->first_ns);
 	node->last_ns = NUCA_MAX(node->last_ns, traffic->last_ns);
 	side_add(&node->sides[side], traffic->packets, traffic->bytes, traffic->tcp_flags);
+}
+
+/* Starts a flow with its first traffic, in a node that has the key already. */
+static void
+restart(struct flow_node *node, const struct flow_lookup *lookup,
+	const struct flow_traffic *traffic, bool timed)
+{
+	node->first_ns = node->last_ns = traffic->first_ns;
+	node->sides[0] = (struct flow_side){0, (lookup->side ? FLAG_SIDE_1_INITIATED : 0) |
+						       (lookup->is_ipv6 ? FLAG_IPV6 : 0) |
+						       (traffic->held_back ? FLAG_UNANNOUNCED : 0)};
+	node->sides[1] =
+		(struct flow_side){0, (uint64_t)traffic->tunnel_type << HISTORY_TUNNEL_SHIFT};
+	add_traffic(node, lookup->side, traffic, timed);
 }
 
 static inline void
@@ -64,8 +64,7 @@ report_untracked(struct nuca_flow_table *table, const struct flow_lookup *lookup
 	} else {
 		node.ipv4 = lookup->ipv4;
 	}
-	restart(&node, first_flags(lookup, traffic), traffic->first_ns);
-	add_traffic(&node, lookup->side, traffic);
+	restart(&node, lookup, traffic, false);
 	table->untracked += traffic->packets;
 	nuca_flow_report(table, &node, NULL,
 			 table->conf.refuse_when_full ? NUCA_FLOW_REFUSED : NUCA_FLOW_LIMIT);
@@ -121,8 +120,7 @@ begin(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 									     : NUCA_MISS_NO_MEMORY);
 		return;
 	}
-	restart(node, first_flags(lookup, traffic), traffic->first_ns);
-	add_traffic(node, lookup->side, traffic);
+	restart(node, lookup, traffic, table->conf.direction_times);
 	entry.time_ns = queue_time(table, node);
 	entry.position = nuca_flow_index_add(&table->index, lookup->hash, lookup->tag, node);
 	queue_push(&table->queue, entry);
@@ -140,6 +138,18 @@ nuca_flow_end_record(struct nuca_flow_table *table, struct flow_node *node)
 		(struct flow_side){.packets_and_flags = node_history(node) | HISTORY_LATER_RECORD};
 }
 
+static void
+turn_round(const struct nuca_flow_table *table, struct flow_node *node)
+{
+	node->flags ^= FLAG_SIDE_1_INITIATED;
+	if (table->conf.direction_times) {
+		struct nuca_flow_times *times = state_of(table, node), forward = times[0];
+
+		times[0] = times[1];
+		times[1] = forward;
+	}
+}
+
 /* Counts traffic that matched `found`, whose flow is not idle. */
 static void
 carry_on(struct nuca_flow_table *table, struct flow_node *found, const struct flow_lookup *lookup,
@@ -153,9 +163,9 @@ carry_on(struct nuca_flow_table *table, struct flow_node *found, const struct fl
 		node->first_ns = node->last_ns = traffic->first_ns;
 	} else if (table->conf.earliest_is_src && traffic->first_ns < node->first_ns &&
 		   !(node_history(node) & HISTORY_LATER_RECORD) && side != node_initiator(node)) {
-		node->flags ^= FLAG_SIDE_1_INITIATED;
+		turn_round(table, node);
 	}
-	add_traffic(node, side, traffic);
+	add_traffic(node, side, traffic, table->conf.direction_times);
 	follow_tcp(table, node, side, traffic);
 	give_ref(table, found, side, false, ref);
 }
@@ -171,8 +181,7 @@ begin_in_place(struct nuca_flow_table *table, struct flow_node *node,
 	nuca_flow_report(table, node, state, end);
 	if (state != NULL)
 		memset(state, 0, table->conf.state_bytes);
-	restart(node, first_flags(lookup, traffic), traffic->first_ns);
-	add_traffic(node, lookup->side, traffic);
+	restart(node, lookup, traffic, table->conf.direction_times);
 	follow_tcp(table, node, lookup->side, traffic);
 	give_ref(table, node, lookup->side, true, ref);
 }

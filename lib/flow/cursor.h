@@ -6,7 +6,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include <nucaslice/packet.h>
+#include <nucaslice/flow.h>
 
 #include "util/util.h"
 
@@ -85,6 +85,18 @@ static inline enum nuca_verdict
 cursor_lacks(struct cursor cursor, uint32_t bytes)
 {
 	return cursor.wire >= bytes ? NUCA_PACKET_TRUNCATED : NUCA_PACKET_MALFORMED;
+}
+
+/*
+ * The public packet has no byte to spare. So in a tunnel that has an ID, the top two bits of
+ * `fragment_id` hold the enum nuca_tunnel_type, and the rest is a hash of the datagram's ID.
+ */
+#define TUNNEL_TYPE_SHIFT 30
+
+static inline uint8_t
+tunnel_type_of(const struct nuca_packet *packet)
+{
+	return packet->tunnel_id != 0 ? (uint8_t)(packet->fragment_id >> TUNNEL_TYPE_SHIFT) : 0;
 }
 
 /* Where the parser found the IP header, and what follows it and its extension headers. */

@@ -154,6 +154,7 @@ hold_back(struct flow_traffic *early, const struct nuca_packet *packet)
 	early->first_ns =
 		early->packets == 0 ? packet->time_ns : NUCA_MIN(early->first_ns, packet->time_ns);
 	early->last_ns = NUCA_MAX(early->last_ns, packet->time_ns);
+	early->tunnel_type = tunnel_type_of(packet);
 	early->held_back = true;
 	early->packets++;
 	early->bytes += packet->bytes;

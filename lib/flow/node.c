@@ -3,10 +3,13 @@
 #include "flow/node.h"
 
 static struct nuca_flow_counts
-counts_of(struct flow_side side, uint32_t tunnel_id)
+counts_of(const struct flow_node *node, bool side, uint32_t tunnel_id)
 {
-	return (struct nuca_flow_counts){side.packets_and_flags >> PACKETS_SHIFT, side.bytes,
-					 (uint8_t)side.packets_and_flags, tunnel_id};
+	uint64_t word = node->sides[side].packets_and_flags;
+	uint8_t type = tunnel_id != 0 ? (uint8_t)(node_history(node) >> HISTORY_TUNNEL_SHIFT) : 0;
+
+	return (struct nuca_flow_counts){word >> PACKETS_SHIFT, node->sides[side].bytes,
+					 (uint8_t)word, type, tunnel_id};
 }
 
 void
@@ -44,8 +47,8 @@ nuca_flow_describe(const struct flow_node *node, bool by_tunnel, enum nuca_flow_
 	flow->end = end;
 	flow->first_ns = node->first_ns;
 	flow->last_ns = node->last_ns;
-	flow->forward = counts_of(node->sides[initiator], (uint32_t)tunnel);
-	flow->reverse = counts_of(node->sides[!initiator], (uint32_t)tunnel);
+	flow->forward = counts_of(node, initiator, (uint32_t)tunnel);
+	flow->reverse = counts_of(node, !initiator, (uint32_t)tunnel);
 }
 
 const char *

@@ -31,6 +31,8 @@
 #define HISTORY_FIN(side) (0x100U << (side))
 #define HISTORY_CLOSED 0x400
 #define HISTORY_LATER_RECORD 0x800
+/* Its two bits from here up are the enum nuca_tunnel_type. */
+#define HISTORY_TUNNEL_SHIFT 12
 
 #define BOTH_VLAN_IDS 0x0fff0fff
 
@@ -322,6 +324,18 @@ side_add(struct flow_side *side, uint64_t packets, uint64_t bytes, uint8_t tcp_f
 	side->bytes += bytes;
 	side->packets_and_flags =
 		(side->packets_and_flags + (packets << PACKETS_SHIFT)) | tcp_flags;
+}
+
+/* For a table with `direction_times`. It must come before side_add(). */
+static inline void
+node_note_times(struct flow_node *node, bool side, uint64_t first_ns, uint64_t last_ns)
+{
+	struct nuca_flow_times *times =
+		(struct nuca_flow_times *)(node + 1) + (side != node_initiator(node));
+	bool is_first = node->sides[side].packets_and_flags >> PACKETS_SHIFT == 0;
+
+	times->first_ns = is_first ? first_ns : NUCA_MIN(times->first_ns, first_ns);
+	times->last_ns = is_first ? last_ns : NUCA_MAX(times->last_ns, last_ns);
 }
 
 /* Unpacks a node into the public record. */

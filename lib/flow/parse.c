@@ -2,16 +2,8 @@
 /* The parser's entry points, and the headers that lie between the link's and IP's. */
 #include "flow/parse_step.h"
 
-#define TYPE_TRILL 0x22f3
-#define TYPE_FABRICPATH 0x8903
-#define TYPE_CISCO_METADATA 0x8909
-#define TYPE_VN_TAG 0x8926
-#define TYPE_E_TAG 0x893f
-#define TYPE_ARISTA 0xd28b
-
 #define VLAN_ID_MASK 0xfff
 #define LLC_SAP_IP 0x06
-#define PPPOE_HEADER 6
 #define MACSEC_HAS_SCI 0x20
 #define MACSEC_ENCRYPTED 0x08
 #define ARISTA_TIME_STAMP 1
@@ -53,39 +45,27 @@ step_llc(struct cursor *cursor)
 static int
 step_macsec(struct cursor *cursor)
 {
-	uint32_t tag;
+	uint32_t tag = cursor->at[0] & MACSEC_HAS_SCI ? 14 : 6;
 
-	if (!cursor_has(*cursor, 1))
-		return next_lacking(*cursor, 1);
-	if (cursor->at[0] & MACSEC_ENCRYPTED)
-		return NEXT_OTHER;
-	tag = cursor->at[0] & MACSEC_HAS_SCI ? 14 : 6;
-	return step_over(cursor, tag + 2, tag);
+	return cursor->at[0] & MACSEC_ENCRYPTED ? NEXT_OTHER : step_over(cursor, tag + 2, tag);
 }
 
 /* RFC 8300, 2.2. The length counts the base and service path headers too. */
 static int
 step_nsh(struct cursor *cursor)
 {
-	uint32_t length;
+	uint32_t length = (cursor->at[1] & 0x3fU) * 4;
 
-	if (!cursor_has(*cursor, 4))
-		return next_lacking(*cursor, 4);
-	length = (cursor->at[1] & 0x3fU) * 4;
-	if (length < 8)
-		return NEXT_MALFORMED;
-	return step_to(cursor, length, by_nsh_protocol(cursor->at[3]));
+	return length < 8 ? NEXT_MALFORMED
+			  : step_to(cursor, length, by_nsh_protocol(cursor->at[3]));
 }
 
 /* A version, a number of four-byte options, of which there is at least one, and the options. */
 static int
 step_cisco_metadata(struct cursor *cursor)
 {
-	uint32_t length;
+	uint32_t length = 2 + 4U * NUCA_MAX(cursor->at[1], 1);
 
-	if (!cursor_has(*cursor, 2))
-		return next_lacking(*cursor, 2);
-	length = 2 + 4U * NUCA_MAX(cursor->at[1], 1);
 	return step_over(cursor, length + 2, length);
 }
 
@@ -93,14 +73,10 @@ step_cisco_metadata(struct cursor *cursor)
 static int
 step_arista(struct cursor *cursor)
 {
-	uint32_t format, length;
+	uint32_t format = cursor->at[3] >> 4, length = format == 1 ? 12 : 10;
 
-	if (!cursor_has(*cursor, 4))
-		return next_lacking(*cursor, 4);
-	format = cursor->at[3] >> 4;
 	if (cursor_be16(*cursor, 0) != ARISTA_TIME_STAMP || (format != 1 && format != 2))
 		return NEXT_OTHER;
-	length = format == 1 ? 12 : 10;
 	return step_over(cursor, length + 2, length);
 }
 
@@ -108,54 +84,41 @@ step_arista(struct cursor *cursor)
 static int
 step_trill(struct cursor *cursor)
 {
-	if (!cursor_has(*cursor, 2))
-		return next_lacking(*cursor, 2);
 	return step_to(cursor, 6 + (cursor_be16(*cursor, 0) >> 6 & 0x1fU) * 4, NEXT_ETHERNET);
 }
 
-static int
-step_link(unsigned link, struct cursor *cursor)
-{
-	parse_step *step = nuca_link_step(link);
-
-	return step != NULL ? step(cursor) : NEXT_UNKNOWN_LINK;
-}
+static const struct {
+	uint16_t type;
+	struct header header;
+} by_ether_type[] = {
+	{ETH_P_MPLS_UC, STEP(0, 0, nuca_step_mpls)},
+	{ETH_P_MPLS_MC, STEP(0, 0, nuca_step_mpls)},
+	{ETH_P_PPP_SES, FIXED(6, NEXT_PPP)},
+	{NEXT_PPP, STEP(0, 0, nuca_step_ppp)},
+	{ETH_P_8021AH, FIXED(4, NEXT_ETHERNET)},
+	{ETH_P_MACSEC, STEP(0, 1, step_macsec)},
+	{ETH_P_NSH, STEP(0, 4, step_nsh)},
+	{ETH_P_EDSA, STEP(2, 1, step_marvell_tag)},
+	{0x22f3, STEP(0, 2, step_trill)},
+	{0x6559, FIXED(0, NEXT_LINK_OF(FRAME_RELAY))},
+	{0x8903, FIXED(2, NEXT_ETHERNET)}, /* FabricPath */
+	{0x8909, STEP(0, 2, step_cisco_metadata)},
+	{0x8926, STEP(4, 0, step_type)}, /* VN-Tag */
+	{0x893f, STEP(6, 0, step_type)}, /* E-Tag */
+	{0xd28b, STEP(0, 4, step_arista)},
+};
 
 static int
 step_rare(int next, struct cursor *cursor)
 {
-	switch (next) {
-	case ETH_P_MPLS_UC:
-	case ETH_P_MPLS_MC:
-		return nuca_step_mpls(cursor);
-	case ETH_P_PPP_SES:
-		return step_to(cursor, PPPOE_HEADER, NEXT_PPP);
-	case NEXT_PPP:
-		return nuca_step_ppp(cursor);
-	case ETH_P_8021AH:
-		return step_to(cursor, 4, NEXT_ETHERNET);
-	case TYPE_FABRICPATH:
-		return step_to(cursor, 2, NEXT_ETHERNET);
-	case TYPE_TRILL:
-		return step_trill(cursor);
-	case TYPE_VN_TAG:
-		return step_over(cursor, 6, 4);
-	case TYPE_E_TAG:
-		return step_over(cursor, 8, 6);
-	case ETH_P_MACSEC:
-		return step_macsec(cursor);
-	case ETH_P_NSH:
-		return step_nsh(cursor);
-	case TYPE_CISCO_METADATA:
-		return step_cisco_metadata(cursor);
-	case TYPE_ARISTA:
-		return step_arista(cursor);
-	case 0 ... ETH_DATA_LEN:
+	if (next >= NEXT_LINK)
+		return nuca_step_link((unsigned)(next - NEXT_LINK), cursor);
+	if (next <= ETH_DATA_LEN)
 		return step_llc(cursor);
-	default:
-		return next >= NEXT_LINK ? step_link((unsigned)(next - NEXT_LINK), cursor)
-					 : NEXT_OTHER;
-	}
+	for (size_t i = 0; i < NUCA_COUNT(by_ether_type); i++)
+		if (by_ether_type[i].type == next)
+			return step_by(&by_ether_type[i].header, cursor);
+	return NEXT_OTHER;
 }
 
 /* The cursor is copied for the rare steps, so that it stays in registers for the common ones. */

@@ -1,14 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The link types of capture files, each with the step over its header. */
-#include <net/if_arp.h>
-
 #include "flow/parse_step.h"
 
-#ifndef ARPHRD_NETLINK
-#define ARPHRD_NETLINK 824
-#endif
-#define COOKED_HEADER 16
-#define COOKED2_HEADER 20
+#define DEVICE_RADIOTAP 803 /* Linux's ARPHRD_ numbers */
+#define DEVICE_NETLINK 824
 #define PPP_ALL_STATIONS 0xff03
 #define PPP_IPV4 0x21
 #define PPP_BRIDGED 0x31
@@ -26,7 +21,11 @@
 #define JUNIPER_MAGIC "MGC"
 #define JUNIPER_NO_LINK_HEADER 0x02
 #define JUNIPER_EXTENSIONS 0x80
-#define IPOIB_ADDRESSES 40
+#define ARCNET_IPV6 0xc4
+#define ARCNET_IPV4 0xd4
+#define ARCNET_OLD_IPV4 0xf0
+#define ARCNET_EXCEPTION 0xff
+#define Q922_UNNUMBERED 0x03
 
 static int
 by_address_family(uint32_t family)
@@ -37,6 +36,7 @@ by_address_family(uint32_t family)
 	case 10: /* Linux */
 	case 23: /* Windows */
 	case 24: /* NetBSD, OpenBSD */
+	case 26: /* Solaris */
 	case 28: /* FreeBSD */
 	case 30: /* macOS */
 		return ETH_P_IPV6;
@@ -46,52 +46,42 @@ by_address_family(uint32_t family)
 }
 
 static int
-step_ethernet(struct cursor *cursor)
-{
-	return step_over(cursor, ETH_HLEN, ETH_HLEN - 2);
-}
-
-static int
 step_raw(struct cursor *cursor)
 {
 	return by_ip_version(*cursor, NEXT_MALFORMED);
 }
 
 static int
-step_any_cooked(struct cursor *cursor, uint32_t length, uint32_t type_at, uint32_t device_at)
+by_cooked_type(int type, uint16_t device)
 {
-	uint16_t device = cursor_has(*cursor, length) ? cursor_be16(*cursor, device_at) : 0;
-	int type = step_over(cursor, length, type_at);
-
-	if (device == ARPHRD_NETLINK)
+	if (device == DEVICE_NETLINK)
 		return NEXT_OTHER;
-	if (device == ARPHRD_IEEE80211_RADIOTAP)
+	if (device == DEVICE_RADIOTAP)
 		return next_link(NUCA_LINK_RADIOTAP);
-	/* Small values are Linux's own protocol numbers here. */
+	/* Small values are not 802.3 lengths here, but Linux's own protocol numbers. */
 	return type == ETH_P_802_2 ? NEXT_LLC : only_ether_type(type);
 }
 
 static int
 step_cooked(struct cursor *cursor)
 {
-	return step_any_cooked(cursor, COOKED_HEADER, 14, 2);
+	return step_to(cursor, 16,
+		       by_cooked_type(cursor_be16(*cursor, 14), cursor_be16(*cursor, 2)));
 }
 
 static int
 step_cooked2(struct cursor *cursor)
 {
-	return step_any_cooked(cursor, COOKED2_HEADER, 0, 8);
+	return step_to(cursor, 20,
+		       by_cooked_type(cursor_be16(*cursor, 0), cursor_be16(*cursor, 8)));
 }
 
 static int
 step_loopback(struct cursor *cursor)
 {
-	uint16_t type;
-
-	if (!cursor_has(*cursor, 4))
-		return next_lacking(*cursor, 4);
 	/* Some systems put an EtherType in the last two bytes, in place of an address family. */
-	type = cursor_be16(*cursor, 2);
+	uint16_t type = cursor_be16(*cursor, 2);
+
 	if (type == ETH_P_IP || type == ETH_P_IPV6)
 		return step_to(cursor, 4, type);
 	return step_to(cursor, 4, by_address_family(cursor_either32(*cursor, 0)));
@@ -144,19 +134,6 @@ step_serial(struct cursor *cursor)
 	return nuca_step_ppp(cursor);
 }
 
-static int
-step_direction(struct cursor *cursor)
-{
-	return step_to(cursor, 1, next_link(NUCA_LINK_PPP_SERIAL));
-}
-
-static int
-step_pppoe(struct cursor *cursor)
-{
-	(void)cursor;
-	return ETH_P_PPP_SES;
-}
-
 /*
  * An address family, then attributes with a length and a type in the capturing system's byte order.
  * No type is 0 or above 63, flags apart, so the place of its low byte shows that order.
@@ -164,11 +141,8 @@ step_pppoe(struct cursor *cursor)
 static int
 step_nflog(struct cursor *cursor)
 {
-	int next;
+	int next = by_address_family(cursor->at[0]);
 
-	if (!cursor_has(*cursor, 4))
-		return next_lacking(*cursor, 4);
-	next = by_address_family(cursor->at[0]);
 	*cursor = cursor_skip(*cursor, 4);
 	while (cursor_has(*cursor, 4)) {
 		bool big = (cursor->at[2] & 0x3f) == 0;
@@ -198,8 +172,6 @@ step_pflog(struct cursor *cursor)
 {
 	int next;
 
-	if (!cursor_has(*cursor, 2))
-		return next_lacking(*cursor, 2);
 	if (cursor->at[0] < 2)
 		return NEXT_MALFORMED;
 	next = step_to(cursor, (uint32_t)nuca_align_up(cursor->at[0], 4),
@@ -212,8 +184,6 @@ step_pflog(struct cursor *cursor)
 static int
 step_pktap(struct cursor *cursor)
 {
-	if (!cursor_has(*cursor, 12))
-		return next_lacking(*cursor, 12);
 	if (cursor_either32(*cursor, 0) < 12)
 		return NEXT_MALFORMED;
 	if (cursor_either32(*cursor, 4) != PKTAP_PACKET)
@@ -256,11 +226,8 @@ static int
 step_erf(struct cursor *cursor)
 {
 	uint32_t length = ERF_HEADER;
-	uint8_t type;
+	uint8_t type = cursor->at[8];
 
-	if (!cursor_has(*cursor, length))
-		return next_lacking(*cursor, length);
-	type = cursor->at[8];
 	for (uint8_t last = type; last & ERF_MORE_HEADERS; length += 8) {
 		if (!cursor_has(*cursor, length + 8))
 			return next_lacking(*cursor, length + 8);
@@ -292,14 +259,11 @@ static int
 step_juniper(struct cursor *cursor)
 {
 	uint32_t length = 4;
-	uint8_t flags;
+	uint8_t flags = cursor->at[3];
 	int next;
 
-	if (!cursor_has(*cursor, 6))
-		return next_lacking(*cursor, 6);
 	if (memcmp(cursor->at, JUNIPER_MAGIC, 3) != 0)
 		return NEXT_MALFORMED;
-	flags = cursor->at[3];
 	if (flags & JUNIPER_EXTENSIONS)
 		length += 2 + cursor_be16(*cursor, 4);
 	next = step_to(cursor, length, NEXT_ETHERNET);
@@ -309,47 +273,132 @@ step_juniper(struct cursor *cursor)
 static int
 step_ipoib(struct cursor *cursor)
 {
-	return only_ether_type(step_over(cursor, IPOIB_ADDRESSES + 4, IPOIB_ADDRESSES));
+	return only_ether_type(step_over(cursor, 4, 0));
 }
 
-parse_step *
-nuca_link_step(unsigned link)
+static int
+step_ipnet(struct cursor *cursor)
 {
-	static parse_step *const steps[] = {
-		[NUCA_LINK_NULL] = step_loopback,
-		[NUCA_LINK_ETHERNET] = step_ethernet,
-		[NUCA_LINK_PPP] = step_serial,
-		[NUCA_LINK_RAW_OLD] = step_raw,
-		[NUCA_LINK_RAW_OPENBSD] = step_raw,
-		[NUCA_LINK_PPP_SERIAL] = step_serial,
-		[NUCA_LINK_PPPOE] = step_pppoe,
-		[NUCA_LINK_RAW] = step_raw,
-		[NUCA_LINK_CISCO_HDLC] = step_cisco_hdlc,
-		[NUCA_LINK_WIFI] = nuca_step_wifi,
-		[NUCA_LINK_LOOP] = step_loopback,
-		[NUCA_LINK_COOKED] = step_cooked,
-		[NUCA_LINK_PFLOG] = step_pflog,
-		[NUCA_LINK_PRISM] = nuca_step_prism,
-		[NUCA_LINK_RADIOTAP] = nuca_step_radiotap,
-		[NUCA_LINK_AVS] = nuca_step_prism,
-		[NUCA_LINK_JUNIPER_ETHERNET] = step_juniper,
-		[NUCA_LINK_PPI] = nuca_step_ppi,
-		[NUCA_LINK_ERF] = step_erf,
-		[NUCA_LINK_PPP_DIRECTED] = step_direction,
-		[NUCA_LINK_CISCO_HDLC_DIRECTED] = step_direction,
-		[NUCA_LINK_IPV4] = step_raw,
-		[NUCA_LINK_IPV6] = step_raw,
-		[NUCA_LINK_NFLOG] = step_nflog,
-		[NUCA_LINK_IPOIB] = step_ipoib,
-		[NUCA_LINK_PKTAP] = step_pktap,
-		[NUCA_LINK_COOKED2] = step_cooked2,
-	};
+	return step_to(cursor, 24, by_address_family(cursor->at[1]));
+}
 
-	return link < NUCA_COUNT(steps) ? steps[link] : NULL;
+/*
+ * RFC 1201, 3: a protocol, a split flag and a sequence number, which an exception frame repeats.
+ * The parts of a split packet after the first have even flags. RFC 1051 has only the protocol.
+ */
+static int
+step_arcnet(struct cursor *cursor)
+{
+	uint8_t protocol = cursor->at[0];
+	uint32_t length = cursor->at[1] == ARCNET_EXCEPTION ? 8 : 4;
+
+	if (protocol == ARCNET_OLD_IPV4)
+		return step_to(cursor, 1, ETH_P_IP);
+	if (!cursor_has(*cursor, length))
+		return next_lacking(*cursor, length);
+	if ((protocol != ARCNET_IPV4 && protocol != ARCNET_IPV6) ||
+	    (cursor->at[length - 3] != 0 && cursor->at[length - 3] % 2 == 0))
+		return NEXT_OTHER;
+	return step_to(cursor, length, protocol == ARCNET_IPV4 ? ETH_P_IP : ETH_P_IPV6);
+}
+
+/* RFC 2427, 4: an NLPID, which may lead to SNAP. The OUI of 802.1 has bridged Ethernet frames. */
+static int
+step_nlpid(struct cursor *cursor)
+{
+	switch (cursor->at[0]) {
+	case 0xcc:
+	case 0x8e:
+		return step_to(cursor, 1, NEXT_LINK_OF(RAW));
+	case 0xcf:
+		return step_to(cursor, 1, NEXT_PPP);
+	case 0x80:
+		if (!cursor_has(*cursor, 6))
+			return next_lacking(*cursor, 6);
+		if (cursor_be32(*cursor, 1) == 0x0080c200 &&
+		    (cursor->at[5] == 1 || cursor->at[5] == 7))
+			return step_to(cursor, 6, NEXT_ETHERNET);
+		return cursor_be32(*cursor, 0) == 0x80000000
+			       ? only_ether_type(step_over(cursor, 6, 4))
+			       : NEXT_OTHER;
+	default:
+		return NEXT_OTHER;
+	}
+}
+
+/*
+ * The address has two to four bytes, of which the last is odd. Cisco puts an EtherType after it,
+ * and the IETF a control byte and perhaps one of padding.
+ */
+static int
+step_frame_relay(struct cursor *cursor)
+{
+	uint32_t address = cursor->at[1] & 1 ? 2 : cursor->at[2] & 1 ? 3 : 4;
+
+	if (!cursor_has(*cursor, address + 3))
+		return next_lacking(*cursor, address + 3);
+	*cursor = cursor_skip(*cursor, address);
+	if (cursor->at[0] != Q922_UNNUMBERED)
+		return only_ether_type(step_type(cursor));
+	*cursor = cursor_skip(*cursor, cursor->at[1] == 0 ? 2 : 1);
+	return step_nlpid(cursor);
+}
+
+static const struct header links[] = {
+	[NUCA_LINK_NULL] = STEP(0, 4, step_loopback),
+	[NUCA_LINK_ETHERNET] = STEP(12, 0, step_type),
+	[NUCA_LINK_ARCNET] = STEP(2, 2, step_arcnet),
+	[NUCA_LINK_PPP] = STEP(0, 0, step_serial),
+	[NUCA_LINK_FDDI] = FIXED(13, NEXT_LLC),
+	[NUCA_LINK_RAW_OLD] = STEP(0, 0, step_raw),
+	[NUCA_LINK_RAW_OPENBSD] = STEP(0, 0, step_raw),
+	[NUCA_LINK_PPP_SERIAL] = STEP(0, 0, step_serial),
+	[NUCA_LINK_PPPOE] = FIXED(0, ETH_P_PPP_SES),
+	[NUCA_LINK_RAW] = STEP(0, 0, step_raw),
+	[NUCA_LINK_CISCO_HDLC] = STEP(0, 0, step_cisco_hdlc),
+	[NUCA_LINK_WIFI] = STEP(0, 2, nuca_step_wifi),
+	[NUCA_LINK_FRAME_RELAY] = STEP(0, 3, step_frame_relay),
+	[NUCA_LINK_LOOP] = STEP(0, 4, step_loopback),
+	[NUCA_LINK_COOKED] = STEP(0, 16, step_cooked),
+	[NUCA_LINK_PFLOG] = STEP(0, 2, step_pflog),
+	[NUCA_LINK_PRISM] = STEP(0, 8, nuca_step_prism),
+	[NUCA_LINK_RADIOTAP] = STEP(0, 8, nuca_step_radiotap),
+	[NUCA_LINK_ARCNET_LINUX] = STEP(4, 2, step_arcnet),
+	[NUCA_LINK_PKTAP_MACOS] = STEP(0, 12, step_pktap),
+	[NUCA_LINK_AVS] = STEP(0, 8, nuca_step_prism),
+	[NUCA_LINK_JUNIPER_ETHERNET] = STEP(0, 6, step_juniper),
+	[NUCA_LINK_PPI] = STEP(0, 8, nuca_step_ppi),
+	[NUCA_LINK_ERF] = STEP(0, ERF_HEADER, step_erf),
+	[NUCA_LINK_PPP_DIRECTED] = STEP(1, 0, step_serial),
+	[NUCA_LINK_CISCO_HDLC_DIRECTED] = STEP(1, 0, step_serial),
+	[NUCA_LINK_FRAME_RELAY_DIRECTED] = STEP(1, 3, step_frame_relay),
+	[NUCA_LINK_IPNET] = STEP(0, 2, step_ipnet),
+	[NUCA_LINK_IPV4] = STEP(0, 0, step_raw),
+	[NUCA_LINK_IPV6] = STEP(0, 0, step_raw),
+	[NUCA_LINK_NFLOG] = STEP(0, 4, step_nflog),
+	[NUCA_LINK_IPOIB] = STEP(40, 0, step_ipoib),
+	[NUCA_LINK_PKTAP] = STEP(0, 12, step_pktap),
+	[NUCA_LINK_COOKED2] = STEP(0, 20, step_cooked2),
+	[NUCA_LINK_DSA_BROADCOM] = STEP(16, 0, step_type),
+	[NUCA_LINK_DSA_BROADCOM_PREPENDED] = STEP(16, 0, step_type),
+	[NUCA_LINK_DSA_MARVELL] = STEP(12, 1, step_marvell_tag),
+	[NUCA_LINK_EDSA_MARVELL] = STEP(16, 1, step_marvell_tag),
+};
+
+static bool
+is_known(unsigned link)
+{
+	return link < NUCA_COUNT(links) && (links[link].step != NULL || links[link].next != 0);
+}
+
+int
+nuca_step_link(unsigned link, struct cursor *cursor)
+{
+	return is_known(link) ? step_by(&links[link], cursor) : NEXT_UNKNOWN_LINK;
 }
 
 bool
 nuca_link_supported(unsigned link)
 {
-	return nuca_link_step(link) != NULL;
+	return is_known(link);
 }

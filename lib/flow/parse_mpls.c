@@ -148,3 +148,30 @@ nuca_step_mpls(struct cursor *cursor)
 	} while (!bottom);
 	return cursor->wire > 0 ? step_payload(cursor) : NEXT_MALFORMED;
 }
+
+/*
+ * L2TPv3 does not name its payload either, nor say if a cookie of 4 or 8 bytes and a sublayer of 4
+ * come first (RFC 3931, 4.1). PPP, HDLC and Frame Relay usually put 4 more before IP.
+ */
+int
+nuca_step_l2tp_session(struct cursor *cursor)
+{
+	enum fit best = FIT_NONE;
+	uint32_t best_at = 0;
+	int next = NEXT_OTHER;
+
+	for (uint32_t at = 0; at <= 16 && cursor_has(*cursor, at); at += 4) {
+		struct cursor payload = cursor_skip(*cursor, at);
+		enum fit ethernet = ethernet_fit(payload, 0);
+		enum fit ip = NUCA_MAX(ipv4_fit(payload), ipv6_fit(payload));
+
+		if (ethernet <= best && ip <= best)
+			continue;
+		best = NUCA_MAX(ethernet, ip);
+		best_at = at;
+		next = ethernet == best ? NEXT_ETHERNET : NEXT_LINK_OF(RAW);
+	}
+	if (best != FIT_EXACT && cursor->captured < NUCA_MIN(cursor->wire, 8 + ENOUGH_TO_JUDGE))
+		return NEXT_TRUNCATED;
+	return step_to(cursor, best_at, next);
+}

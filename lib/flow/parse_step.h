@@ -16,13 +16,29 @@ enum {
 	NEXT_TRUNCATED = -2,
 	NEXT_MALFORMED = -3,
 	NEXT_UNKNOWN_LINK = -4,
+	NEXT_GRE = -5,	     /* only from the table of tunnels */
 	NEXT_LINK = 0x10000, /* plus a link type, whose header follows */
 	NEXT_ETHERNET = ETH_P_TEB,
 	NEXT_LLC = ETH_P_802_2,
 	NEXT_PPP = 0x880b,
 };
 
+#define NEXT_LINK_OF(name) (NEXT_LINK + NUCA_LINK_##name)
+
 typedef int parse_step(struct cursor *cursor);
+
+/* A row in the tables of link types, tags and tunnels. */
+struct header {
+	uint8_t skip;  /* bytes that say nothing to the parser */
+	uint8_t reads; /* bytes after those that `step` may read without asking cursor_has() */
+	int next;      /* what follows, if there is no step */
+	parse_step *step;
+};
+
+/* clang-format off */
+#define FIXED(skip, next) {skip, 0, next, NULL}
+#define STEP(skip, reads, step) {skip, reads, 0, step}
+/* clang-format on */
 
 static inline int
 next_lacking(struct cursor cursor, uint32_t bytes)
@@ -64,6 +80,29 @@ step_over(struct cursor *cursor, uint32_t length, uint32_t type_at)
 }
 
 static inline int
+step_by(const struct header *header, struct cursor *cursor)
+{
+	if (!cursor_has(*cursor, header->skip + header->reads))
+		return next_lacking(*cursor, header->skip + header->reads);
+	*cursor = cursor_skip(*cursor, header->skip);
+	return header->step != NULL ? header->step(cursor) : header->next;
+}
+
+static inline int
+step_type(struct cursor *cursor)
+{
+	return step_over(cursor, 2, 0);
+}
+
+/* One bit says that a Marvell switch has put its tag in the place of an 802.1Q tag, and kept the
+ * ID. */
+static inline int
+step_marvell_tag(struct cursor *cursor)
+{
+	return cursor->at[0] & 0x20 ? step_to(cursor, 2, ETH_P_8021Q) : step_over(cursor, 6, 4);
+}
+
+static inline int
 by_ip_version(struct cursor cursor, int otherwise)
 {
 	if (!cursor_has(cursor, 1))
@@ -90,9 +129,9 @@ is_vlan_tag(int type)
 	       type == ETH_P_QINQ2;
 }
 
-/* The step over the header of a link type. NULL if the type is not known. */
-NUCA_FLOW_LOCAL parse_step *nuca_link_step(unsigned link);
-NUCA_FLOW_LOCAL parse_step nuca_step_mpls, nuca_step_ppp;
+NUCA_FLOW_LOCAL int nuca_step_link(unsigned link, struct cursor *cursor);
+NUCA_FLOW_LOCAL parse_step nuca_step_mpls, nuca_step_l2tp_session, nuca_step_ppp, nuca_step_to_snap;
+/* Each of these is only for a row, whose `reads` must be 2 for 802.11 and 8 for the others. */
 NUCA_FLOW_LOCAL parse_step nuca_step_wifi, nuca_step_radiotap, nuca_step_ppi, nuca_step_prism;
 
 /* Takes every step from `next` on, and parses the IP packet. `packet` must be zeroed first. */

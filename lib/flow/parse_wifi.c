@@ -24,8 +24,8 @@
  * has decrypted, an aggregate's subframe header, and mesh control. The flags do not reliably
  * announce these, so the header is searched for. An encrypted body has none.
  */
-static int
-step_to_snap(struct cursor *cursor)
+int
+nuca_step_to_snap(struct cursor *cursor)
 {
 	static const uint8_t snap[] = {0xaa, 0xaa, 0x03, 0x00, 0x00};
 
@@ -44,8 +44,6 @@ nuca_step_wifi(struct cursor *cursor)
 	uint32_t length = WIFI_HEADER;
 	int next;
 
-	if (!cursor_has(*cursor, 2))
-		return next_lacking(*cursor, 2);
 	if ((cursor->at[0] & WIFI_KIND_MASK) != WIFI_DATA)
 		return NEXT_OTHER;
 	if ((cursor->at[1] & WIFI_FOUR_ADDRESSES) == WIFI_FOUR_ADDRESSES)
@@ -53,7 +51,7 @@ nuca_step_wifi(struct cursor *cursor)
 	if (cursor->at[0] & WIFI_QOS)
 		length += cursor->at[1] & WIFI_HT_CONTROL ? 6 : 2;
 	next = step_to(cursor, length, NEXT_LLC);
-	return next < 0 ? next : step_to_snap(cursor);
+	return next < 0 ? next : nuca_step_to_snap(cursor);
 }
 
 /* The fields follow the words that say which are present. The flags come after the aligned time. */
@@ -98,16 +96,12 @@ step_radio(struct cursor *cursor, bool (*says_damaged)(struct cursor header), in
 int
 nuca_step_radiotap(struct cursor *cursor)
 {
-	if (!cursor_has(*cursor, RADIO_HEADER))
-		return next_lacking(*cursor, RADIO_HEADER);
 	return step_radio(cursor, radiotap_says_damaged, next_link(NUCA_LINK_WIFI));
 }
 
 int
 nuca_step_ppi(struct cursor *cursor)
 {
-	if (!cursor_has(*cursor, RADIO_HEADER))
-		return next_lacking(*cursor, RADIO_HEADER);
 	return step_radio(cursor, ppi_says_damaged,
 			  next_link(__builtin_bswap32(cursor_be32(*cursor, 4))));
 }
@@ -116,8 +110,6 @@ nuca_step_ppi(struct cursor *cursor)
 int
 nuca_step_prism(struct cursor *cursor)
 {
-	if (!cursor_has(*cursor, RADIO_HEADER))
-		return next_lacking(*cursor, RADIO_HEADER);
 	if (cursor_either32(*cursor, 4) < RADIO_HEADER)
 		return NEXT_MALFORMED;
 	return step_to(cursor, cursor_either32(*cursor, 4), next_link(NUCA_LINK_WIFI));

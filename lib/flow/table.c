@@ -44,6 +44,8 @@ check_conf(const struct nuca_flow_conf *conf)
 	if (conf->state_bytes > NUCA_FLOW_MAX_STATE)
 		return nuca_fail(EINVAL, "state_bytes is %u, but a flow holds at most %u",
 				 conf->state_bytes, NUCA_FLOW_MAX_STATE);
+	if (conf->direction_times && conf->state_bytes > 0)
+		return nuca_fail(EINVAL, "direction_times takes the place of state_bytes");
 	if (conf->timeout_count > NUCA_FLOW_MAX_TIMEOUTS)
 		return nuca_fail(EINVAL, "timeout_count is %u, but a table has at most %u classes",
 				 conf->timeout_count, NUCA_FLOW_MAX_TIMEOUTS);
@@ -112,6 +114,8 @@ set_up(struct nuca_flow_table *table, const struct nuca_arena_conf *arena_conf)
 		return status;
 	if (conf->arena != NULL && arena_conf != NULL)
 		return nuca_fail(EINVAL, "a table cannot both use a given arena and make its own");
+	if (conf->direction_times)
+		conf->state_bytes = 2 * sizeof(struct nuca_flow_times);
 	if (conf->max_flows == 0)
 		conf->max_flows = NUCA_FLOW_DEFAULT_LIMIT;
 	conf->expected_flows = NUCA_MIN(conf->expected_flows, conf->max_flows);

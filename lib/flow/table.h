@@ -5,6 +5,7 @@
 
 #include "flow/address_slab.h"
 #include "flow/backoff.h"
+#include "flow/cursor.h"
 #include "flow/index.h"
 #include "flow/queue.h"
 
@@ -17,7 +18,7 @@
 struct flow_traffic {
 	uint64_t packets, bytes;
 	uint64_t first_ns, last_ns;
-	uint8_t tcp_flags;
+	uint8_t tcp_flags, tunnel_type;
 	bool held_back;
 };
 
@@ -84,8 +85,13 @@ struct nuca_flow_table {
 static inline struct flow_traffic
 traffic_of(const struct nuca_packet *packet)
 {
-	return (struct flow_traffic){
-		1, packet->bytes, packet->time_ns, packet->time_ns, packet->tcp_flags, false};
+	return (struct flow_traffic){1,
+				     packet->bytes,
+				     packet->time_ns,
+				     packet->time_ns,
+				     packet->tcp_flags,
+				     tunnel_type_of(packet),
+				     false};
 }
 
 /* The two bytes are neighbours, so that one load and one test serve for both. */

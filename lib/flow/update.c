@@ -169,8 +169,11 @@ is_in_time(const struct flow_node *node, uint64_t now_ns, uint64_t idle_ns, uint
 }
 
 PER_PACKET void
-add_packet(struct flow_node *node, unsigned side, const struct nuca_packet *packet, uint64_t now_ns)
+add_packet(struct flow_node *node, unsigned side, const struct nuca_packet *packet, uint64_t now_ns,
+	   bool timed)
 {
+	if (timed)
+		node_note_times(node, side, now_ns, now_ns);
 	node->last_ns = now_ns;
 	side_add(&node->sides[side], 1, packet->bytes, packet->tcp_flags);
 }
@@ -188,7 +191,8 @@ count_packets(struct nuca_flow_table *table, const struct nuca_packet *packets,
 
 		if (USUALLY(is_match(table, node, packet, &lookups[i], simple) &&
 			    is_in_time(node, now_ns, idle_ns, active_ns)))
-			add_packet(node, lookups[i].side, packet, now_ns);
+			add_packet(node, lookups[i].side, packet, now_ns,
+				   !simple && table->conf.direction_times);
 		else
 			count_slowly(table, packet, &lookups[i], NULL);
 	}
@@ -224,7 +228,8 @@ track_packets(struct nuca_flow_table *table, const struct nuca_packet *packets,
 									    node_initiator(node),
 								 .by_second_key = node != found,
 								 .flow = node};
-				add_packet(node, side, packet, now_ns);
+				add_packet(node, side, packet, now_ns,
+					   !plain && table->conf.direction_times);
 				continue;
 			}
 		}
@@ -247,7 +252,7 @@ update_burst(struct nuca_flow_table *table, const struct nuca_packet *packets, u
 	bool simple = hash_keys(table, packets, count, &burst);
 
 	find_candidates(&burst, count, table->candidates);
-	if (simple) {
+	if (simple && !table->conf.direction_times) {
 		count_packets(table, packets, burst.lookups, count, true);
 	} else {
 		fetch_ipv6_pairs(burst.lookups, table->candidates, count);
@@ -268,8 +273,8 @@ static void
 track_burst(struct nuca_flow_table *table, const struct nuca_packet *packets, unsigned count,
 	    struct nuca_flow_ref *refs)
 {
-	bool plain =
-		flow_lines(table) == 2 && !state_is_apart(table) && table->second_key_count == 0;
+	bool plain = flow_lines(table) == 2 && !state_is_apart(table) &&
+		     table->second_key_count == 0 && !table->conf.direction_times;
 	struct burst burst;
 	bool simple = hash_keys(table, packets, count, &burst);
 

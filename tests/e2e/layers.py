@@ -69,6 +69,7 @@ def pseudowire(frame, mac):
 def links(ip):
     """As name: (link type, frame)."""
     six, ethernet = is_six(ip), c.ethernet(ip)
+    arcnet, nlpid = (b"\xc4", b"\x8e") if six else (b"\xd4", b"\xcc")
     frames = {
         "cooked": (c.COOKED, struct.pack("!HHH8s", 0, 1, 6, b"") + typed(ip)),
         "cooked-snap": (c.COOKED, struct.pack("!HHH8sH", 0, 1, 6, b"", 4) + snap(ip)),
@@ -111,7 +112,27 @@ def links(ip):
         "juniper-extended": (178, b"MGC\x81\0\3\3\1\1" + ethernet),
         "juniper-no-link": (178, b"MGC\2" + struct.pack("<I", 6 if six else 2) + ip),
         "ipoib": (242, bytes(40) + struct.pack("!H2x", kind_of(ip)) + ip),
+        "pktap-macos": (149, pktap(ethernet, c.ETHERNET)),
+        "fddi": (10, b"\x50" + ethernet[:12] + snap(ip)),
+        "ipnet": (226, struct.pack("!BB2xI16x", 1, 26 if six else 2, len(ip)) + ip),
+        "arcnet": (7, b"\1\2" + arcnet + b"\0\0\1" + ip),
+        "arcnet-exception": (7, b"\1\2" + arcnet + b"\xff\xff\xff" + arcnet + b"\0\0\1" + ip),
+        "arcnet-linux": (129, b"\1\2\0\0" + arcnet + b"\0\0\1" + ip),
+        "frame-relay-cisco": (107, b"\x18\x41" + typed(ip)),
+        "frame-relay": (107, b"\x18\x41\3" + nlpid + ip),
+        "frame-relay-address-3": (107, b"\x18\x40\1\3" + nlpid + ip),
+        "frame-relay-address-4": (107, b"\x18\x40\0\1\3" + nlpid + ip),
+        "frame-relay-snap": (107, b"\x18\x41\3\0\x80\0\0\0" + typed(ip)),
+        "frame-relay-bridged": (107, b"\x18\x41\3\0\x80\0\x80\xc2\0\7" + ethernet),
+        "frame-relay-ppp": (107, b"\x18\x41\3\xcf" + ppp(ip)),
+        "frame-relay-directed": (206, b"\1\x18\x41\3" + nlpid + ip),
+        "dsa-broadcom": (281, ethernet[:12] + b"\0\0\x20\1" + typed(ip)),
+        "dsa-broadcom-prepended": (282, b"\0\0\x20\1" + ethernet),
+        "dsa-marvell": (284, ethernet[:12] + b"\xc0\x08\x0f\xff" + typed(ip)),
+        "edsa-marvell": (285, ethernet[:12] + b"\xda\xda\0\0\xc0\x08\0\1" + typed(ip)),
     }
+    if not six:
+        frames["arcnet-old"] = (7, b"\1\2\xf0" + ip)
     frames.update({f"raw-{link}": (link, ip) for link in [12, 14, c.RAW, 229 if six else 228]})
     return frames
 
@@ -140,6 +161,7 @@ def tags(ip):
         "macsec-sci": c.ethernet(b"\x20\0\0\0\0\7" + bytes(8) + typed(ip) + check_value, 0x88e5),
         "nsh": c.ethernet(nsh(ip, 2 if is_six(ip) else 1, 6), 0x894f),
         "nsh-ethernet": c.ethernet(nsh(ethernet, 3), 0x894f),
+        "edsa": c.ethernet(b"\0\0\xc0\x08\0\1" + typed(ip), 0xdada),
         "cisco-metadata": c.ethernet(b"\1\1\0\1\0\x10" + typed(ip), 0x8909),
         "arista-64": c.ethernet(b"\0\1\0\x10" + bytes(8) + typed(ip), 0xd28b),
         "arista-48": c.ethernet(b"\0\1\1\x20" + bytes(6) + typed(ip), 0xd28b),
@@ -163,9 +185,28 @@ def gtp(ip, flags=0x30, more=b"", teid=77):
     return c.udp(2152, 2152, struct.pack("!BBHI", flags, 255, len(more + ip), teid) + more + ip)
 
 
+def capwap(frame, flags=0, ident=0, offset=0, ports=(50000, 5247)):
+    return c.udp(*ports, struct.pack("!IHH", 2 << 19 | 1 << 9 | flags, ident, offset) + frame)
+
+
+def tzsp(frame, link, tags=b""):
+    return c.udp(50000, 37008, struct.pack("!BBH", 1, 0, link) + tags + b"\1" + frame)
+
+
+def teredo(ip):
+    """Teredo carries only IPv6."""
+    origin, authentication = bytes(8), b"\0\1\2\3" + bytes(14)
+    return {} if not is_six(ip) else {
+        "teredo": (c.UDP, c.udp(50000, 3544, ip), 0),
+        "teredo-origin": (c.UDP, c.udp(3544, 50000, origin + ip), 0),
+        "teredo-authenticated": (c.UDP, c.udp(3544, 50000, authentication + origin + ip), 0),
+    }
+
+
 def tunnels(ip):
     """As name: (the outer IP packet's protocol, its payload, the tunnel's ID)."""
-    ethernet, kind = c.ethernet(ip), kind_of(ip)
+    ethernet, kind, radio = c.ethernet(ip), kind_of(ip), wifi(snap(ip))
+    session, cookie, sublayer = b"\0\0\0\7", b"E\0\0\x20 ok.", b"\x40\0\0\1"
 
     def geneve(payload, kind, options=b""):
         return c.udp(50000, 6081, struct.pack("!BxHI", len(options) // 4, kind, 9 << 8)
@@ -196,4 +237,28 @@ def tunnels(ip):
         "gtp-u-sequence": (c.UDP, gtp(ip, 0x32, b"\0\1\0\x85"), 0),
         "gtp-u-5g": (c.UDP, gtp(ip, 0x34, b"\0\0\0\x85" + b"\1\x10\1\x40" + b"\1\x08\x68\0"), 0),
         "ip-in-ip": (41 if is_six(ip) else 4, ip, 0),
+        "gre-in-udp": (c.UDP, c.udp(50000, 4754, gre(ip, kind, 0x2000, struct.pack("!I", 8))), 8),
+        "gre-wifi": (c.GRE, gre(radio, 0x8200), 0),
+        "gre-wifi-last": (c.GRE, gre(radio, 0x8370), 0),
+        "gre-frame-relay": (c.GRE, gre(b"\x18\x41" + typed(ip), 0x6559), 0),
+        "gre-wccp": (c.GRE, gre(bytes(4) + ip, 0x883e), 0),
+        "gre-eoip": (c.GRE, gre(ethernet, 0x6400, 0x2001, struct.pack("!HH", len(ethernet), 1)), 0),
+        "mpls-in-udp": (c.UDP, c.udp(50000, 6635, c.mpls(ip, 2)), 0),
+        "mpls-in-ip": (137, c.mpls(ip), 0),
+        "etherip": (97, b"\x30\0" + ethernet, 0),
+        "ethernet-in-ip": (143, ethernet, 0),
+        "l2tp": (c.UDP, c.udp(1701, 1701, b"\0\2\0\7\0\x09\xff\3" + ppp(ip)), 0),
+        "l2tp-all-fields": (c.UDP, c.udp(1701, 50000, struct.pack(
+            "!7H3x", 0x4a02, 19 + len(ip), 7, 9, 1, 1, 3) + ppp(ip)), 0),
+        "l2tp-from-gtps-port": (c.UDP, c.udp(2152, 1701, b"\0\2\0\7\0\x09" + ppp(ip)), 0),
+        "l2tp3": (c.UDP, c.udp(1701, 1701, b"\0\3\0\0" + session + sublayer + ethernet), 0),
+        "l2tp3-in-ip": (115, session + ethernet, 0),
+        "l2tp3-cookie": (115, session + cookie + sublayer + ethernet, 0),
+        "l2tp3-hdlc": (115, session + cookie[4:] + b"\x0f\0" + typed(ip), 0),
+        "capwap": (c.UDP, capwap(ethernet, ports=(5247, 50000)), 0),
+        "capwap-wifi": (c.UDP, capwap(radio, 0x100), 0),
+        "capwap-cisco": (c.UDP, capwap(wifi(snap(ip), 0x0108), 0x100), 0),
+        "tzsp": (c.UDP, tzsp(ethernet, 1), 0),
+        "tzsp-wifi-tags": (c.UDP, tzsp(radio, 18, b"\0\x0a\1\1\x12\1\6"), 0),
+        **teredo(ip),
     }

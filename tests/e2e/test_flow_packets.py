@@ -35,18 +35,29 @@ def test_every_encapsulation_gives_the_same_flow(read, ip, key):
 @pytest.mark.parametrize("order", "<>")
 def test_pcapng_of_either_byte_order_holds_them_all(tmp_path, order):
     ng = c.Pcapng(order)
-    frames = [pair for ip in [c.ipv4(c.udp()), c.ipv6(c.udp())]
-              for pair in layers.encapsulations(ip).values()]
+    four, six = (list(layers.encapsulations(ip(c.udp())).values()) for ip in [c.ipv4, c.ipv6])
+    frames = four + six
     (tmp_path / "in").write_bytes(ng.section() + b"".join(
         ng.interface(link) + ng.packet(data, number) for number, (link, data) in enumerate(frames)))
-    assert columns(track(tmp_path / "in").rows, "packets") == [(len(frames) // 2,)] * 2
+    assert columns(track(tmp_path / "in").rows, "packets") == [(len(four),), (len(six),)]
 
 
-def test_the_published_inputs_give_their_flows():
-    for name, flows in json.loads(shared("inputs/expected.json").read_text()).items():
+@pytest.mark.parametrize("folder", ["inputs", "more-inputs"])
+def test_the_published_inputs_give_their_flows(folder):
+    for name, flows in json.loads(shared(f"{folder}/expected.json").read_text()).items():
         options = {"tunnel": ["--tunnels=inner"], "tcp": ["--tcp-end"]}.get(name.split("-")[0], [])
-        rows = track(shared(f"inputs/{name}"), *options).rows
+        rows = track(shared(f"{folder}/{name}"), *options).rows
         assert [{key: row[key] for key in flows[0]} for row in rows] == flows, name
+
+
+def test_a_marvell_tag_keeps_the_vlan_that_it_replaced(read):
+    frame = bytes(12) + b"\xe0\x08\xa0\x07" + layers.typed(c.ipv4(c.udp()))
+    assert columns(read([frame], link=284).rows, "sport vlan") == [(1000, 7)]
+
+
+def test_only_the_first_part_of_a_split_arcnet_packet_counts(read):
+    result = read([bytes([1, 2, 0xd4, flag, 0, 1]) + c.ipv4(c.udp()) for flag in [3, 2, 4]], link=7)
+    assert columns(result.rows, "packets") == [(1,)] and result.skipped == {"not IP": 2}
 
 
 def test_no_mac_address_makes_a_pseudowire_invent_or_lose_a_flow(read):

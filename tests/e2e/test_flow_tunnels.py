@@ -28,7 +28,7 @@ def in_vxlan(frame, vni=1, **fields):
 @pytest.mark.parametrize("inner", [c.ipv4, c.ipv6])
 def test_every_tunnel_gives_its_inner_flow_and_id(read, outer, inner):
     packets, expected = [], []
-    for port, name in enumerate(layers.tunnels(INNER)):
+    for port, name in enumerate(layers.tunnels(inner(c.udp()))):
         ip = inner(c.udp(port))
         proto, payload, ident = layers.tunnels(ip)[name]
         packets.append(outer(payload, proto))
@@ -43,6 +43,24 @@ def test_a_tunnel_cut_before_the_inner_addresses_counts_as_the_outer_flow(read):
     assert {row["src"] for row in rows} == {OUTER, c.A}
     assert sum(row["packets"] for row in rows if row["src"] == c.A) == len(packets) * (
         len(INNER) - 20)
+
+
+def test_teredo_peers_are_found_on_any_port_by_their_prefix(read):
+    client = "2001:0:4136:e378:8000:63bf:3fff:fdd2"
+    inner = [c.ipv6(c.udp(), src=client), c.ipv6(c.udp(53, 1000), src=c.B6, dst=client),
+             c.ipv6(c.udp()), c.ipv6(c.udp(), src=client, length=999)]
+    rows = read([c.ipv4(c.udp(40000, 50000, ip)) for ip in inner])
+    assert columns(rows, "src packets rev_packets") == [(client, 1, 1), (c.A, 2, 0)]
+
+
+def test_control_messages_count_as_the_outer_flow(read):
+    frame = c.ethernet(INNER)
+    payloads = [c.udp(1, 1701, b"\x80\2\0\7\0\x09" + layers.ppp(INNER)),
+                c.udp(2, 1701, b"\0\3" + bytes(6) + frame),
+                c.udp(3, 5247, b"\1" + layers.capwap(frame)[9:]),
+                c.udp(4, 37008, b"\1\4\0\1\1" + frame), c.udp(5, 37008, b"\1\0\0\7\1" + frame)]
+    rows = read([c.ipv4(payload, c.UDP, OUTER) for payload in payloads])
+    assert columns(rows, "src sport") == [(OUTER, port) for port in range(1, 6)]
 
 
 def test_the_id_and_the_inner_vlan_are_in_the_key(read):
@@ -77,14 +95,33 @@ def test_what_holds_no_ip_counts_as_the_outer_flow(read):
         (17, 4789, 78, 0), (17, 2152, 40, 0), (17, 4789, 127, 0), (47, 0, 24, 0)]
 
 
-def test_fragments_inside_and_outside(read):
+def test_fragments_inside_a_tunnel_join_their_flow(read):
     inside = [in_vxlan(c.ethernet(ip), vni) for vni in [1, 2] for ip in [
         c.ipv4(b"later", ident=1, offset=16), c.ipv4(c.udp(vni, 53, bytes(8)), ident=1, more=True)]]
     assert columns(read(inside), "tunnel_id sport packets") == [(1, 1, 2), (2, 2, 2)]
-    whole = layers.vxlan(c.ethernet(c.ipv4(c.udp(payload=bytes(100)))), 3)
-    outside = [c.ipv4(whole[:64], c.UDP, OUTER, more=True),
-               c.ipv4(whole[64:], c.UDP, OUTER, offset=64)]
-    assert columns(read(outside), "src sport bytes") == [(c.A, 1000, 128), (OUTER, 0, 114)]
+
+
+def split_tunnel(way):
+    """An inner packet of 228 bytes, in three parts."""
+    frame = c.ethernet(c.ipv4(c.udp(payload=bytes(200))))
+    whole = frame if way == "capwap" else layers.vxlan(frame, 3)
+    for at in [0, 96, 192]:
+        part, place = whole[at:at + 96], {"ident": 9, "offset": at, "more": at < 192}
+        if way == "capwap":
+            yield c.ipv4(layers.capwap(part, 0x80 if at < 192 else 0xc0, 9, at), c.UDP, OUTER)
+        elif way == "ipv6":
+            yield c.ipv6(c.fragment6(part, c.UDP, **place), 44)
+        else:
+            ip = c.ipv4(part, c.UDP, OUTER, **place)
+            yield in_vxlan(c.ethernet(ip), 8) if way == "nested" else ip
+
+
+@pytest.mark.parametrize("way", ["ipv4", "ipv6", "nested", "capwap"])
+def test_the_bytes_of_outer_fragments_count_once(read, way):
+    first, second, third = split_tunnel(way)
+    for order in [(first, second, third), (third, second, first), (second, first, third)]:
+        assert columns(read(order), "src sport packets bytes") == [(c.A, 1000, 1, 228)]
+    assert columns(read([second, third]), "sport packets") == [(0, 2)]
 
 
 def test_the_id_is_the_last_column_of_every_format(tmp_path):

@@ -44,6 +44,19 @@ offsets_hold(const uint8_t *frame, uint32_t captured, const struct nuca_packet *
 	return memcmp(frame + offsets.ip + (six ? 8 : 12), packet->key.src, six ? 16 : 4) == 0;
 }
 
+static bool
+later_calls_hold(const uint8_t *frame, struct nuca_packet outer, struct nuca_packet_offsets offsets)
+{
+	struct nuca_packet packets[2] = {outer};
+	uint32_t end = offsets.end;
+	unsigned count = nuca_packet_open_tunnels(frame, packets, &offsets);
+
+	nuca_packet_key_icmp(frame, &offsets, NUCA_ICMP_BY_ID, &packets[0]);
+	nuca_packet_key_icmp(frame, &offsets, NUCA_ICMP_BY_TYPE, &packets[0]);
+	return is_sound(&packets[0]) && offsets_hold(frame, end, &packets[0], offsets) &&
+	       (count == 1 || (count == 2 && packets[1].fragment == NUCA_FRAGMENT_OPENED));
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -69,7 +82,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (verdict == NUCA_PACKET_OK &&
 	    (memcmp(&plain, &outer, sizeof(plain)) != 0 || plain.tunnel_id != 0 ||
 	     !is_sound(&outer) || !offsets_hold(frame, captured, &outer, outside) ||
-	     !is_sound(&inner) || !offsets_hold(frame, outside.end, &inner, inside)))
+	     !later_calls_hold(frame, outer, outside) || !is_sound(&inner) ||
+	     !offsets_hold(frame, outside.end, &inner, inside)))
 		abort();
 	return 0;
 }

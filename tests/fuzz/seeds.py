@@ -11,6 +11,7 @@ import layers  # noqa: E402
 
 PACKETS = [
     c.ipv4(c.tcp(), c.TCP),
+    c.ipv4(b"\x08" + bytes(7), c.ICMP),
     c.ipv4(c.udp(), options=b"\x01\x83\x07\x04\x0a\0\0\x07", ident=1, more=True),
     c.ipv6(c.extension(c.fragment6(c.udp(), c.UDP, 1, more=True), 44), 0),
 ]

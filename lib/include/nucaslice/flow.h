@@ -44,11 +44,24 @@ enum nuca_flow_end {
 	NUCA_FLOW_CLOSED,  /* its TCP connection ended, in a table with `tcp_end` */
 };
 
+/* What a `tunnel_id` is. */
+enum nuca_tunnel_type {
+	NUCA_TUNNEL_OTHER,
+	NUCA_TUNNEL_VNI, /* of VXLAN or Geneve */
+	NUCA_TUNNEL_GRE_KEY,
+};
+
+/* When one direction of a record had its first and last packet. Not set if it had none. */
+struct nuca_flow_times {
+	uint64_t first_ns, last_ns;
+};
+
 /* The totals of one direction of a flow. */
 struct nuca_flow_counts {
 	uint64_t packets, bytes;
-	uint8_t tcp_flags;  /* the OR of every packet's */
-	uint32_t tunnel_id; /* 0 unless the table has `by_tunnel`; the same in both directions */
+	uint8_t tcp_flags;   /* the OR of every packet's */
+	uint8_t tunnel_type; /* enum nuca_tunnel_type, of the flow's first packet */
+	uint32_t tunnel_id;  /* 0 unless the table has `by_tunnel`; the same in both directions */
 };
 
 /* A record: a flow's packets from `first_ns` to `last_ns`. */
@@ -117,7 +130,10 @@ struct nuca_flow_conf {
 	 * `reverse` of a reference then changes its meaning, which few users of state want.
 	 */
 	bool earliest_is_src;
-	uint8_t reserved[6];
+	/* The state is struct nuca_flow_times[2]: forward, then reverse. `state_bytes` must be 0.
+	 */
+	bool direction_times;
+	uint8_t reserved[5];
 };
 
 /* The open flows of one thread. Its members are private. */

@@ -154,6 +154,40 @@ a_tunnel_in_fragments_counts_once_in_any_order(UNUSED void **state)
 	}
 }
 
+static void
+a_record_says_what_its_tunnel_id_is(UNUSED void **state)
+{
+	static const struct {
+		const char *header;
+		uint8_t proto, length, type;
+	} cases[] = {
+		{"\0\1\x17\xc1....\0\0\x86\xdd\0\0\7\0", IPPROTO_UDP, 16, NUCA_TUNNEL_VNI},
+		{"\x20\0\x86\xdd\0\0\0\7", IPPROTO_GRE, 8, NUCA_TUNNEL_GRE_KEY},
+		{"\x10\0\x22\xeb....\x20\0\0\7......\x08\0", IPPROTO_GRE, 20, NUCA_TUNNEL_OTHER},
+	};
+
+	for (size_t i = 0; i < 2 * NUCA_COUNT(cases); i++) {
+		uint8_t frame[128] = {0}, length = cases[i / 2].length;
+		uint8_t *header = write_ip(frame, false, cases[i / 2].proto, false, length + 48);
+		uint8_t *extension = write_ip(header + length, true, IPPROTO_FRAGMENT, false, 8);
+		struct nuca_packet_offsets offsets;
+		struct nuca_packet packet = {0};
+		struct fixture fixture;
+
+		memcpy(header, cases[i / 2].header, length);
+		/* Every other inner packet is a later fragment, whose ID takes all 32 bits. */
+		memset(extension, i % 2 ? 0xff : 0, 8);
+		nuca_packet_parse_inner(NUCA_LINK_RAW, frame, sizeof(frame), 0, &packet, &offsets);
+		fixture_open(&fixture, (struct nuca_flow_conf){.by_tunnel = true});
+		fixture_send(&fixture, packet);
+		nuca_flow_flush(fixture.table, 0);
+		require(fixture.count == 1);
+		assert_int_equal(fixture.records[0].forward.tunnel_id, 7);
+		assert_int_equal(fixture.records[0].forward.tunnel_type, cases[i / 2].type);
+		fixture_close(&fixture);
+	}
+}
+
 int
 main(void)
 {
@@ -162,6 +196,7 @@ main(void)
 		cmocka_unit_test(an_echo_and_its_reply_are_one_flow),
 		cmocka_unit_test(the_hash_is_even_and_the_same_for_replies_and_fragments),
 		cmocka_unit_test(a_tunnel_in_fragments_counts_once_in_any_order),
+		cmocka_unit_test(a_record_says_what_its_tunnel_id_is),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

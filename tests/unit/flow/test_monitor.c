@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The table's options for monitors: tunnel IDs, TCP's end, direction, and old records. */
+#include <string.h>
+
 #include "flows.h"
 
 enum {
@@ -183,6 +185,50 @@ an_old_record_can_end_without_a_packet(UNUSED void **state)
 	fixture_close(&fixture);
 }
 
+static void
+keep_times(const struct nuca_flow *flow, void *state, void *context)
+{
+	struct nuca_flow_times *kept = context;
+
+	memcpy(&kept[flow->end == NUCA_FLOW_ACTIVE ? 0 : 2], state, 2 * sizeof(*kept));
+}
+
+static void
+each_direction_has_its_own_times_in_each_record(UNUSED void **state)
+{
+	/* The third packet is the earliest, and turns the flow round. */
+	static const uint64_t packets[][2] = {{0, 20}, {0, 30},	 {1, 10},  {1, 40},
+					      {0, 35}, {0, 200}, {1, 210}, {0, 220}};
+	static const struct nuca_flow_times expected[] = {
+		{10, 40}, {20, 35}, {210, 210}, {200, 220}};
+
+	for (unsigned tracks = 0; tracks < 2; tracks++) {
+		struct nuca_flow_times kept[4] = {0};
+		struct nuca_flow_table *table =
+			nuca_flow_table_create(&(struct nuca_flow_conf){.on_end_state = keep_times,
+									.context = kept,
+									.active_ns = 100,
+									.earliest_is_src = true,
+									.direction_times = true});
+
+		require(table != NULL);
+		for (size_t i = 0; i < NUCA_COUNT(packets); i++) {
+			struct nuca_packet packet = packet_of(0, packets[i][0], packets[i][1]);
+			struct nuca_flow_ref ref;
+
+			if (tracks)
+				nuca_flow_track(table, &packet, 1, &ref);
+			else
+				nuca_flow_update(table, &packet, 1);
+		}
+		nuca_flow_flush(table, 0);
+		nuca_flow_table_destroy(table);
+		assert_memory_equal(kept, expected, sizeof(expected));
+	}
+	assert_null(nuca_flow_table_create(
+		&(struct nuca_flow_conf){.direction_times = true, .state_bytes = 8}));
+}
+
 int
 main(void)
 {
@@ -193,6 +239,7 @@ main(void)
 		cmocka_unit_test(a_fin_is_remembered_across_the_active_timeout),
 		cmocka_unit_test(the_earliest_packet_of_the_first_record_sets_the_direction),
 		cmocka_unit_test(an_old_record_can_end_without_a_packet),
+		cmocka_unit_test(each_direction_has_its_own_times_in_each_record),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
