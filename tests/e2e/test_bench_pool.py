@@ -28,22 +28,24 @@ def test_carved_beats_cachedirector_on_simulated_machines():
             assert figures["strided"] < 1.1 * figures["stock"] < figures["carved"], name
 
 
-def test_bench_pool_measures_every_control():
+def bench(command, *options, env=None, **more):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("it needs two CPUs")
-    output = run(NUCASLICE, "bench", "pool", "--scenario=pipeline", "--batches=1", "--json",
-                 env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout
-    times = medians(json.loads(output))["pipeline"]
-    assert {"ring_mp_mc", "stack", "nucaslice", "nucaslice spread", "nucaslice farthest"} \
-        <= set(times)
-    assert min(times.values()) > 0
+    return run(NUCASLICE, "bench", command, *options,
+               env={"ASAN_OPTIONS": "detect_leaks=0", **(env or {})}, **more)
 
 
 def bench_pool(*options, **more):
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("it needs two CPUs")
-    return run(NUCASLICE, "bench", "pool", "--batches=1", *options,
-               env={"ASAN_OPTIONS": "detect_leaks=0"}, **more)
+    return bench("pool", "--batches=1", *options, **more)
+
+
+def test_bench_pool_measures_every_control(tmp_path):
+    charts = medians(json.loads(bench_pool("--scenario=evicted", "--mbufs=8191", "--json",
+                                           env=steering(tmp_path, "auto")).stdout))
+    times = charts["evicted"]
+    assert {"ring_mp_mc", "stack", "nucaslice", "nucaslice spread", "nucaslice farthest"} \
+        <= set(times)
+    assert min(times.values()) > 0
 
 
 @pytest.mark.parametrize("raw", [[], ["--raw"]])
@@ -76,10 +78,8 @@ def test_bucket_is_left_out_where_threads_have_no_lcore_id():
 
 
 def test_bench_calls_finds_the_slowest_call_of_each_pool(tmp_path):
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("it needs two CPUs")
-    document = json.loads(run(NUCASLICE, "bench", "calls", "--mbufs=4095", "--json", env={
-        **steering(tmp_path, "auto"), "ASAN_OPTIONS": "detect_leaks=0"}).stdout)
+    document = json.loads(bench("calls", "--mbufs=4095", "--json",
+                                env=steering(tmp_path, "auto")).stdout)
     for burst in ["1", "32"]:
         slowest = medians(document)[f"burst-{burst}"]
         assert list(slowest) == ["ring_mp_mc", "nucaslice", "nucaslice closest-one"]

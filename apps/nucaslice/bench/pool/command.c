@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * `nucaslice bench pool`: the driver beside DPDK's own, and beside its own controls. Too many pools
- * would not fit in memory at once, so they run in two groups. The second repeats the reference and
- * the best other stock driver, so that every ratio is still taken within a round.
- */
+/* `nucaslice bench pool`: the driver beside DPDK's own, and beside its own controls. */
 #include <rte_eal.h>
 
 #include "bench/bench.h"
@@ -14,125 +10,91 @@
 /* A state with fewer rounds than this has no quartiles worth printing. */
 #define MIN_ROUNDS 4
 
-#define LCORE_PEERS "ring_mp_mc,stack,lf_stack,bucket,nucaslice"
-/* The last two rings are made for threads that are preempted. */
-#define THREAD_PEERS "ring_mp_mc,stack,lf_stack,ring_mt_rts,ring_mt_hts,nucaslice"
-#define CONTROLS "again,closest-one,spread,farthest"
+#define OURS "nucaslice,closest-one,spread,farthest"
+#define LCORE_SUBJECTS "ring_mp_mc,stack,bucket," OURS
+#define THREAD_SUBJECTS "ring_mp_mc,stack,lf_stack," OURS
+#define DEFAULT_SUBJECTS 7
 
 struct bench {
 	struct nuca_settings settings;
 	struct pool_shape shape;
 	unsigned scenarios, batches;
-	struct pool_subjects chosen; /* by --subjects, in place of the two groups */
-	struct pool_distances distances;
+	struct pool_subjects chosen; /* by --subjects */
+	double round_trip_ns[2];
 	struct results *results;
 };
 
-/* The groups of one scenario. Each starts with its reference, and then its other stock drivers. */
-struct groups {
-	struct pool_comparison group[2];
-	unsigned first_new[2]; /* the subjects before this are repeats from the first group */
-	unsigned count;
-};
-
-static unsigned
-best_stock(const struct pool_comparison *group)
+/* The first speed-up is against the fastest of the stock drivers that lead the list. */
+static void
+add_chart(struct results *results, const struct pool_comparison *pools, struct nuca_paired *paired,
+	  const char *id, const char *title, const char *unit)
 {
-	unsigned stock = 0;
+	const struct pool_subject *each = pools->subjects.each;
+	unsigned stock = 0, best;
 
-	while (stock < group->subjects.count && !group->subjects.each[stock].ours)
+	while (stock < pools->subjects.count && !each[stock].ours)
 		stock++;
-	return nuca_paired_fastest(group->result.paired[0], NUCA_MAX(stock, 1));
+	best = nuca_paired_fastest(paired, NUCA_MAX(stock, 1));
+	results_chart(results, &(struct results_chart){.id = id,
+						       .title = title,
+						       .axis = RESULTS_NONE,
+						       .unit = unit,
+						       .baseline = each[best].name});
+	for (unsigned i = 0; i < pools->subjects.count && nuca_paired_rounds(paired) > 0; i++) {
+		results_subject(results, each[i].name, 0, paired, i, best);
+		results_reference(results, each[i].name, each[0].name,
+				  nuca_paired_speedup(paired, i, 0));
+	}
 }
 
 static void
-chart_class(struct bench *bench, const struct groups *groups, int class, const char *name)
+chart_class(struct results *results, const struct pool_comparison *pools, int class,
+	    const char *name)
 {
-	const struct pool_comparison *first = &groups->group[0];
-	unsigned least = name != NULL ? MIN_ROUNDS : 1;
+	struct nuca_paired *paired = pools->result.paired[0];
 	char id[64] = "", title[192] = "";
 
-	for (unsigned i = 0; i < groups->count; i++)
-		nuca_paired_select(groups->group[i].result.paired[0], class);
-	if (name != NULL && nuca_paired_rounds(first->result.paired[0]) < MIN_ROUNDS)
+	nuca_paired_select(paired, class);
+	if (name != NULL && nuca_paired_rounds(paired) < MIN_ROUNDS)
 		return;
-	nuca_append(id, sizeof(id), name != NULL ? "%s/%s" : "%s", first->scenario->id, name);
-	nuca_append(title, sizeof(title), "%s (%u rounds", first->scenario->title,
-		    nuca_paired_rounds(first->result.paired[0]));
+	nuca_append(id, sizeof(id), name != NULL ? "%s/%s" : "%s", pools->scenario->id, name);
+	nuca_append(title, sizeof(title), "%s (%u rounds", pools->scenario->title,
+		    nuca_paired_rounds(paired));
 	nuca_append(title, sizeof(title), name != NULL ? ", CPUs %s)" : ")", name);
-	results_chart(bench->results,
-		      &(struct results_chart){
-			      .id = id,
-			      .title = title,
-			      .axis = RESULTS_NONE,
-			      .unit = "ns per packet",
-			      .baseline = first->subjects.each[best_stock(first)].name,
-		      });
-	for (unsigned i = 0; i < groups->count; i++) {
-		const struct pool_comparison *group = &groups->group[i];
-		struct nuca_paired *paired = group->result.paired[0];
-
-		for (unsigned subject = groups->first_new[i];
-		     subject < group->subjects.count && nuca_paired_rounds(paired) >= least;
-		     subject++) {
-			results_subject(bench->results, group->subjects.each[subject].name, 0,
-					paired, subject, best_stock(group));
-			results_reference(bench->results, group->subjects.each[subject].name,
-					  group->subjects.each[0].name,
-					  nuca_paired_speedup(paired, subject, 0));
-		}
-	}
+	add_chart(results, pools, paired, id, title, "ns per packet");
 }
 
 /* Says once how each of our pools steers, and for every scenario how well. */
 static void
-note_steering(struct bench *bench, const struct pool_comparison *group, unsigned subject)
+note_steering(struct bench *bench, const struct pool_comparison *pools, unsigned subject)
 {
-	const struct nuca_mempool_stats *stats = &group->stats[subject];
-	const char *name = group->subjects.each[subject].name;
+	const struct nuca_mempool_stats *stats = &pools->stats[subject];
+	const char *name = pools->subjects.each[subject].name;
 	unsigned gave_way = stats->gave_way_trading + stats->gave_way_small_home;
 
-	if (group->scenario == &pool_scenarios[__builtin_ctz(bench->scenarios)]) {
+	if (pools->scenario == &pool_scenarios[__builtin_ctz(bench->scenarios)]) {
 		results_note(bench->results, "`%s` took %.0f ms to make.", name,
-			     group->creation_ms[subject]);
-		pool_subject_note(bench->results, &group->subjects.each[subject], stats);
+			     pools->creation_ms[subject]);
+		pool_subject_note(bench->results, &pools->subjects.each[subject], stats);
 	}
 	if (stats->steering)
 		results_note(bench->results, "In %s, `%s` was %.1f%% at home%s.",
-			     group->scenario->id, name, 100 * stats->home_rate,
+			     pools->scenario->id, name, 100 * stats->home_rate,
 			     gave_way > 0 ? ", and gave way" : "");
 }
 
 static void
-chart(struct bench *bench, const struct groups *groups)
+chart(struct bench *bench, const struct pool_comparison *pools)
 {
-	const double *round_trip_ns = bench->distances.round_trip_ns;
-	int far = round_trip_ns[1] > round_trip_ns[0];
+	int far = bench->round_trip_ns[1] > bench->round_trip_ns[0];
 
-	chart_class(bench, groups, NUCA_ALL_CLASSES, NULL);
-	if (round_trip_ns[1] > 0) {
-		chart_class(bench, groups, !far, "near");
-		chart_class(bench, groups, far, "far");
+	chart_class(bench->results, pools, NUCA_ALL_CLASSES, NULL);
+	if (bench->round_trip_ns[1] > 0) {
+		chart_class(bench->results, pools, !far, "near");
+		chart_class(bench->results, pools, far, "far");
 	}
-	for (unsigned i = 0; i < groups->count; i++)
-		for (unsigned subject = groups->first_new[i];
-		     subject < groups->group[i].subjects.count; subject++)
-			note_steering(bench, &groups->group[i], subject);
-}
-
-static struct pool_comparison *
-new_group(struct bench *bench, const struct pool_scenario *scenario, struct groups *groups)
-{
-	struct pool_comparison *group = &groups->group[groups->count++];
-
-	*group = (struct pool_comparison){
-		.settings = &bench->settings,
-		.shape = &bench->shape,
-		.scenario = scenario,
-		.batches = bench->batches,
-		.distances = &bench->distances,
-	};
-	return group;
+	for (unsigned subject = 0; subject < pools->subjects.count; subject++)
+		note_steering(bench, pools, subject);
 }
 
 /* Whether a stock driver can run the scenario. It may be missing, or need hugepages. */
@@ -154,58 +116,43 @@ check_peer(struct bench *bench, const struct pool_scenario *scenario,
 
 /* Leaves out, with a note, the stock drivers that cannot run. The reference has to. */
 static int
-add_subjects(struct bench *bench, struct pool_comparison *group, const struct pool_subjects *wanted)
+add_subjects(struct bench *bench, struct pool_comparison *pools, const struct pool_subjects *wanted)
 {
 	for (unsigned i = 0; i < wanted->count; i++) {
 		const struct pool_subject *subject = &wanted->each[i];
-		int status = subject->ours ? 0 : check_peer(bench, group->scenario, subject);
+		int status = subject->ours ? 0 : check_peer(bench, pools->scenario, subject);
 
 		if (status == 0)
-			group->subjects.each[group->subjects.count++] = *subject;
+			pools->subjects.each[pools->subjects.count++] = *subject;
 		else if (i == 0)
 			return status;
 		else
-			results_note(bench->results, "Not measured in %s: %s.", group->scenario->id,
+			results_note(bench->results, "Not measured in %s: %s.", pools->scenario->id,
 				     nuca_last_error());
 	}
 	return 0;
 }
 
 static int
-run_controls(struct bench *bench, struct groups *groups)
-{
-	const struct pool_comparison *first = &groups->group[0];
-	struct pool_comparison *second = new_group(bench, first->scenario, groups);
-	struct pool_subjects *subjects = &second->subjects;
-	unsigned best = best_stock(first);
-
-	subjects->each[subjects->count++] = first->subjects.each[0];
-	if (best > 0)
-		subjects->each[subjects->count++] = first->subjects.each[best];
-	groups->first_new[1] = subjects->count;
-	pool_subjects_add(subjects, CONTROLS);
-	return pools_compare(second);
-}
-
-static int
 run_scenario(struct bench *bench, const struct pool_scenario *scenario)
 {
-	struct groups groups = {0};
-	struct pool_comparison *first = new_group(bench, scenario, &groups);
+	struct pool_comparison pools = {.settings = &bench->settings,
+					.shape = &bench->shape,
+					.scenario = scenario,
+					.batches = bench->batches,
+					.round_trip_ns = bench->round_trip_ns};
 	struct pool_subjects wanted = bench->chosen;
 	int status;
 
 	if (wanted.count == 0)
-		pool_subjects_add(&wanted, scenario->oversubscribed ? THREAD_PEERS : LCORE_PEERS);
-	status = add_subjects(bench, first, &wanted);
+		pool_subjects_add(&wanted,
+				  scenario->oversubscribed ? THREAD_SUBJECTS : LCORE_SUBJECTS);
+	status = add_subjects(bench, &pools, &wanted);
 	if (status == 0)
-		status = pools_compare(first);
-	if (status == 0 && bench->chosen.count == 0)
-		status = run_controls(bench, &groups);
+		status = pools_compare(&pools);
 	if (status == 0)
-		chart(bench, &groups);
-	for (unsigned i = 0; i < groups.count; i++)
-		nuca_comparison_release(&groups.group[i].result);
+		chart(bench, &pools);
+	nuca_comparison_release(&pools.result);
 	return status;
 }
 
@@ -216,17 +163,16 @@ note_method(struct bench *bench)
 
 	results_note(bench->results,
 		     "%u mbufs in %s, with private areas of %u bytes; rings of %u; cache %u; %s "
-		     "bursts of %d. The first speed-up is against the best stock driver.%s",
+		     "bursts of %d. The first speed-up is against the best stock driver.",
 		     shape->mbufs, rte_eal_has_hugepages() ? "hugepages" : "4 KiB pages",
 		     shape->private_size, shape->ring, shape->cache,
-		     shape->raw ? "raw" : "rte_pktmbuf", POOL_BURST,
-		     bench->chosen.count == 0 ? " `nucaslice again` shows the noise." : "");
+		     shape->raw ? "raw" : "rte_pktmbuf", POOL_BURST);
 }
 
 static void
-note_distances(struct bench *bench)
+note_round_trips(struct bench *bench)
 {
-	const double *ns = bench->distances.round_trip_ns;
+	const double *ns = bench->round_trip_ns;
 
 	if (ns[1] > 0)
 		results_note(
@@ -245,7 +191,7 @@ note_distances(struct bench *bench)
 static int
 measure(struct bench *bench)
 {
-	unsigned pools = bench->chosen.count > 0 ? bench->chosen.count : POOLS_AT_ONCE;
+	unsigned pools = bench->chosen.count > 0 ? bench->chosen.count : DEFAULT_SUBJECTS;
 	int status = nuca_settings_from_env(&bench->settings);
 
 	if (status < 0 || (status = pools_start_dpdk(&bench->shape, pools, false)) < 0)
@@ -254,7 +200,7 @@ measure(struct bench *bench)
 	for (unsigned i = 0; i < POOL_SCENARIOS && status == 0; i++)
 		if (bench->scenarios >> i & 1)
 			status = run_scenario(bench, &pool_scenarios[i]);
-	note_distances(bench);
+	note_round_trips(bench);
 	cli_clear_progress();
 	rte_eal_cleanup();
 	return status;
@@ -354,9 +300,9 @@ static const struct cli_command bench_pool = {
 	.name = "bench pool",
 	.summary = "Compare the mempool driver with DPDK's own",
 	.arguments = "[--scenario LIST] [--raw] [OPTION...]",
-	.help = "Runs the driver beside ring_mp_mc, stack, lf_stack and bucket, and beside itself under\n"
+	.help = "Runs the driver beside ring_mp_mc, stack and bucket, and beside itself under\n"
 		"closest-one, spread and farthest. It reads the NUCASLICE_ settings, and needs two CPUs\n"
-		"and 1 GiB of hugepages, or else 1.6 GiB of ordinary memory.\n\n"
+		"and 1.2 GiB of hugepages, or else 1.9 GiB of ordinary memory.\n\n"
 		"  --scenario LIST  only these of forward, aged, bursty, pipeline, exchange, uncached,\n"
 		"                   single, cached-single, oversubscribed, evicted and serial\n"
 		"  --raw            use rte_mempool_get_bulk and _put_bulk, as vector PMDs with fast free\n"

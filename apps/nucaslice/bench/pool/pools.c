@@ -59,12 +59,10 @@ settle(void *context, unsigned variant)
 static int
 classify(void *context)
 {
-	struct pool_distances *distances = ((struct pool_comparison *)context)->distances;
-	double *known, now;
+	double *known = ((struct pool_comparison *)context)->round_trip_ns, now;
 
-	if (distances == NULL)
+	if (known == NULL)
 		return 0;
-	known = distances->round_trip_ns;
 	now = pool_round_trip_ns();
 	/*
 	 * A busy moment also gives a long round trip. It would be kept as a class for the rest of

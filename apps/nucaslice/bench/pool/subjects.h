@@ -8,12 +8,11 @@
 #include "bench/pool/scenario.h"
 #include "measure/results.h"
 
-/* So many pools of the default size fit in 1 GiB of hugepages. */
-#define POOLS_AT_ONCE 6
+#define POOLS_AT_ONCE 8
 #define POOL_MAX_MBUFS (1 << 24)
 
 #define POOL_SUBJECTS_HELP                                                                         \
-	"  --subjects LIST  only these pools, against the first: up to six of other drivers,\n"    \
+	"  --subjects LIST  only these pools, against the first: up to 8 of other drivers,\n"      \
 	"                   nucaslice, again, and this driver under a policy, layout, handoff,\n"  \
 	"                   tracked or sampled, or several of those as in closest-two+dense\n"
 
