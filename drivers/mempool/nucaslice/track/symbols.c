@@ -4,7 +4,9 @@
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +21,15 @@
 /* clang-format off */
 #define LIBDW_FUNCTIONS(X)                                                                         \
 	X(dwarf_attr) X(dwarf_diename) X(dwarf_filesrc) X(dwarf_formudata) X(dwarf_getscopes)      \
-	X(dwarf_getscopes_die) X(dwarf_getsrcfiles) X(dwarf_tag) X(dwfl_addrmodule) X(dwfl_begin)  \
-	X(dwfl_build_id_find_debuginfo) X(dwfl_end) X(dwfl_lineinfo) X(dwfl_linux_proc_find_elf)   \
-	X(dwfl_linux_proc_report) X(dwfl_module_addrdie) X(dwfl_module_addrinfo)                   \
-	X(dwfl_module_getsrc) X(dwfl_module_info) X(dwfl_report_end)
+	X(dwarf_getscopes_die) X(dwarf_getsrc_die) X(dwarf_getsrcfiles) X(dwarf_haspc)             \
+	X(dwarf_lineno) X(dwarf_linesrc) X(dwarf_tag) X(dwfl_addrmodule) X(dwfl_begin)             \
+	X(dwfl_build_id_find_debuginfo) X(dwfl_end) X(dwfl_linux_proc_find_elf)                    \
+	X(dwfl_linux_proc_report) X(dwfl_module_addrinfo) X(dwfl_module_getelf)                    \
+	X(dwfl_module_info) X(dwfl_module_nextcu) X(dwfl_report_end) X(crc32)
 /* clang-format on */
+
+/* From zlib, which libdw loads. */
+unsigned long crc32(unsigned long crc, const unsigned char *bytes, unsigned count);
 
 /* It is loaded on first use, because EAL loads this driver into every DPDK program. */
 static struct {
@@ -41,6 +47,44 @@ struct frame {
 };
 
 static bool
+has_checksum(int file, GElf_Word wanted)
+{
+	unsigned char bytes[4096];
+	unsigned long crc = 0;
+	ssize_t count;
+
+	for (off_t at = 0; (count = pread(file, bytes, sizeof(bytes), at)) > 0; at += count)
+		crc = dw.crc32(crc, bytes, (unsigned)count);
+	return crc == wanted;
+}
+
+/* Looks where GDB does. libdw's standard search might also wait for a debuginfod server. */
+static int
+find_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
+		const char *path, const char *link, GElf_Word crc, char **found)
+{
+	static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {"/usr/lib/debug", ""}};
+	int file =
+		dw.dwfl_build_id_find_debuginfo(module, user, name, base, path, link, crc, found);
+
+	for (size_t i = 0; file < 0 && path != NULL && link != NULL && i < NUCA_COUNT(places);
+	     i++) {
+		char candidate[PATH_MAX];
+
+		snprintf(candidate, sizeof(candidate), "%s%.*s%s%s", places[i][0],
+			 (int)(basename(path) - path), path, places[i][1], link);
+		file = open(candidate, O_RDONLY | O_CLOEXEC);
+		if (file >= 0 && has_checksum(file, crc)) {
+			*found = strdup(candidate);
+		} else if (file >= 0) {
+			close(file);
+			file = -1;
+		}
+	}
+	return file;
+}
+
+static bool
 load_libdw(void)
 {
 	void *library;
@@ -54,8 +98,7 @@ load_libdw(void)
 	if (library != NULL) {
 		LIBDW_FUNCTIONS(LOOK_UP)
 	}
-	/* Not libdw's standard search, which may stop an lcore to ask a debuginfod server. */
-	dw.callbacks.find_debuginfo = dw.dwfl_build_id_find_debuginfo;
+	dw.callbacks.find_debuginfo = find_debug_file;
 	dw.callbacks.find_elf = dw.dwfl_linux_proc_find_elf;
 	/* A program that has C++ names has this function too. */
 	dw.demangle = dlsym(RTLD_DEFAULT, "__cxa_demangle");
@@ -101,11 +144,12 @@ is_dpdk_helper(const char *name)
 	return false;
 }
 
-/* What calls main(). */
+/* What calls main(), in the C library and in `nucaslice run`. */
 static bool
 is_start_up(const char *name)
 {
-	return strcmp(name, "_start") == 0 || fnmatch("__libc_start_*", name, 0) == 0;
+	return strcmp(name, "_start") == 0 || strcmp(name, "attach_and_start") == 0 ||
+	       fnmatch("__libc_start_*", name, 0) == 0;
 }
 
 static void
@@ -135,19 +179,31 @@ attribute_of(Dwarf_Die *scope, unsigned name)
 	return value;
 }
 
-/* Adds the functions that were inlined at `address`, and leaves `frame` at the one around them. */
-static void
-add_inlined(struct nuca_site_names *names, Dwfl_Module *module, Dwarf_Addr address,
-	    struct frame *frame)
+/* libdw's own look-up needs .debug_aranges, which clang does not write. */
+static Dwarf_Die *
+unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias)
 {
-	Dwarf_Addr bias = 0;
-	Dwarf_Die *unit = dw.dwfl_module_addrdie(module, address, &bias);
+	Dwarf_Die *unit = NULL;
+
+	do
+		unit = dw.dwfl_module_nextcu(module, unit, bias);
+	while (unit != NULL && dw.dwarf_haspc(unit, address - *bias) <= 0);
+	return unit;
+}
+
+/* Adds the functions that were inlined at `address`, and gives `frame` the line around them. */
+static void
+add_inlined(struct nuca_site_names *names, Dwarf_Die *unit, Dwarf_Addr address, struct frame *frame)
+{
+	Dwarf_Line *line = dw.dwarf_getsrc_die(unit, address);
 	Dwarf_Die *innermost = NULL, *scopes = NULL;
 	Dwarf_Files *files = NULL;
 	int count = 0;
 
-	if (unit != NULL && dw.dwarf_getsrcfiles(unit, &files, NULL) == 0 &&
-	    dw.dwarf_getscopes(unit, address - bias, &innermost) > 0)
+	if (line != NULL && dw.dwarf_lineno(line, &frame->line) == 0)
+		frame->file = dw.dwarf_linesrc(line, NULL, NULL);
+	if (dw.dwarf_getsrcfiles(unit, &files, NULL) == 0 &&
+	    dw.dwarf_getscopes(unit, address, &innermost) > 0)
 		count = dw.dwarf_getscopes_die(innermost, &scopes);
 	for (int i = 0; i < count; i++) {
 		if (dw.dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
@@ -223,19 +279,23 @@ add_address(struct nuca_site_names *names, Dwfl *session, Dwarf_Addr address)
 	Dwfl_Module *module = dw.dwfl_addrmodule(session, address);
 	char offset[NUCA_FRAME_TEXT];
 	struct frame frame = {0};
-	Dwarf_Addr start = 0;
+	Dwarf_Addr bias = 0;
+	Dwarf_Die *unit;
 	const char *path;
 
 	if (module == NULL)
 		return;
-	path = dw.dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL);
-	snprintf(offset, sizeof(offset), "%s+%#zx", basename(path), (size_t)(address - start));
+	path = dw.dwfl_module_info(module, NULL, &bias, NULL, NULL, NULL, NULL, NULL);
+	/* addr2line wants the address as linked. Only in a PIE is that the offset from the start.
+	 */
+	dw.dwfl_module_getelf(module, &bias);
+	snprintf(offset, sizeof(offset), "%s+%#zx", basename(path), (size_t)(address - bias));
 	frame.function = function_at(session, address, &(GElf_Off){0});
 	if (frame.function == NULL)
 		frame.function = offset;
-	frame.file = dw.dwfl_lineinfo(dw.dwfl_module_getsrc(module, address), NULL, &frame.line,
-				      NULL, NULL, NULL);
-	add_inlined(names, module, address, &frame);
+	unit = unit_at(module, address, &bias);
+	if (unit != NULL)
+		add_inlined(names, unit, address - bias, &frame);
 	add_frame(names, frame);
 }
 
