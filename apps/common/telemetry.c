@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "common/telemetry.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "util/file.h"
-#include "util/text.h"
 
 /* Programs that run --in-memory may share a prefix. Their sockets then end in :1, :2 and so on. */
 #define SOCKET_PATTERN "dpdk_telemetry.v2*"
@@ -18,14 +19,58 @@
 #define MAX_REPLY (16 * NUCA_MIB)
 #define TIMEOUT_SECONDS 5
 
-void
-telemetry_folder(char *folder, size_t room)
+static FILE *
+open_in_proc(pid_t pid, const char *name)
 {
-	const char *base = getenv("RUNTIME_DIRECTORY");
+	char path[64];
 
-	if (base == NULL)
-		base = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
-	snprintf(folder, room, "%s/dpdk", base != NULL ? base : "/tmp");
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return fopen(path, "re");
+}
+
+bool
+process_variable(pid_t pid, const char *name, char *value, size_t room)
+{
+	FILE *file = open_in_proc(pid, "environ");
+	size_t length = strlen(name), size = 0;
+	char *entry = NULL;
+	bool found = false;
+
+	if (file == NULL)
+		return false;
+	while (!found && getdelim(&entry, &size, '\0', file) > 0)
+		found = strncmp(entry, name, length) == 0 && entry[length] == '=';
+	if (found)
+		snprintf(value, room, "%s", entry + length + 1);
+	free(entry);
+	fclose(file);
+	return found;
+}
+
+struct nuca_label
+process_name(pid_t pid)
+{
+	struct nuca_label name = {"unknown"};
+	FILE *file = open_in_proc(pid, "comm");
+
+	if (file != NULL && fgets(name.text, sizeof(name.text), file) != NULL)
+		name.text[strcspn(name.text, "\n")] = '\0';
+	if (file != NULL)
+		fclose(file);
+	return name;
+}
+
+void
+telemetry_folder(pid_t pid, char *folder, size_t room)
+{
+	struct stat process = {.st_uid = getuid()};
+
+	snprintf(folder, room, "/proc/%d", pid);
+	stat(folder, &process);
+	if (!process_variable(pid, "RUNTIME_DIRECTORY", folder, room) &&
+	    (process.st_uid == 0 || !process_variable(pid, "XDG_RUNTIME_DIR", folder, room)))
+		snprintf(folder, room, "%s", process.st_uid == 0 ? "/var/run" : "/tmp");
+	nuca_append(folder, room, "/dpdk");
 }
 
 static void
@@ -85,21 +130,38 @@ hang_up(struct telemetry *telemetry, int error)
 	return nuca_fail_null(error, "the program does not answer: %s", strerror(error));
 }
 
+/* For each byte above 127 in a name, DPDK on x86 sends nothing, or a backslash and a stray byte. */
+static void
+mend_strings(char *text, ssize_t length)
+{
+	for (ssize_t i = 0; i < length; i++) {
+		bool escapes = text[i] == '\\' && i + 1 < length;
+
+		if (escapes && (text[i + 1] == '\0' || strchr("\"\\nrt", text[i + 1]) == NULL))
+			text[i] = text[i + 1] = '?';
+		else if (!isascii(text[i]))
+			text[i] = '?';
+		i += escapes;
+	}
+}
+
 static json_t *
 receive(struct telemetry *telemetry)
 {
 	char *text = malloc(telemetry->reply_bytes);
 	ssize_t length = -1;
-	json_t *reply;
-	int error;
+	json_t *reply = NULL;
 
 	if (text != NULL)
 		length = TEMP_FAILURE_RETRY(
 			recv(telemetry->socket, text, telemetry->reply_bytes, 0));
-	error = length < 0 ? errno : length == 0 ? ECONNRESET : EBADMSG;
-	reply = length > 0 ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
+	mend_strings(text, length);
+	if (length <= 0)
+		hang_up(telemetry, length < 0 ? errno : ECONNRESET);
+	else if ((reply = json_loadb(text, (size_t)length, 0, NULL)) == NULL)
+		nuca_fail(ENODATA, "the program's answer is not JSON");
 	free(text);
-	return reply != NULL ? reply : hang_up(telemetry, error);
+	return reply;
 }
 
 static int
@@ -110,8 +172,10 @@ read_greeting(struct telemetry *telemetry, const char *path)
 	socklen_t size = sizeof(peer);
 	size_t longest;
 
-	if (greeting == NULL)
+	if (greeting == NULL) {
+		telemetry_close(telemetry);
 		return nuca_fail(errno, "%s: %s", path, nuca_last_error());
+	}
 	longest = (size_t)json_integer_value(json_object_get(greeting, "max_output_len"));
 	telemetry->reply_bytes = NUCA_MIN(NUCA_MAX(longest, MAX_GREETING), MAX_REPLY);
 	json_decref(greeting);
@@ -165,4 +229,57 @@ telemetry_ask(struct telemetry *telemetry, const char *format, ...)
 	if (value == NULL || json_is_null(value))
 		return nuca_fail_null(ENODATA, "the program has no answer to %s", request);
 	return value;
+}
+
+json_t *
+telemetry_list_pools(struct telemetry *telemetry)
+{
+	json_t *names = telemetry_ask(telemetry, "/nucaslice/list");
+
+	for (size_t listed = 0; json_array_size(names) > listed;) {
+		json_t *more;
+
+		listed = json_array_size(names);
+		more = telemetry_ask(telemetry, "/nucaslice/list,%zu", listed);
+		/* A driver from before 1.2 takes no parameter, and starts again. */
+		if (!json_equal(json_array_get(more, 0), json_array_get(names, 0)))
+			json_array_extend(names, more);
+		json_decref(more);
+	}
+	return names;
+}
+
+json_t *
+json_of_bytes(const char *bytes)
+{
+	char text[2 * PATH_MAX] = "";
+
+	while (*bytes != '\0') {
+		unsigned char lead = (unsigned char)*bytes;
+		int length = 1 + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+		json_t *letter = json_stringn(bytes, strnlen(bytes, (size_t)length));
+
+		if (letter != NULL)
+			nuca_append(text, sizeof(text), "%.*s", length, bytes);
+		else
+			nuca_append(text, sizeof(text), "%%%02X", lead);
+		bytes += letter != NULL ? length : 1;
+		json_decref(letter);
+	}
+	return json_string(text);
+}
+
+json_t *
+telemetry_decode(const char *text)
+{
+	char bytes[MAX_REQUEST] = "";
+
+	for (size_t i = 0; text != NULL && *text != '\0' && i < sizeof(bytes) - 1; i++, text++) {
+		bytes[i] = *text;
+		if (*text == '%' && strspn(text + 1, "0123456789ABCDEFabcdef") >= 2) {
+			bytes[i] = (char)strtoul((char[]){text[1], text[2], '\0'}, NULL, 16);
+			text += 2;
+		}
+	}
+	return json_of_bytes(bytes);
 }

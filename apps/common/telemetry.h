@@ -7,7 +7,7 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "util/util.h"
+#include "util/text.h"
 
 struct telemetry {
 	int socket;
@@ -15,8 +15,13 @@ struct telemetry {
 	size_t reply_bytes; /* the longest reply that the program sends */
 };
 
-/* The folder in which EAL, if started as we were, makes a folder named by its --file-prefix. */
-void telemetry_folder(char *folder, size_t room);
+/* A variable that the process started with. False if it had none, or /proc does not show it. */
+bool process_variable(pid_t pid, const char *name, char *value, size_t room);
+/* Its name in /proc, or "unknown". */
+struct nuca_label process_name(pid_t pid);
+
+/* The folder in which that process's EAL makes a folder named by its --file-prefix. */
+void telemetry_folder(pid_t pid, char *folder, size_t room);
 
 /*
  * Lists the sockets of one file prefix, or with NULL of all, in order. A program that was killed
@@ -37,5 +42,16 @@ void telemetry_close(struct telemetry *telemetry);
  * closed.
  */
 json_t *telemetry_ask(struct telemetry *telemetry, const char *format, ...) NUCA_PRINTF(2);
+
+/*
+ * The names of all nucaslice pools, in the form that requests take; NULL as for telemetry_ask().
+ * In every string of the driver's, %XX stands for a byte that DPDK's telemetry cannot carry.
+ */
+json_t *telemetry_list_pools(struct telemetry *telemetry);
+/* Such a string, decoded. Bytes that are not UTF-8 stay as %XX, since JSON has no place for them.
+ */
+json_t *telemetry_decode(const char *text);
+/* The same for a string that was never encoded. */
+json_t *json_of_bytes(const char *bytes);
 
 #endif

@@ -2,6 +2,7 @@
 /* Starts the shim, gives threads their arenas, and keeps the library's own blocks out of them. */
 #include "preload/shim.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -168,12 +169,20 @@ is_worth_steering(void)
 	       nuca_steering_active(nuca_shim_thread.arena->steering);
 }
 
+/* `nucaslice run` gives a script both. In a DPDK program, the settings are meant for the driver. */
+static bool
+gives_way_to_driver(void)
+{
+	return getenv("NUCASLICE_DEFAULT_OPS") != NULL &&
+	       dlsym(RTLD_DEFAULT, "rte_eal_process_type") != NULL;
+}
+
 __attribute__((constructor)) static void
 start(void)
 {
 	int caller_errno = errno, status = read_settings();
 
-	if (status == 0)
+	if (status == 0 && !gives_way_to_driver())
 		status = is_worth_steering();
 	/* There is no caller to tell, and the program can do without the shim. */
 	if (status < 0)

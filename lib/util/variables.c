@@ -17,7 +17,8 @@
 
 /* Those that are not settings. */
 static const char *const other_names[] = {
-	"POOLS", "WORKING_SET", "RUN_DIR", "DEFAULT_OPS", "FORCE_OPS", "BENCH_RESTARTED", "CHROOTS",
+	"POOLS",     "WORKING_SET", "RUN_DIR",	       "DEFAULT_OPS", "FORCE_OPS",
+	"ALL_POOLS", "RUN_FIFO",    "BENCH_RESTARTED", "CHROOTS",
 };
 
 struct match {

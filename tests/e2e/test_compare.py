@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from apps import linked_libraries
 from dpdk import steering
-from support import NUCASLICE, PLUGIN, preloads, run
+from support import NUCASLICE, preloads, run
 from testpmd import lcore_option, memory_options
 
 PATTERN = ["--pattern", "rate: (.*)pps"]
@@ -30,12 +29,13 @@ PRINTS = POOL + 'printf "\\033[1mrate: \\033[0m%s pps, lost ${r#*/}\\r\\n" "${r%
 
 # Answers as the telemetry of a program with NICs does. Port 0 misses packets, port 1 sends few of
 # those that it receives, port 2 has its counters reset, port 3 is not started, and port 4 stands
-# still between every other pair of readings.
+# still between every other pair of readings. Port 5 is a pipeline's, and port 6 the ring within it.
 NICS = """
 import json, os, socket
 server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-os.mkdir(str(os.getpid()))
-server.bind(f"{os.getpid()}/dpdk_telemetry.v2")
+folder = f"{os.environ['RUNTIME_DIRECTORY']}/dpdk/{os.getpid()}"
+os.makedirs(folder)
+server.bind(f"{folder}/dpdk_telemetry.v2")
 server.listen()
 client, _ = server.accept()
 client.send(b'{"max_output_len": 16384}')
@@ -44,13 +44,16 @@ readings = 2
 while request := client.recv(1024).decode():
     command, _, port = request.partition(",")
     n += 1
-    reply = {"/ethdev/list": [0, 1, 2, 3, 4], "/ethdev/info": {"dev_started": int(port != "3")},
+    reply = {"/ethdev/list": [*range(7)],
+             "/ethdev/info": {"dev_started": int(port != "3"), "name": "net_ring0" * (port == "6")},
              "/nucaslice/list": ["p"] * ours, "/nucaslice/pool": {"steering": 0}}.get(command)
     if command == "/ethdev/stats":
         readings += 1
         reply = [{"ipackets": 90 * n, "opackets": 90 * n, "imissed": (10 if ours else 30) * n},
                  {"ipackets": 100 * n, "opackets": n, "rx_nombuf": n},
-                 {"ipackets": 1000 - n}, None, {"ipackets": readings // 2}][int(port)]
+                 {"ipackets": 1000 - n}, None, {"ipackets": readings // 2},
+                 {"ipackets": 100 * n, "opackets": 23 * n},
+                 {"ipackets": 23 * n, "opackets": 23 * n}][int(port)]
     client.send(json.dumps({command: reply}).encode())
 """
 
@@ -102,8 +105,7 @@ def test_a_driver_that_dpdk_lacks_is_not_replaced_in_silence():
 
 
 @preloads
-def test_drops_and_the_direction_come_from_the_ports_counters(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_drops_and_the_direction_come_from_the_ports_counters():
     program = ["--no-steering", "--", sys.executable, "-IS", "-c", NICS]
     result = compare("--ports", "0,3", *program)
     assert [each["drops"] for each in result["runs"]] == [25, 10] * 2
@@ -116,22 +118,26 @@ def test_drops_and_the_direction_come_from_the_ports_counters(tmp_path, monkeypa
 
 
 @preloads
-def test_a_program_with_dpdk_linked_in_gets_the_driver_as_an_option(tmp_path):
-    run("cc", "-rdynamic", "-o", tmp_path / "linked", "-xc", "-", input=r"""
-        #include <stdio.h>
-        #include <string.h>
-        int rte_mempool_register_ops(void) { return -28; }
-        int main(int argc, char **argv) {
-            if (strcmp(argv[1], "--mbuf-pool-ops-name=nucaslice") == 0)
-                puts("nucaslice: pool p: not steering (x), policy spread");
-            printf("got %s %s of %d\nrate: 1 pps\n", argv[1], argv[2], argc - 1);
-        }""")
-    # The rest of DPDK, which such a program would export too.
-    rest = " ".join(path for path in linked_libraries(PLUGIN) if "librte_" in path)
-    said = compare("-v", "--no-steering", *PATTERN, "--", tmp_path / "linked",
-                   "--mbuf-pool-ops-name", "stack", "-l0", env={"LD_PRELOAD": rest})["said"]
-    for driver in ["ring_mp_mc", "nucaslice"]:
-        assert said.count(f"got --mbuf-pool-ops-name={driver} -l0 of 2") == 2
+def test_what_a_forwarder_does_not_send_is_lost():
+    program = ["--no-steering", "--", sys.executable, "-IS", "-c", NICS]
+    for ports in ["5", "5,6"]:
+        result = compare("--ports", ports, *program)
+        assert result["charts"][0]["title"] == "Packets sent"
+        assert [each["drops"] for each in result["runs"]] == pytest.approx([77] * 4)
+        assert "did not send 77%" in result["verdict"]
+        assert "No drops" not in " ".join(result["notes"])
+
+
+@preloads
+@pytest.mark.parametrize("failing, rounds", [("1", 4), ("4|5|6", 3)], ids=["once", "for a round"])
+def test_a_run_that_fails_to_steer_costs_only_its_round(tmp_path, failing, rounds):
+    flaky = f'''if [ $NUCASLICE_POLICY = closest-one ]; then echo >> {tmp_path}/runs
+        case $(wc -l < {tmp_path}/runs) in {failing}) HOW="not steering (busy)"; set 1 2 99;; esac
+        fi''' + PRINTS
+    result = compare("--rounds", 4, *PATTERN, *script(flaky, 1, 2, 6, 3))
+    assert result["ratios"]["steered", "nucaslice"]["ratio"] == pytest.approx(3)
+    assert [each["pool"] for each in result["runs"]].count("steered") == rounds
+    assert ("in 3 of 4 rounds. In the rest it failed: busy" in result["verdict"]) == (rounds == 3)
 
 
 @preloads

@@ -235,7 +235,7 @@ def test_the_default_changes_only_when_the_variable_asks():
 @preloads
 def test_a_script_can_ask_for_the_driver():
     result = run(NUCASLICE, "run", "--load", "driver", "env")
-    assert f"LD_PRELOAD={PLUGIN}:{DEFAULT_OPS}\n" in result.stdout
+    assert f"LD_PRELOAD={DEFAULT_OPS}\n" in result.stdout
     assert "NUCASLICE_DEFAULT_OPS=1" in result.stdout
 
 

@@ -17,8 +17,8 @@
 #define MAX_OPS_NAME 31
 #define EXIT_BY_SIGNAL 128
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-/* Before this line testpmd only drains its ports, for seconds if traffic keeps coming. */
-#define TESTPMD_READY "packet forwarding.* packets/burst="
+/* Timing the cache can fail in a busy moment, so a run that does not steer is repeated. */
+#define STEERING_ATTEMPTS 3
 
 static const struct option options[] = {
 	{"rounds", required_argument, NULL, 'r'},
@@ -35,6 +35,7 @@ static const struct option options[] = {
 	{"baseline", required_argument, NULL, 'b'},
 	{"policy", required_argument, NULL, 'p'},
 	{"profile", required_argument, NULL, 'f'},
+	{"all-pools", optional_argument, NULL, 'A'},
 	{"no-steering", no_argument, NULL, 'N'},
 	{"save", no_argument, NULL, 's'},
 	{"name", required_argument, NULL, 'n'},
@@ -148,6 +149,8 @@ take_option(void *context, int option, char *value)
 {
 	struct compare_request *request = context;
 
+	if (option == 'A')
+		return set_variable(ALL_POOLS, value != NULL ? value : "*");
 	if (value != NULL)
 		return take_value(request, option, value);
 	request->at_exit |= option == 'x';
@@ -184,19 +187,10 @@ check_request(const struct compare_request *request)
 static void
 name_after_program(struct compare_request *request)
 {
-	snprintf(request->name, sizeof(request->name), "%s", basename(request->words[0]));
+	snprintf(request->name, sizeof(request->name), "%s", basename(request->program.name));
 	for (char *letter = request->name; *letter != '\0'; letter++)
 		if (strchr(NAME_CHARACTERS, *letter) == NULL)
 			*letter = '_';
-}
-
-static bool
-starts_testpmd(char *const *words)
-{
-	for (; *words != NULL; words++)
-		if (strcmp(basename(*words), "dpdk-testpmd") == 0)
-			return true;
-	return false;
 }
 
 static int
@@ -209,18 +203,16 @@ read_request(struct compare_request *request, int argc, char **argv)
 	request->words = argv + optind;
 	if (status < 0 || (status = check_request(request)) < 0)
 		return status;
-	if (*request->name == '\0')
+	status = program_inspect(request->words, &request->program);
+	if (status == 0 && *request->name == '\0')
 		name_after_program(request);
-	if (request->ready.text == NULL && starts_testpmd(request->words))
-		status = set_pattern("--ready", TESTPMD_READY, false, &request->ready);
-	return status < 0 ? status : program_inspect(request->words[0], &request->program);
+	return status;
 }
 
 /* The reason may have come from the program's output, and JSON takes only UTF-8. */
 static void
-give_up_steering(struct comparison *comparison, const char *reason)
+note_no_steering(struct comparison *comparison, const char *reason)
 {
-	comparison->subjects = STEERED;
 	snprintf(comparison->no_steering, sizeof(comparison->no_steering), "%s",
 		 *reason != '\0' ? reason : "they gave no reason");
 	for (char *letter = comparison->no_steering; *letter != '\0'; letter++)
@@ -234,21 +226,29 @@ time_subject(void *context, unsigned subject, unsigned round)
 {
 	struct comparison *comparison = context;
 	struct compare_request *request = &comparison->request;
-	struct trial *trial = &comparison->trials[round][subject];
-	int status;
+	struct compare_trial *trial = &comparison->trials[round][subject];
 
 	if (subject >= comparison->subjects)
 		return 1;
-	if (child_caught_signal() != 0)
-		return nuca_fail(EINTR, "interrupted");
-	cli_say_progress("round %u of %u: %s", round + 1, (unsigned)request->rounds,
-			 subject_name(request, subject));
-	status = run_trial(request, subject, trial);
-	if (status < 0)
-		return status;
-	if (subject >= STEERED && trial->pools.steering == 0)
-		give_up_steering(comparison, trial->pools.reason);
-	return 1 / trial->rate;
+	for (unsigned attempt = 0; attempt < STEERING_ATTEMPTS; attempt++) {
+		int status;
+
+		if (child_caught_signal() != 0)
+			return nuca_fail(EINTR, "interrupted");
+		cli_say_progress("round %u of %u: %s%s", round + 1, (unsigned)request->rounds,
+				 subject_name(request, subject),
+				 attempt > 0 ? " again, as it did not steer" : "");
+		status = compare_run_trial(request, subject, trial);
+		if (status < 0)
+			return status;
+		comparison->has_steered |= trial->pools.steering > 0;
+		if (subject < STEERED || trial->pools.steering > 0)
+			return 1 / trial->rate;
+		note_no_steering(comparison, trial->pools.reason);
+	}
+	if (!comparison->has_steered)
+		comparison->subjects = STEERED;
+	return 1;
 }
 
 static int
@@ -266,6 +266,8 @@ run_rounds(struct comparison *comparison)
 		return nuca_fail(ENOMEM, "no memory for the measurements");
 	status = nuca_paired_run(comparison->paired, rounds, time_subject, comparison);
 	comparison->rounds = nuca_paired_rounds(comparison->paired);
+	if (steered_rounds(comparison) < 2)
+		comparison->subjects = STEERED;
 	return status;
 }
 
@@ -337,7 +339,7 @@ static const struct cli_command compare_command = {
 		"  --time S             seconds measured in each run (2)\n"
 		"  --warm-up S          seconds between the first packet and the measurement (1)\n"
 		"  --ready RE           first wait for a line that matches this regular expression\n"
-		"  --count WHICH        rx, tx, or auto: tx if it sends half as many as it receives\n"
+		"  --count WHICH        rx, tx, or auto: tx if it forwards, with the rest as lost\n"
 		"  --ports LIST         count only these ports, such as 0,2-3\n"
 		"  --pattern RE         take the rate from the output: the number in the first brackets\n"
 		"  --drop-pattern RE    the same for drops\n"
@@ -346,6 +348,7 @@ static const struct cli_command compare_command = {
 		"  --policy NAME        steer by closest-one (the default), closest-two, closest-half or\n"
 		"                       dynamic\n"
 		"  --profile P          a path, a shipped name, or none\n"
+		"  --all-pools[=GLOB]   also take pools from rte_mempool_create(), or those so named\n"
 		"  --no-steering        compare only the baseline and nucaslice, in half the time\n"
 		"  --save               if steering wins, make it the profile's pool_policy; if it\n"
 		"                       clearly loses, remove that\n"

@@ -18,7 +18,7 @@
 
 #define MAX_ROUNDS 1000
 
-enum subject {
+enum compare_subject {
 	BASELINE,
 	UNSTEERED,
 	STEERED,
@@ -38,7 +38,7 @@ struct pattern {
 };
 
 struct compare_request {
-	struct program program;
+	struct run_program program;
 	char **words; /* the program's command line */
 	char name[NAME_MAX / 2];
 	const char *baseline;
@@ -54,13 +54,14 @@ struct compare_request {
 struct pools_seen {
 	unsigned count, steering;
 	char reason[256]; /* why one does not steer */
-	char profile[64]; /* that one steers by; empty for timed memory */
+	char profile[64]; /* that one steers by; empty for page patterns */
 	double home_rate; /* the lowest of those that steer; negative if unknown */
 };
 
-struct trial {
-	double rate;  /* packets a second, or the figure that the program printed */
-	double drops; /* a percentage of the packets, or the figure that the program printed */
+struct compare_trial {
+	double rate;   /* packets a second, or the figure that the program printed */
+	double drops;  /* a percentage of the packets, or the figure that the program printed */
+	double unsent; /* the percentage of those received that a forwarder did not send */
 	bool lacked_mbufs;
 	bool unsteady; /* the rate changed much between the halves of the measurement */
 	struct pools_seen pools;
@@ -68,26 +69,48 @@ struct trial {
 
 struct comparison {
 	struct compare_request request;
-	struct trial (*trials)[SUBJECTS]; /* by round */
-	unsigned rounds;		  /* that are complete */
-	unsigned subjects;		  /* falls to STEERED if the pools turn out not to steer */
-	char no_steering[320];		  /* the reason for that */
+	struct compare_trial (*trials)[SUBJECTS]; /* by round */
+	unsigned rounds;			  /* that are complete */
+	unsigned subjects;     /* falls to STEERED if the pools turn out not to steer */
+	char no_steering[320]; /* why a run did not steer */
+	bool has_steered;
 	struct nuca_paired *paired;
 };
 
 static inline const char *
-subject_name(const struct compare_request *request, enum subject subject)
+subject_name(const struct compare_request *request, enum compare_subject subject)
 {
 	const char *const names[] = {request->baseline, "nucaslice", "steered", "farthest"};
 
 	return names[subject];
 }
 
+/* A round counts for steering only if the pools steered in both of its runs that should. */
+static inline bool
+round_counts(const struct comparison *comparison, unsigned round, enum compare_subject subject)
+{
+	const struct compare_trial *trials = comparison->trials[round];
+
+	return subject < STEERED ||
+	       (trials[STEERED].pools.steering > 0 && trials[FARTHEST].pools.steering > 0);
+}
+
+static inline unsigned
+steered_rounds(const struct comparison *comparison)
+{
+	unsigned count = 0;
+
+	for (unsigned round = 0; round < comparison->rounds; round++)
+		count += round_counts(comparison, round, STEERED);
+	return count;
+}
+
 /*
  * Starts the program, measures it and stops it. The first call settles `request->direction`.
  * -EINTR if a signal asked us to stop. On other errors it shows the end of the program's output.
  */
-int run_trial(struct compare_request *request, enum subject subject, struct trial *trial);
+int compare_run_trial(struct compare_request *request, enum compare_subject subject,
+		      struct compare_trial *trial);
 
 /* These two need two complete rounds, and the first also needs all the subjects. */
 struct nuca_program_evidence steering_evidence(const struct comparison *comparison);

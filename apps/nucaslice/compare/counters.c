@@ -3,6 +3,7 @@
 #include "compare/counters.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "measure/document.h"
 
@@ -14,14 +15,15 @@ count_at(const json_t *object, const char *key)
 	return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
-static bool
-is_started(struct telemetry *telemetry, unsigned port)
+static void
+add_if_started(struct telemetry *telemetry, unsigned port, struct port_list *ports)
 {
 	json_t *info = telemetry_ask(telemetry, "/ethdev/info,%u", port);
-	bool started = count_at(info, "dev_started") != 0;
 
+	ports->ids[ports->count] = port;
+	ports->is_ring[ports->count] = strstr(text_at(info, "name"), "net_ring") != NULL;
+	ports->count += count_at(info, "dev_started") != 0;
 	json_decref(info);
-	return started;
 }
 
 int
@@ -37,8 +39,8 @@ list_started_ports(struct telemetry *telemetry, uint64_t wanted, struct port_lis
 		unsigned port = (unsigned)json_integer_value(item);
 
 		if ((wanted == 0 || (port < 64 && (wanted >> port & 1))) &&
-		    ports->count < MAX_PORTS && is_started(telemetry, port))
-			ports->ids[ports->count++] = port;
+		    ports->count < MAX_PORTS)
+			add_if_started(telemetry, port, ports);
 	}
 	json_decref(list);
 	return 0;
@@ -48,7 +50,7 @@ int
 read_port_counters(struct telemetry *telemetry, const struct port_list *ports,
 		   struct port_counters *counters)
 {
-	uint64_t started_ns = nuca_now_ns();
+	uint64_t started_ns = nuca_now_ns(), into_rings = 0, out_of_rings = 0;
 
 	*counters = (struct port_counters){0};
 	for (unsigned i = 0; i < ports->count; i++) {
@@ -61,10 +63,28 @@ read_port_counters(struct telemetry *telemetry, const struct port_list *ports,
 		counters->rx_dropped += count_at(stats, "imissed") + count_at(stats, "ierrors");
 		counters->tx_dropped += count_at(stats, "oerrors");
 		counters->no_mbuf += count_at(stats, "rx_nombuf");
+		into_rings += ports->is_ring[i] ? count_at(stats, "opackets") : 0;
+		out_of_rings += ports->is_ring[i] ? count_at(stats, "ipackets") : 0;
 		json_decref(stats);
 	}
-	counters->at_ns = started_ns + (nuca_now_ns() - started_ns) / 2;
+	/* Rings count only if they are all that the program has, or if they lead out of it. */
+	if (memchr(ports->is_ring, false, ports->count) != NULL && into_rings > 0 &&
+	    out_of_rings > 0) {
+		counters->received -= out_of_rings;
+		counters->sent -= into_rings;
+	}
+	counters->took_ns = nuca_now_ns() - started_ns;
+	counters->at_ns = started_ns + counters->took_ns / 2;
 	return 0;
+}
+
+static void
+copy_text(const json_t *pool, const char *key, char *text, size_t room)
+{
+	json_t *decoded = telemetry_decode(text_at(pool, key));
+
+	snprintf(text, room, "%s", decoded != NULL ? json_string_value(decoded) : "");
+	json_decref(decoded);
 }
 
 static void
@@ -74,11 +94,11 @@ add_pool(const json_t *pool, struct pools_seen *pools)
 
 	pools->count++;
 	if (count_at(pool, "steering") == 0) {
-		snprintf(pools->reason, sizeof(pools->reason), "%s", text_at(pool, "reason"));
+		copy_text(pool, "reason", pools->reason, sizeof(pools->reason));
 		return;
 	}
 	pools->steering++;
-	snprintf(pools->profile, sizeof(pools->profile), "%s", text_at(pool, "profile"));
+	copy_text(pool, "profile", pools->profile, sizeof(pools->profile));
 	if (json_object_get(pool, "home_rate_ppm") != NULL &&
 	    (pools->home_rate < 0 || home_rate < pools->home_rate))
 		pools->home_rate = home_rate;
@@ -87,7 +107,7 @@ add_pool(const json_t *pool, struct pools_seen *pools)
 void
 read_pools(struct telemetry *telemetry, struct pools_seen *pools)
 {
-	json_t *names = telemetry_ask(telemetry, "/nucaslice/list"), *name;
+	json_t *names = telemetry_list_pools(telemetry), *name;
 	size_t i;
 
 	if (names == NULL)

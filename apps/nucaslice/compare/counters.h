@@ -11,11 +11,12 @@
 struct port_list {
 	unsigned count;
 	unsigned ids[MAX_PORTS];
+	bool is_ring[MAX_PORTS]; /* a net_ring, which receives what the program sent to it */
 };
 
-/* Sums over some ports. */
+/* Sums over some ports, without what only went through rings on the way. */
 struct port_counters {
-	uint64_t at_ns;
+	uint64_t at_ns, took_ns;
 	uint64_t received, sent;
 	uint64_t rx_dropped, tx_dropped, no_mbuf;
 };

@@ -3,6 +3,7 @@
 #include "compare/output.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,7 +37,7 @@ read_number(const char *text, double *number)
 }
 
 static void
-find_figure(struct output *output, const struct pattern *pattern, const char *line,
+find_figure(struct program_output *output, const struct pattern *pattern, const char *line,
 	    struct figures *figures)
 {
 	char text[sizeof(output->not_a_number)];
@@ -92,7 +93,7 @@ find_pool(struct pools_seen *pools, const char *line)
 }
 
 void
-output_finish(struct output *output)
+output_finish(struct program_output *output)
 {
 	const struct compare_request *request = output->request;
 	char *line = output->lines[output->line_count % OUTPUT_LINES_KEPT];
@@ -107,6 +108,7 @@ output_finish(struct output *output)
 		fprintf(stderr, "  | %s\n", line);
 	}
 	find_pool(&output->pools, line);
+	output->testpmd_forwards |= fnmatch("*packet forwarding* packets/burst=*", line, 0) == 0;
 	if (request->ready.text != NULL && !output->ready)
 		output->ready = regexec(&request->ready.regex, line, 0, NULL, 0) == 0;
 	find_figure(output, &request->rate, line, &output->rates);
@@ -115,7 +117,7 @@ output_finish(struct output *output)
 
 /* Programs that see a terminal add colours and move the cursor, which patterns should not meet. */
 static bool
-is_in_escape_sequence(struct output *output, unsigned char byte)
+is_in_escape_sequence(struct program_output *output, unsigned char byte)
 {
 	if (byte == ESCAPE)
 		output->state = AFTER_ESCAPE;
@@ -131,7 +133,7 @@ is_in_escape_sequence(struct output *output, unsigned char byte)
 void
 output_take(void *context, const char *bytes, size_t count)
 {
-	struct output *output = context;
+	struct program_output *output = context;
 
 	for (size_t i = 0; i < count; i++) {
 		unsigned char byte = (unsigned char)bytes[i];
@@ -148,7 +150,7 @@ output_take(void *context, const char *bytes, size_t count)
 }
 
 void
-output_show_end(const struct output *output)
+output_show_end(const struct program_output *output)
 {
 	size_t count = output->line_count;
 

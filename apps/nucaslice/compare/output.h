@@ -17,11 +17,12 @@ struct figures {
 };
 
 /* Start it zeroed, but for `request`. */
-struct output {
+struct program_output {
 	const struct compare_request *request;
 	bool measuring; /* for the caller to set */
 
 	bool ready; /* the line that --ready asks for has come */
+	bool testpmd_forwards;
 	struct figures rates, drops;
 	struct pools_seen pools;
 	char not_a_number[64]; /* what a pattern's group matched, if it was none */
@@ -38,9 +39,9 @@ struct output {
 /* For struct child's take_output. */
 void output_take(void *context, const char *bytes, size_t count);
 /* Takes a last line that has no line end. */
-void output_finish(struct output *output);
+void output_finish(struct program_output *output);
 /* Prints the latest lines on standard error. */
-void output_show_end(const struct output *output);
+void output_show_end(const struct program_output *output);
 
 /* The mean of the measured figures, or else the latest. */
 static inline double

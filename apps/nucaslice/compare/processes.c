@@ -1,24 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads /proc for the processes that a program consists of, and for the sockets that they hold. */
 #include "compare/processes.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/un.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
-#include "util/text.h"
-
-#define SOCKET_NAME "/dpdk_telemetry.v2"
 #define MAX_GENERATIONS 256
 
-struct socket_search {
-	char *path;
-	unsigned count;
-	unsigned long inode; /* of the latest, which a forked process holds too */
+struct attempt {
+	struct socket_search *search;
+	struct telemetry *telemetry;
 };
 
 /* 0 if the process has gone. */
@@ -81,75 +76,42 @@ signal_descendants(pid_t ancestor, int signal)
 }
 
 static bool
-holds_socket(pid_t pid, unsigned long inode)
+is_before(struct timespec a, struct timespec b)
 {
-	char path[64], wanted[64];
-	const struct dirent *entry;
-	bool found = false;
-	DIR *folder;
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-	snprintf(wanted, sizeof(wanted), "socket:[%lu]", inode);
-	folder = opendir(path);
-	if (folder == NULL)
-		return false;
-	while (!found && (entry = readdir(folder)) != NULL) {
-		char target[64] = "";
-
-		found = readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0 &&
-			strcmp(target, wanted) == 0;
-	}
-	closedir(folder);
-	return found;
+	return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
 }
 
-/* The program may have another root or working folder than we have. */
+/* A wrapper may have given the process another folder than ours. */
 static void
-path_from_here(pid_t pid, const char *bound, char *path)
+try_folder_of(pid_t pid, void *context)
 {
-	int length = snprintf(path, PATH_MAX, "/proc/%d/%s%s", pid, *bound == '/' ? "root" : "cwd/",
-			      bound);
+	const struct attempt *attempt = context;
+	struct socket_search *search = attempt->search;
+	struct telemetry *telemetry = attempt->telemetry;
+	char folder[PATH_MAX];
+	glob_t sockets;
 
-	if ((size_t)length >= sizeof(((struct sockaddr_un *)NULL)->sun_path))
-		snprintf(path, PATH_MAX, "%s", bound);
-}
+	telemetry_folder(pid, folder, sizeof(folder));
+	telemetry_find(folder, NULL, &sockets);
+	for (size_t i = 0; i < sockets.gl_pathc && telemetry->socket < 0; i++) {
+		struct stat file;
 
-static void
-note_sockets(pid_t pid, void *context)
-{
-	struct socket_search *search = context;
-	char line[512];
-	FILE *table;
-
-	snprintf(line, sizeof(line), "/proc/%d/net/unix", pid);
-	table = fopen(line, "re");
-	if (table == NULL)
-		return;
-	while (fgets(line, sizeof(line), table) != NULL) {
-		int at = 0;
-		unsigned long inode;
-		char *bound;
-
-		/* These flags mark a listening socket. Its inode and its path end the line. */
-		if (sscanf(line, "%*s %*s %*s 00010000 %*s %*s %n", &at) != 0 || at == 0)
+		if (stat(sockets.gl_pathv[i], &file) < 0 || file.st_ino == search->known ||
+		    is_before(file.st_mtim, search->since) ||
+		    telemetry_connect(telemetry, sockets.gl_pathv[i]) < 0)
 			continue;
-		inode = strtoul(line + at, &bound, 10);
-		if (strstr(bound, SOCKET_NAME) == NULL || inode == search->inode ||
-		    !holds_socket(pid, inode))
-			continue;
-		path_from_here(pid, nuca_trim(bound), search->path);
-		search->inode = inode;
-		search->count++;
+		if (descends_from(telemetry->pid, search->ancestor))
+			search->known = file.st_ino;
+		else
+			telemetry_close(telemetry);
 	}
-	fclose(table);
+	globfree(&sockets);
 }
 
-unsigned
-find_telemetry_sockets(pid_t ancestor, char path[PATH_MAX])
+bool
+connect_to_descendant(struct socket_search *search, struct telemetry *telemetry)
 {
-	struct socket_search search = {.path = path};
-
-	*path = '\0';
-	visit_descendants(ancestor, note_sockets, &search);
-	return search.count;
+	telemetry->socket = -1;
+	visit_descendants(search->ancestor, try_folder_of, &(struct attempt){search, telemetry});
+	return telemetry->socket >= 0;
 }

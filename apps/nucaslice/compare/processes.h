@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A process's descendants, and their telemetry sockets, as /proc shows them. */
+/* A process's descendants, and their telemetry sockets. */
 #ifndef COMPARE_PROCESSES_H
 #define COMPARE_PROCESSES_H
 
-#include <limits.h>
-#include <sys/types.h>
+#include "common/telemetry.h"
 
 void signal_descendants(pid_t ancestor, int signal);
 
-/*
- * Counts the DPDK telemetry sockets on which the descendants listen, and gives the path of one.
- * Other programs' sockets are never touched, whatever their file prefix.
- */
-unsigned find_telemetry_sockets(pid_t ancestor, char path[PATH_MAX]);
+struct socket_search {
+	pid_t ancestor;
+	struct timespec since; /* by CLOCK_REALTIME_COARSE: older sockets are other programs' */
+	ino_t known;	       /* the socket that was found last, which is passed over */
+};
+
+/* Connects to one more telemetry socket of the descendants. False if there is none. */
+bool connect_to_descendant(struct socket_search *search, struct telemetry *telemetry);
 
 #endif

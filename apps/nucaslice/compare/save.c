@@ -66,7 +66,8 @@ static bool
 always_steered_by(const struct comparison *comparison, const struct nuca_profile *profile)
 {
 	for (unsigned round = 0; round < comparison->rounds; round++)
-		if (strcmp(comparison->trials[round][STEERED].pools.profile, profile->name) != 0)
+		if (round_counts(comparison, round, STEERED) &&
+		    strcmp(comparison->trials[round][STEERED].pools.profile, profile->name) != 0)
 			return false;
 	return true;
 }

@@ -21,30 +21,42 @@ static const char *const findings[] = {
 	[NUCA_SLOWER] = "slower",
 };
 
-static const enum subject pairs[][2] = {
+static const enum compare_subject pairs[][2] = {
 	{UNSTEERED, BASELINE}, {STEERED, BASELINE}, {STEERED, UNSTEERED}, {STEERED, FARTHEST}};
 
 static const char *
-name_of(const struct comparison *comparison, enum subject subject)
+name_of(const struct comparison *comparison, enum compare_subject subject)
 {
 	return subject_name(&comparison->request, subject);
 }
 
 static struct nuca_interval
-ratio_of(const struct comparison *comparison, enum subject subject, enum subject other)
+ratio_of(const struct comparison *comparison, enum compare_subject subject,
+	 enum compare_subject other)
 {
-	return nuca_paired_interval(comparison->paired, subject, other);
+	struct nuca_sample logarithms = {0};
+	struct nuca_interval mean;
+
+	for (unsigned round = 0; round < comparison->rounds; round++)
+		if (round_counts(comparison, round, subject))
+			nuca_sample_add(&logarithms, log(comparison->trials[round][subject].rate /
+							 comparison->trials[round][other].rate));
+	mean = nuca_mean_interval(&logarithms);
+	return (struct nuca_interval){exp(mean.estimate), exp(mean.low), exp(mean.high)};
 }
 
 /* The interval of the difference in drops, round by round. */
 static struct nuca_interval
-extra_drops(const struct comparison *comparison, enum subject subject, enum subject other)
+extra_drops(const struct comparison *comparison, enum compare_subject subject,
+	    enum compare_subject other)
 {
 	struct nuca_sample differences = {0};
 
 	for (unsigned round = 0; round < comparison->rounds; round++)
-		nuca_sample_add(&differences, comparison->trials[round][subject].drops -
-						      comparison->trials[round][other].drops);
+		if (round_counts(comparison, round, subject))
+			nuca_sample_add(&differences,
+					comparison->trials[round][subject].drops -
+						comparison->trials[round][other].drops);
 	return nuca_mean_interval(&differences);
 }
 
@@ -68,20 +80,22 @@ add_chart(const struct comparison *comparison, struct results *results,
 
 	results_chart(results, chart);
 	for (unsigned subject = 0; subject < comparison->subjects; subject++) {
-		for (unsigned round = 0; round < comparison->rounds; round++) {
-			const struct trial *trial = &comparison->trials[round][subject];
+		unsigned count = 0;
 
-			values[round] = (of_drops ? trial->drops : trial->rate) / unit;
+		for (unsigned round = 0; round < comparison->rounds; round++) {
+			const struct compare_trial *trial = &comparison->trials[round][subject];
+
+			if (round_counts(comparison, round, subject))
+				values[count++] = (of_drops ? trial->drops : trial->rate) / unit;
 		}
-		results_values(results, name_of(comparison, subject), 0, values,
-			       comparison->rounds);
+		results_values(results, name_of(comparison, subject), 0, values, count);
 	}
 }
 
 /* Over all the trials that count. */
 struct totals {
 	unsigned trials, unsteady, lacked_mbufs;
-	double slowest, fastest, drops;
+	double slowest, fastest, drops, unsent;
 };
 
 static struct totals
@@ -91,14 +105,17 @@ totals_of(const struct comparison *comparison)
 
 	for (unsigned round = 0; round < comparison->rounds; round++)
 		for (unsigned subject = 0; subject < comparison->subjects; subject++) {
-			const struct trial *trial = &comparison->trials[round][subject];
+			const struct compare_trial *trial = &comparison->trials[round][subject];
 
+			if (!round_counts(comparison, round, subject))
+				continue;
 			totals.trials++;
 			totals.unsteady += trial->unsteady;
 			totals.lacked_mbufs += trial->lacked_mbufs;
 			totals.slowest = fmin(totals.slowest, trial->rate);
 			totals.fastest = fmax(totals.fastest, trial->rate);
 			totals.drops += trial->drops;
+			totals.unsent += trial->unsent;
 		}
 	return totals;
 }
@@ -151,7 +168,7 @@ static void
 note_method(const struct comparison *comparison, struct results *results)
 {
 	const struct compare_request *request = &comparison->request;
-	const struct pools_seen *pools = &comparison->trials[comparison->rounds - 1][STEERED].pools;
+	const struct pools_seen *pools = NULL;
 
 	note_command(request, results);
 	results_note(results,
@@ -160,13 +177,14 @@ note_method(const struct comparison *comparison, struct results *results)
 		     comparison->rounds,
 		     comparison->rounds < request->rounds ? " (interrupted)" : "", request->time_s,
 		     request->warm_up_s);
-	if (comparison->subjects < SUBJECTS)
+	for (unsigned round = 0; round < comparison->rounds; round++)
+		if (round_counts(comparison, round, STEERED))
+			pools = &comparison->trials[round][STEERED].pools;
+	if (pools == NULL || comparison->subjects < SUBJECTS)
 		return;
 	results_note(results, "`nucaslice` does not steer. `steered` is %s, by %s%s.",
 		     nuca_policy_name(request->policy),
-		     *pools->profile != '\0' ? "profile "
-					     : "timed memory, as no slice hash is known",
-		     pools->profile);
+		     *pools->profile != '\0' ? "profile " : "page patterns", pools->profile);
 	if (pools->home_rate >= 0)
 		results_note(results, "Its home rate was %.0f%%.", 100 * pools->home_rate);
 }
@@ -196,12 +214,14 @@ runs_json(const struct comparison *comparison)
 
 	for (unsigned round = 0; round < comparison->rounds; round++)
 		for (unsigned subject = 0; subject < comparison->subjects; subject++) {
-			const struct trial *trial = &comparison->trials[round][subject];
+			const struct compare_trial *trial = &comparison->trials[round][subject];
 
-			json_array_append_new(runs, json_pack("{s:i, s:s, s:f, s:f}", "round",
-							      round + 1, "pool",
-							      name_of(comparison, subject), "rate",
-							      trial->rate, "drops", trial->drops));
+			if (round_counts(comparison, round, subject))
+				json_array_append_new(runs, json_pack("{s:i, s:s, s:f, s:f}",
+								      "round", round + 1, "pool",
+								      name_of(comparison, subject),
+								      "rate", trial->rate, "drops",
+								      trial->drops));
 		}
 	return runs;
 }
@@ -262,6 +282,14 @@ add_cautions(const struct comparison *comparison, const struct totals *totals, j
 		say(verdict,
 		    "Every run had the same rate and no drops, so the traffic probably sets "
 		    "the pace. Send more than the program can take, and compare again.");
+	if (totals->unsent >= totals->trials)
+		say(verdict,
+		    "The program did not send %.0f%% of the packets that it received. They count as "
+		    "drops.",
+		    totals->unsent / totals->trials);
+	if (comparison->subjects == SUBJECTS && steered_rounds(comparison) < comparison->rounds)
+		say(verdict, "Steering was compared in %u of %u rounds. In the rest it failed: %s.",
+		    steered_rounds(comparison), comparison->rounds, comparison->no_steering);
 	if (2 * totals->unsteady > totals->trials)
 		say(verdict, "The rate was still changing in most runs: try a longer `--warm-up`.");
 	if (totals->lacked_mbufs > 0)

@@ -16,13 +16,19 @@
 #define POLL_S 0.05
 /* A run is unsteady if the rates of its two halves differ by this share of their mean. */
 #define UNSTEADY 0.25
+/* A program forwards if it sends over this share of what it receives, or more than ARP would. */
+#define FORWARDED_SHARE 0.01
+#define CONTROL_PACKETS_PER_S 1000
+/* Packets that may be on their way from one port to another as the counters are read. */
+#define QUEUED_PER_PORT 1024
 
 struct run {
 	struct compare_request *request;
-	struct trial *trial;
+	struct compare_trial *trial;
 	struct child child;
-	struct output output;
+	struct program_output output;
 	struct telemetry telemetry;
+	struct socket_search search;
 	struct port_list ports;
 	uint64_t deadline_ns; /* for the program to get going */
 };
@@ -81,11 +87,15 @@ wait_until_ready(struct run *run)
 static int
 is_connected(struct run *run)
 {
-	char path[PATH_MAX];
+	return run->telemetry.socket >= 0 || connect_to_descendant(&run->search, &run->telemetry);
+}
 
-	return run->telemetry.socket >= 0 ||
-	       (find_telemetry_sockets(run->child.supervisor, path) > 0 &&
-		telemetry_connect(&run->telemetry, path) == 0);
+/* Before it says that it forwards, testpmd only drains its ports, for seconds under traffic. */
+static bool
+is_draining(const struct run *run)
+{
+	return !run->output.testpmd_forwards && !run->output.ready &&
+	       strstr(process_name(run->telemetry.pid).text, "testpmd") != NULL;
 }
 
 /* Errors count as no, since the program is still setting its ports up. */
@@ -97,7 +107,7 @@ has_packets(struct run *run)
 	return is_connected(run) &&
 	       list_started_ports(&run->telemetry, run->request->ports, &run->ports) == 0 &&
 	       read_port_counters(&run->telemetry, &run->ports, &counters) == 0 &&
-	       counters.received + counters.sent > 0;
+	       (counters.sent > 0 || (counters.received > 0 && !is_draining(run)));
 }
 
 static int
@@ -131,15 +141,34 @@ rate_between(const struct port_counters *from, const struct port_counters *to,
 	return (double)packets * 1e9 / (double)(to->at_ns - from->at_ns);
 }
 
-static double
-drop_percentage(const struct port_counters *from, const struct port_counters *to)
+static bool
+forwards(const struct port_counters *from, const struct port_counters *to)
 {
-	double rx_dropped = (double)(to->rx_dropped - from->rx_dropped);
-	double tx_dropped = (double)(to->tx_dropped - from->tx_dropped);
-	double offered = fmax((double)(to->received - from->received) + rx_dropped,
-			      (double)(to->sent - from->sent) + tx_dropped);
+	double sent = rate_between(from, to, COUNT_TX);
 
-	return offered > 0 ? 100 * (rx_dropped + tx_dropped) / offered : 0;
+	return sent >
+	       fmin(FORWARDED_SHARE * rate_between(from, to, COUNT_RX), CONTROL_PACKETS_PER_S);
+}
+
+/* No counter shows what a program drops itself, such as at a full ring. It is what is not sent. */
+static void
+count_losses(struct run *run, const struct port_counters *from, const struct port_counters *to)
+{
+	double received = (double)(to->received - from->received);
+	double sent = (double)(to->sent - from->sent);
+	double rx_dropped = (double)(to->rx_dropped - from->rx_dropped);
+	double unsent = (double)(to->tx_dropped - from->tx_dropped);
+	double offered = fmax(received + rx_dropped, sent + unsent);
+	double unsure =
+		rate_between(from, to, COUNT_RX) * (double)(from->took_ns + to->took_ns) / 1e9 +
+		QUEUED_PER_PORT * run->ports.count;
+
+	if ((run->request->direction == COUNT_TX || forwards(from, to)) &&
+	    received - sent > fmin(unsure, FORWARDED_SHARE * received)) {
+		unsent = fmax(unsent, received - sent);
+		run->trial->unsent = 100 * (received - sent) / received;
+	}
+	run->trial->drops = offered > 0 ? 100 * (rx_dropped + unsent) / offered : 0;
 }
 
 static bool
@@ -154,18 +183,16 @@ take_rates(struct run *run, const struct port_counters *start, const struct port
 	   const struct port_counters *end)
 {
 	enum direction *direction = &run->request->direction;
-	struct trial *trial = run->trial;
+	struct compare_trial *trial = run->trial;
 
 	if (went_backwards(start, middle) || went_backwards(middle, end))
 		return nuca_fail(ERANGE, "the program reset its ports' counters while it was "
 					 "measured: give a longer --warm-up, or --pattern");
 	/* What a forwarder receives and then cannot send is no work done. */
 	if (*direction == COUNT_AUTO)
-		*direction = 2 * (end->sent - start->sent) >= end->received - start->received
-				     ? COUNT_TX
-				     : COUNT_RX;
+		*direction = forwards(start, end) ? COUNT_TX : COUNT_RX;
 	trial->rate = rate_between(start, end, *direction);
-	trial->drops = drop_percentage(start, end);
+	count_losses(run, start, end);
 	trial->lacked_mbufs = end->no_mbuf > start->no_mbuf;
 	trial->unsteady = fabs(rate_between(start, middle, *direction) -
 			       rate_between(middle, end, *direction)) > UNSTEADY * trial->rate;
@@ -184,14 +211,16 @@ measure_ports(struct run *run)
 {
 	const struct compare_request *request = run->request;
 	struct port_counters counters[3] = {0};
-	char path[PATH_MAX];
+	struct telemetry other;
 	int status = wait_for_packets(run);
 
 	if (status < 0 || (status = let_run(run, request->warm_up_s)) < 0)
 		return status;
-	if (find_telemetry_sockets(run->child.supervisor, path) > 1)
+	if (connect_to_descendant(&run->search, &other)) {
+		telemetry_close(&other);
 		return nuca_fail(EINVAL, "the command starts more than one DPDK program: start the "
 					 "others, such as a traffic generator, by themselves");
+	}
 	status = list_started_ports(&run->telemetry, request->ports, &run->ports);
 	for (unsigned i = 0; i < NUCA_COUNT(counters) && status == 0; i++)
 		if (i == 0 || (status = let_run(run, request->time_s / 2)) == 0)
@@ -236,7 +265,7 @@ static int
 take_figures(struct run *run, int status)
 {
 	const struct compare_request *request = run->request;
-	const struct output *output = &run->output;
+	const struct program_output *output = &run->output;
 
 	if (*output->not_a_number != '\0' && output->rates.count == 0)
 		return nuca_fail(EINVAL, "a pattern's group matched '%s', which is not a number",
@@ -282,7 +311,7 @@ measure(struct run *run)
 }
 
 static int
-check_pools(enum subject subject, const struct pools_seen *pools)
+check_pools(enum compare_subject subject, const struct pools_seen *pools)
 {
 	if (subject == BASELINE && pools->count > 0)
 		return nuca_fail(EINVAL,
@@ -291,62 +320,37 @@ check_pools(enum subject subject, const struct pools_seen *pools)
 	if (subject != BASELINE && pools->count == 0)
 		return nuca_fail(
 			ENOENT,
-			"the program has no nucaslice pool. It has to make its mbufs with "
-			"rte_pktmbuf_pool_create(), and whatever starts it has to pass LD_PRELOAD on");
+			"the program has no nucaslice pool. Pools from rte_mempool_create() need "
+			"--all-pools, and whatever starts the program has to pass LD_PRELOAD on");
 	if (subject == UNSTEERED && pools->steering > 0)
 		return nuca_fail(EINVAL, "a pool steers all the same: NUCASLICE_POOLS, or the "
 					 "program, must not set a policy");
 	return 0;
 }
 
-/* A statically linked EAL takes the driver only as an option. The caller frees the list. */
-static char **
-with_ops_option(char *const *words, char *option)
-{
-	size_t count = 0, kept = 2;
-	char **list;
-
-	while (words[count] != NULL)
-		count++;
-	list = calloc(count + 2, sizeof(*list));
-	if (list == NULL)
-		return nuca_fail_null(ENOMEM, "no memory for the command line");
-	list[0] = words[0];
-	list[1] = option;
-	for (size_t i = 1; i < count; i++)
-		if (strcmp(words[i], OPS_OPTION) == 0)
-			i++;
-		else if (strncmp(words[i], OPS_OPTION "=", strlen(OPS_OPTION "=")) != 0)
-			list[kept++] = words[i];
-	return list;
-}
-
 /* Every run loads the same libraries, so that only the pool differs. */
 static int
-start(struct run *run, enum subject subject)
+start(struct run *run, enum compare_subject subject)
 {
 	const struct compare_request *request = run->request;
 	const enum nuca_policy policies[] = {NUCA_POLICY_SPREAD, NUCA_POLICY_SPREAD,
 					     request->policy, NUCA_POLICY_FARTHEST};
 	const char *ops = subject == BASELINE ? request->baseline : NUCA_MEMPOOL_OPS;
-	char option[128], **words;
 	int status;
 
 	if ((status = set_variable("NUCASLICE_FORCE_OPS", ops)) < 0 ||
 	    (status = set_variable("NUCASLICE_POLICY", nuca_policy_name(policies[subject]))) < 0)
 		return status;
 	run->deadline_ns = from_now(request->start_timeout_s);
-	if (request->program.dpdk != DPDK_STATIC)
-		return child_start(&run->child, request->program.path, request->words);
-	snprintf(option, sizeof(option), OPS_OPTION "=%s", ops);
-	words = with_ops_option(request->words, option);
-	status = words != NULL ? child_start(&run->child, request->program.path, words) : -ENOMEM;
-	free(words);
+	clock_gettime(CLOCK_REALTIME_COARSE, &run->search.since);
+	status = child_start(&run->child, request->program.path, request->words);
+	run->search.ancestor = run->child.supervisor;
 	return status;
 }
 
 int
-run_trial(struct compare_request *request, enum subject subject, struct trial *trial)
+compare_run_trial(struct compare_request *request, enum compare_subject subject,
+		  struct compare_trial *trial)
 {
 	struct run run = {
 		.request = request,
@@ -359,7 +363,7 @@ run_trial(struct compare_request *request, enum subject subject, struct trial *t
 
 	if (status < 0)
 		return status;
-	*trial = (struct trial){0};
+	*trial = (struct compare_trial){0};
 	status = measure(&run);
 	telemetry_close(&run.telemetry);
 	child_stop(&run.child);

@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
-#include <libgen.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,16 +15,8 @@
 #include "tenant/page.h"
 #include "util/text.h"
 
-#define PLUGIN "librte_mempool_nucaslice.so"
+#define SHIM "libnucaslice-preload.so"
 #define DEFAULT_OPS "libnucaslice-default-ops.so"
-
-/* Each library's path from the folder of libnucaslice: in a build tree, and then as installed. */
-static const char *const shim_places[] = {"preload/libnucaslice-preload.so",
-					  "libnucaslice-preload.so", NULL};
-static const char *const plugin_places[] = {"../drivers/mempool/nucaslice/" PLUGIN, PLUGIN, NULL};
-static const char *const default_ops_places[] = {"../drivers/run/" DEFAULT_OPS, DEFAULT_OPS, NULL};
-static const char *const static_plugin_places[] = {"../drivers/mempool/nucaslice/static/" PLUGIN,
-						   "nucaslice/" PLUGIN, NULL};
 
 int
 set_variable(const char *name, const char *value)
@@ -71,12 +62,14 @@ check_settings(enum load load)
 	conf.working_set = arena.expected_bytes;
 	if (load == LOAD_DRIVER)
 		settings.policy = NUCA_POLICY_SPREAD;
+	if (settings.track != NUCA_TRACK_OFF)
+		setenv(ALL_POOLS, "*", 0);
 	explains = settings.policy != NUCA_POLICY_SPREAD;
 	steering = nuca_steering_open(&conf);
 	if (steering == NULL)
 		return -errno;
 	if (explains && !nuca_steering_active(steering))
-		nuca_log(NUCA_LOG_WARNING, "not steering: %s", steering->reason);
+		nuca_log(NUCA_LOG_WARNING, "not steering malloc: %s", steering->reason);
 	nuca_steering_close(steering);
 	/* The program may change folder before it, or a child, reads the profile. */
 	if (strcasecmp(settings.profile, "none") != 0 && realpath(settings.profile, path) != NULL)
@@ -84,29 +77,24 @@ check_settings(enum load load)
 	return 0;
 }
 
-/* Finds libnucaslice by the address of a string in it, and looks in `places` from there. */
+/* Looks beside libnucaslice, which it finds by a string in it, and in a build tree's `folder`. */
 static int
-find_library(const char *const *places, char *path)
+find_library(const char *name, const char *folder, char *path)
 {
-	char *own = NULL, *folder;
+	char own[PATH_MAX], candidate[2 * PATH_MAX];
 	Dl_info info;
-	int status;
 
-	if (dladdr(nuca_policy_name(NUCA_POLICY_AUTO), &info) != 0)
-		own = realpath(info.dli_fname, NULL);
-	if (own == NULL)
+	if (dladdr(nuca_policy_name(NUCA_POLICY_AUTO), &info) == 0 ||
+	    realpath(info.dli_fname, own) == NULL)
 		return nuca_fail(ENOENT, "cannot tell where libnucaslice is");
-	folder = dirname(own);
-	status = nuca_fail(ENOENT, "cannot find %s in %s", places[1], folder);
-	for (; *places != NULL && status < 0; places++) {
-		char candidate[2 * PATH_MAX];
-
-		snprintf(candidate, sizeof(candidate), "%s/%s", folder, *places);
+	*strrchr(own, '/') = '\0';
+	for (unsigned i = 0; i < 2; i++) {
+		snprintf(candidate, sizeof(candidate), "%s/%s/%s", own, i == 0 ? folder : ".",
+			 name);
 		if (realpath(candidate, path) != NULL)
-			status = 0;
+			return 0;
 	}
-	free(own);
-	return status;
+	return nuca_fail(ENOENT, "cannot find %s in %s", name, own);
 }
 
 static int
@@ -126,10 +114,10 @@ prepend(const char *variable, const char *item)
 }
 
 static int
-preload(const char *const *places)
+preload(const char *name, const char *folder)
 {
-	char path[PATH_MAX], *name;
-	int status = find_library(places, path);
+	char path[PATH_MAX];
+	int status = find_library(name, folder, path);
 
 	if (status < 0)
 		return status;
@@ -138,14 +126,13 @@ preload(const char *const *places)
 	if (strchr(path, ' ') == NULL)
 		return prepend("LD_PRELOAD", path);
 	/* The loader splits LD_PRELOAD at spaces, but not its search path. */
-	name = strrchr(path, '/');
-	*name++ = '\0';
+	*strrchr(path, '/') = '\0';
 	status = prepend("LD_LIBRARY_PATH", path);
 	return status < 0 ? status : prepend("LD_PRELOAD", name);
 }
 
 int
-prepare_launch(const struct program *program, enum load load)
+prepare_launch(const struct run_program *program, enum load load)
 {
 	int status;
 
@@ -153,20 +140,11 @@ prepare_launch(const struct program *program, enum load load)
 		return nuca_fail(ENOTSUP, "%s is %s, so nothing can be loaded into it",
 				 program->path,
 				 program->fully_static ? "statically linked" : "set-ID");
-	if (load == LOAD_DRIVER && program->dpdk == DPDK_STATIC_HIDDEN)
-		return nuca_fail(ENOTSUP,
-				 "%s has DPDK linked in and does not export it: link the program "
-				 "with `pkg-config --static --libs nucaslice-dpdk`",
-				 program->path);
+	if (load == LOAD_DRIVER && program->dpdk == DPDK_HIDDEN)
+		return nuca_fail(ENOTSUP, "%s " DPDK_HIDDEN_ADVICE, program->name);
 	status = check_settings(load);
-	if (status < 0)
-		return status;
-	if (load == LOAD_SHIM)
-		return preload(shim_places);
-	if (program->dpdk == DPDK_STATIC)
-		return preload(static_plugin_places);
-	status = preload(default_ops_places);
-	if (status == 0)
-		status = preload(plugin_places);
-	return status < 0 ? status : set_variable("NUCASLICE_DEFAULT_OPS", "1");
+	if (status == 0 && load != LOAD_SHIM &&
+	    (status = preload(DEFAULT_OPS, "../drivers/run")) == 0)
+		status = set_variable("NUCASLICE_DEFAULT_OPS", "1");
+	return status == 0 && load != LOAD_DRIVER ? preload(SHIM, "preload") : status;
 }

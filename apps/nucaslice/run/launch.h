@@ -5,10 +5,11 @@
 
 #include "run/program.h"
 
-#define OPS_OPTION "--mbuf-pool-ops-name"
+/* A pattern for the names of the ring-backed pools that get the driver. */
+#define ALL_POOLS "NUCASLICE_ALL_POOLS"
 
 enum load {
-	LOAD_AUTO,
+	LOAD_AUTO, /* the driver in each process that has DPDK, and the shim in the others */
 	LOAD_SHIM,
 	LOAD_DRIVER,
 };
@@ -18,7 +19,7 @@ int set_variable(const char *name, const char *value);
 /* Checks the value of an option such as "timing-ms", and sets the NUCASLICE_ variable to it. */
 int export_setting(const char *option, const char *value);
 
-/* Checks the settings, and preloads the shim or the driver. `load` is not LOAD_AUTO. */
-int prepare_launch(const struct program *program, enum load load);
+/* Checks the settings, and preloads what `load` names. */
+int prepare_launch(const struct run_program *program, enum load load);
 
 #endif

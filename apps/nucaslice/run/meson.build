@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cli_sources += files('launch.c', 'program.c', 'run.c')
+cli_sources += files('launch.c', 'program.c', 'run.c', 'watch.c')

@@ -15,10 +15,6 @@
 /* A string in DPDK's mbuf library. It shows that DPDK is linked in, even in a stripped program. */
 #define DPDK_TEXT "mbuf_user_pool_ops"
 
-struct evidence {
-	bool needs_dpdk, exports_dpdk, contains_dpdk, has_loader;
-};
-
 static int
 check_runnable(const char *path, struct stat *status)
 {
@@ -80,43 +76,36 @@ defines(Elf *elf, const GElf_Shdr *header, Elf_Data *data, const char *wanted)
 }
 
 static void
-read_section(Elf *elf, Elf_Scn *section, struct evidence *evidence)
+read_section(Elf *elf, Elf_Scn *section, struct run_program *program)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Shdr header;
 
 	if (data == NULL || data->d_buf == NULL || gelf_getshdr(section, &header) == NULL)
 		return;
-	if (header.sh_type == SHT_DYNAMIC)
-		evidence->needs_dpdk |= needs_dpdk(elf, &header, data);
-	else if (header.sh_type == SHT_DYNSYM)
-		evidence->exports_dpdk |= defines(elf, &header, data, "rte_mempool_register_ops");
-	else if (header.sh_type == SHT_PROGBITS && (header.sh_flags & SHF_ALLOC) != 0)
-		evidence->contains_dpdk |=
-			memmem(data->d_buf, data->d_size, DPDK_TEXT, sizeof(DPDK_TEXT)) != NULL;
+	if ((header.sh_type == SHT_DYNAMIC && needs_dpdk(elf, &header, data)) ||
+	    (header.sh_type == SHT_DYNSYM && defines(elf, &header, data, "rte_eal_init")))
+		program->dpdk = DPDK_REACHABLE;
+	else if (program->dpdk == DPDK_NONE && header.sh_type == SHT_PROGBITS &&
+		 (header.sh_flags & SHF_ALLOC) != 0 &&
+		 memmem(data->d_buf, data->d_size, DPDK_TEXT, sizeof(DPDK_TEXT)) != NULL)
+		program->dpdk = DPDK_HIDDEN;
 }
 
 static void
-read_elf(Elf *elf, struct program *program)
+read_elf(Elf *elf, struct run_program *program)
 {
-	struct evidence evidence = {0};
 	GElf_Phdr segment;
 
+	program->fully_static = true;
 	for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++)
-		evidence.has_loader |= segment.p_type == PT_INTERP;
+		program->fully_static &= segment.p_type != PT_INTERP;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;)
-		read_section(elf, section, &evidence);
-	program->fully_static = !evidence.has_loader;
-	if (evidence.needs_dpdk)
-		program->dpdk = DPDK_SHARED;
-	else if (evidence.exports_dpdk)
-		program->dpdk = DPDK_STATIC;
-	else if (evidence.contains_dpdk)
-		program->dpdk = DPDK_STATIC_HIDDEN;
+		read_section(elf, section, program);
 }
 
 static void
-read_program(struct program *program)
+read_program(struct run_program *program)
 {
 	int file = open(program->path, O_RDONLY | O_CLOEXEC);
 	Elf *elf;
@@ -131,13 +120,13 @@ read_program(struct program *program)
 	close(file);
 }
 
-int
-program_inspect(const char *name, struct program *program)
+static int
+inspect_word(const char *name, struct run_program *program)
 {
 	struct stat status = {0};
 	int result;
 
-	*program = (struct program){0};
+	*program = (struct run_program){.name = name};
 	if (strchr(name, '/') == NULL)
 		result = *name != '\0' ? search_path(name, program->path, &status) : -ENOENT;
 	else if (snprintf(program->path, PATH_MAX, "%s", name) < PATH_MAX)
@@ -150,4 +139,18 @@ program_inspect(const char *name, struct program *program)
 				((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid());
 	read_program(program);
 	return 0;
+}
+
+int
+program_inspect(char *const *words, struct run_program *program)
+{
+	int status = inspect_word(*words, program);
+	struct run_program later;
+
+	while (status == 0 && program->dpdk == DPDK_NONE && *++words != NULL)
+		if (inspect_word(*words, &later) == 0 && later.dpdk != DPDK_NONE) {
+			program->name = later.name;
+			program->dpdk = later.dpdk;
+		}
+	return status;
 }

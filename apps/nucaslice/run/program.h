@@ -6,21 +6,25 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#define DPDK_HIDDEN_ADVICE                                                                         \
+	"has DPDK linked in and does not export it, so no driver can be loaded: link it with "     \
+	"`pkg-config --static --libs nucaslice-dpdk`"
+
 enum program_dpdk {
-	DPDK_NONE,
-	DPDK_SHARED,
-	DPDK_STATIC,	    /* linked in, with its symbols exported for plugins */
-	DPDK_STATIC_HIDDEN, /* linked in but not exported, so no plugin can call it */
+	DPDK_NONE, /* also a script, or a file that cannot be read */
+	DPDK_REACHABLE,
+	DPDK_HIDDEN,
 };
 
-struct program {
-	char path[PATH_MAX];
+struct run_program {
+	char path[PATH_MAX]; /* of the command's first word, which the next two describe */
+	bool fully_static;   /* so nothing can be preloaded */
+	bool changes_user;   /* set-user-ID or set-group-ID, so the loader ignores LD_PRELOAD */
+	const char *name;    /* the first word that names a DPDK program, or else the first word */
 	enum program_dpdk dpdk;
-	bool fully_static; /* so nothing can be preloaded */
-	bool changes_user; /* set-user-ID or set-group-ID, so the loader ignores LD_PRELOAD */
 };
 
-/* Searches PATH as a shell does. A script, or a file that cannot be read, gets DPDK_NONE. */
-int program_inspect(const char *name, struct program *program);
+/* Searches PATH as a shell does. It looks past wrappers such as taskset, but not into scripts. */
+int program_inspect(char *const *words, struct run_program *program);
 
 #endif

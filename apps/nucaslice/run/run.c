@@ -7,6 +7,7 @@
 #include "arena/internal.h"
 #include "command.h"
 #include "run/launch.h"
+#include "run/watch.h"
 #include "util/text.h"
 
 /* The statuses that a shell gives. */
@@ -16,60 +17,65 @@
 enum {
 	OPTION_LOAD = 256,
 	OPTION_WORKING_SET,
+	OPTION_ALL_POOLS,
 	OPTION_SETTING, /* plus the setting's index in `options` */
+	OPTION_DRIVER_SETTING = OPTION_SETTING + 6,
 };
 
 static const struct option options[] = {
 	{"profile", required_argument, NULL, OPTION_SETTING},
 	{"policy", required_argument, NULL, OPTION_SETTING + 1},
-	{"layout", required_argument, NULL, OPTION_SETTING + 2},
-	{"weights", required_argument, NULL, OPTION_SETTING + 3},
-	{"budget", required_argument, NULL, OPTION_SETTING + 4},
-	{"timing-ms", required_argument, NULL, OPTION_SETTING + 5},
-	{"follow-ms", required_argument, NULL, OPTION_SETTING + 6},
-	{"colors", required_argument, NULL, OPTION_SETTING + 7},
-	{"tenant", required_argument, NULL, OPTION_SETTING + 8},
-	{"handoff", required_argument, NULL, OPTION_SETTING + 9},
-	{"track", optional_argument, NULL, OPTION_SETTING + 10},
+	{"timing-ms", required_argument, NULL, OPTION_SETTING + 2},
+	{"follow-ms", required_argument, NULL, OPTION_SETTING + 3},
+	{"colors", required_argument, NULL, OPTION_SETTING + 4},
+	{"tenant", required_argument, NULL, OPTION_SETTING + 5},
+	{"layout", required_argument, NULL, OPTION_DRIVER_SETTING},
+	{"weights", required_argument, NULL, OPTION_DRIVER_SETTING + 1},
+	{"budget", required_argument, NULL, OPTION_DRIVER_SETTING + 2},
+	{"handoff", required_argument, NULL, OPTION_DRIVER_SETTING + 3},
+	{"track", optional_argument, NULL, OPTION_DRIVER_SETTING + 4},
+	{"all-pools", optional_argument, NULL, OPTION_ALL_POOLS},
 	{"working-set", required_argument, NULL, OPTION_WORKING_SET},
 	{"load", required_argument, NULL, OPTION_LOAD},
 	{0},
 };
 
+struct run_request {
+	enum load load;
+	bool for_driver, for_shim; /* an option was given that only that one reads */
+};
+
 static int
-take_option(int option, enum load *load)
+take_option(void *context, int option, char *value)
 {
 	static const char *const loads[] = {"auto", "shim", "driver"};
-	size_t bytes;
+	struct run_request *request = context;
 	int choice;
 
+	request->for_driver |= option >= OPTION_DRIVER_SETTING || option == OPTION_ALL_POOLS;
+	request->for_shim |= option == OPTION_WORKING_SET;
 	if (option >= OPTION_SETTING)
 		return export_setting(options[option - OPTION_SETTING].name,
-				      optarg != NULL ? optarg : "on");
+				      value != NULL ? value : "on");
+	if (option == OPTION_ALL_POOLS)
+		return set_variable(ALL_POOLS, value != NULL ? value : "*");
 	if (option == OPTION_WORKING_SET)
-		return nuca_parse_size("--working-set", optarg, 0, SIZE_MAX / 2, &bytes) < 0
+		return nuca_parse_size("--working-set", value, 0, SIZE_MAX / 2, &(size_t){0}) < 0
 			       ? CLI_BAD_USAGE
-			       : set_variable(NUCA_WORKING_SET, optarg);
-	choice = nuca_parse_choice("--load", optarg, loads, NUCA_COUNT(loads));
-	if (choice < 0)
-		return CLI_BAD_USAGE;
-	*load = (enum load)choice;
-	return 0;
+			       : set_variable(NUCA_WORKING_SET, value);
+	choice = nuca_parse_choice("--load", value, loads, NUCA_COUNT(loads));
+	request->load = (enum load)NUCA_MAX(choice, 0);
+	return choice;
 }
 
-/*
- * A function of a statically linked EAL cannot be replaced, so such a program gets the option.
- * words[-1] is one of our own arguments, and may be overwritten.
- */
-static char **
-add_ops_option(char **words)
+static enum load
+choose_load(const struct run_request *request, const struct run_program *program)
 {
-	for (char **word = words + 1; *word != NULL; word++)
-		if (strncmp(*word, OPS_OPTION, strlen(OPS_OPTION)) == 0)
-			return words;
-	words[-1] = words[0];
-	words[0] = OPS_OPTION "=nucaslice";
-	return words - 1;
+	if (request->load != LOAD_AUTO)
+		return request->load;
+	if (program->dpdk != DPDK_NONE || request->for_driver)
+		return LOAD_DRIVER;
+	return request->for_shim ? LOAD_SHIM : LOAD_AUTO;
 }
 
 static int
@@ -82,29 +88,26 @@ cannot_run(int error)
 static int
 run(int argc, char **argv)
 {
-	enum load load = LOAD_AUTO;
-	struct program program;
-	char **words;
-	int status;
+	static const struct cli_syntax syntax = {
+		.letters = "+", .options = options, .take = take_option, .max_arguments = INT_MAX};
+	struct run_request request = {0};
+	int status = cli_parse(argc, argv, &syntax, &request);
+	char **words = argv + optind;
+	struct run_program program;
 
-	while ((status = cli_next_option(argc, argv, "+", options)) > 0)
-		if ((status = take_option(status, &load)) < 0)
-			break;
 	if (status < 0)
 		return status;
 	if (optind == argc)
 		return cli_bad_usage("no program is given");
-	words = argv + optind;
-	status = program_inspect(words[0], &program);
+	status = program_inspect(words, &program);
 	if (status < 0)
 		return cannot_run(status);
-	if (load == LOAD_AUTO)
-		load = program.dpdk != DPDK_NONE ? LOAD_DRIVER : LOAD_SHIM;
-	status = prepare_launch(&program, load);
+	request.load = choose_load(&request, &program);
+	status = prepare_launch(&program, request.load);
 	if (status < 0)
 		return status;
-	if (load == LOAD_DRIVER && program.dpdk == DPDK_STATIC)
-		words = add_ops_option(words);
+	if (request.load == LOAD_DRIVER && (program.dpdk == DPDK_NONE || program.name != words[0]))
+		watch_for_dpdk();
 	execvp(program.path, words);
 	return cannot_run(nuca_fail(errno, "%s: %s", program.path, strerror(errno)));
 }
@@ -113,9 +116,9 @@ static const struct cli_command run_command = {
 	.name = "run",
 	.summary = "Run an unmodified program with its small blocks, or its mbufs, steered",
 	.arguments = "[OPTION...] -- PROGRAM [ARGUMENT...]",
-	.help = "A DPDK program gets the mempool driver. Any other gets the malloc shim, which steers\n"
-		"blocks of up to 64 bytes. Each option but --load sets the NUCASLICE_ variable of its\n"
-		"name. The exit status is the program's.\n\n"
+	.help = "A DPDK program gets the mempool driver, also behind a wrapper or a script. Any other\n"
+		"gets the malloc shim, which steers blocks of up to 64 bytes. Each option but --load\n"
+		"sets the NUCASLICE_ variable of its name. The exit status is the program's.\n\n"
 		"  --profile P         a path, a shipped name, or none\n"
 		"  --policy NAME       auto, closest-one, closest-two, closest-half, dynamic, spread or\n"
 		"                      farthest\n"
@@ -128,9 +131,10 @@ static const struct cli_command run_command = {
 		"  --layout NAME       for mbufs: auto, carved or dense\n"
 		"  --weights A,B,C     for mbufs: how much each of the three hot lines counts\n"
 		"  --budget PERCENT    for mbufs: the extra memory that carved may take\n"
-		"  --track[=sampled]   for mbufs: report leaks, double frees and writes after free\n"
+		"  --track[=sampled]   report leaks, double frees and writes after free, in all pools\n"
+		"  --all-pools[=GLOB]  also take pools from rte_mempool_create(), or those so named\n"
 		"  --handoff NAME      for mbufs: auto, hot, cool, flush or fifo, the order of reuse\n"
-		"  --load WHAT         auto, shim or driver; a script that starts DPDK needs driver\n",
+		"  --load WHAT         auto, or only the shim or the driver\n",
 	.run = run,
 };
 CLI_REGISTER(run_command)

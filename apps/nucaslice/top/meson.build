@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cli_sources += files('held.c', 'prometheus.c', 'screen.c', 'survey.c', 'top.c', 'trend.c')
+cli_sources += files('oldest.c', 'prometheus.c', 'screen.c', 'stock.c', 'survey.c', 'top.c', 'trend.c')

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A survey in Prometheus's text format. */
-#include "top/top.h"
+#include "top/views.h"
 
 static const struct metric {
 	const char *member, *name, *help;
@@ -18,6 +18,7 @@ static const struct metric {
 	{"writes_after_free", "pool_writes_after_free_total", "Free objects that changed.", false},
 	{"likely_leak", "pool_likely_leak", "1 if use climbed steadily while sampled.", false},
 	{"steering", "pool_steering", "1 if the pool steers.", false},
+	{"with_home", "pool_with_home", "Objects in a known slice, if the pool steers.", false},
 	{"home_rate", "pool_home_ratio", "The share of recent objects that were at home.", false},
 	{"cached", "lcore_cached", "Free objects in one lcore's cache.", true},
 	{"home_rate", "lcore_home_ratio", "The share of an lcore's objects that were at home.",
@@ -41,14 +42,14 @@ static void
 write_sample(FILE *stream, const struct metric *metric, const json_t *pool, const json_t *lcore)
 {
 	const json_t *value = json_object_get(lcore != NULL ? lcore : pool, metric->member);
-	const char *instance = strrchr(top_text(pool, "socket"), ':');
+	const char *instance = strrchr(text_at(pool, "socket"), ':');
 
 	if (value == NULL || (lcore != NULL && json_object_get(lcore, "lcore") == NULL))
 		return;
 	fprintf(stream, "nucaslice_%s{", metric->name);
-	write_label(stream, "pool", top_text(pool, "name"));
-	write_label(stream, "program", top_text(pool, "program"));
-	write_label(stream, "file_prefix", top_text(pool, "file_prefix"));
+	write_label(stream, "pool", text_at(pool, "name"));
+	write_label(stream, "program", text_at(pool, "program"));
+	write_label(stream, "file_prefix", text_at(pool, "file_prefix"));
 	if (lcore != NULL)
 		fprintf(stream, "lcore=\"%lld\",", top_number(lcore, "lcore"));
 	/* Programs that share a prefix differ in this. A pid would change at each restart. */

@@ -3,11 +3,13 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "top/top.h"
+#include "top/views.h"
 #include "util/text.h"
 
 #define COLUMNS 80
 #define TREND_COLUMNS 12
+/* The home rate says nothing of a pool in which a smaller share of the objects has a home. */
+#define ENOUGH_WITH_HOME 0.9
 #define BOLD "\033[1m"
 #define RED "\033[1;31m"
 
@@ -22,7 +24,7 @@ static void
 say(const struct screen *screen, const char *style, int indent, const char *format, ...)
 {
 	bool styled = screen->colored && style != NULL;
-	char text[1024], *rest = text;
+	char text[2048], *rest = text;
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -43,12 +45,6 @@ say(const struct screen *screen, const char *style, int indent, const char *form
 			rest, styled ? "\033[0m" : "");
 		rest += length + (rest[length] == ' ');
 	}
-}
-
-static double
-real_of(const json_t *object, const char *name)
-{
-	return json_number_value(json_object_get(object, name));
 }
 
 static struct nuca_label
@@ -98,7 +94,7 @@ draw_counters(const struct screen *screen, const json_t *pool)
 	    "PEAK", "CACHED", "TREND", "USE/s", "GETS/s", "FAILED");
 	say(screen, NULL, 2, "%8lld %8lld %4.0f %8lld %7lld  %-12s %7s %7s %8s",
 	    top_number(pool, "size"), top_number(pool, "in_use"),
-	    100 * real_of(pool, "in_use") / fmax(real_of(pool, "size"), 1),
+	    100 * number_at(pool, "in_use") / fmax(number_at(pool, "size"), 1),
 	    top_number(pool, "peak_in_use"), top_number(pool, "cached"),
 	    sparkline(json_object_get(pool, "in_use_history")).text,
 	    short_number(climb, per_second < 0	 ? "-"
@@ -112,19 +108,20 @@ draw_counters(const struct screen *screen, const json_t *pool)
 static void
 draw_alarms(const struct screen *screen, const json_t *pool)
 {
-	double left = real_of(pool, "size") - real_of(pool, "in_use");
+	double left = number_at(pool, "size") - number_at(pool, "in_use");
 	json_int_t twice = top_number(pool, "double_frees"),
 		   foreign = top_number(pool, "foreign_frees");
 	json_int_t writes = top_number(pool, "writes_after_free");
 
-	if (real_of(pool, "failed_gets_per_second") > 0)
+	if (number_at(pool, "failed_gets_per_second") > 0)
 		say(screen, RED, 2, "EXHAUSTED: %s gets fail each second",
 		    short_number(json_object_get(pool, "failed_gets_per_second"), "").text);
 	if (json_is_true(json_object_get(pool, "likely_leak")))
 		say(screen, RED, 2,
 		    "LIKELY LEAK: use climbs steadily, and would reach the size in %s. %s",
-		    nuca_format_duration((uint64_t)(1000 * left /
-						    fmax(real_of(pool, "in_use_per_second"), 1e-3)))
+		    nuca_format_duration(
+			    (uint64_t)(1000 * left /
+				       fmax(number_at(pool, "in_use_per_second"), 1e-3)))
 			    .text,
 		    top_is_tracked(pool) ? "--leaks shows who holds the objects."
 					 : "To see where, restart it with NUCASLICE_TRACK=on.");
@@ -150,10 +147,10 @@ draw_steered_lcore(const struct screen *screen, const json_t *lcore)
 		nuca_append(line, sizeof(line), "%lld cached, ", top_number(lcore, "cached"));
 	if (json_object_get(lcore, "gave_way") != NULL)
 		say(screen, NULL, 4, "%snot steering, because %s", line,
-		    top_text(lcore, "gave_way"));
+		    text_at(lcore, "gave_way"));
 	else if (json_object_get(lcore, "home") != NULL)
 		say(screen, NULL, 4, "%shome %lld, %.1f%% at home", line, top_number(lcore, "home"),
-		    100 * real_of(lcore, "home_rate"));
+		    100 * number_at(lcore, "home_rate"));
 	else
 		say(screen, NULL, 4, "%sno gets", line);
 }
@@ -167,7 +164,12 @@ draw_lcores(const struct screen *screen, const json_t *pool)
 	size_t i;
 
 	if (steers)
-		say(screen, NULL, 2, "steering, policy %s", top_text(pool, "policy"));
+		say(screen, NULL, 2, "steering, policy %s", text_at(pool, "policy"));
+	if (json_object_get(pool, "with_home") != NULL &&
+	    number_at(pool, "with_home") < ENOUGH_WITH_HOME * number_at(pool, "size"))
+		say(screen, RED, 2,
+		    "FEW HOMES: only %lld of %lld objects have a home, whatever the rates below say",
+		    top_number(pool, "with_home"), top_number(pool, "size"));
 	json_array_foreach(json_object_get(pool, "lcores"), i, lcore)
 		if (steers)
 			draw_steered_lcore(screen, lcore);
@@ -177,24 +179,32 @@ draw_lcores(const struct screen *screen, const json_t *pool)
 	if (*cached != '\0')
 		say(screen, NULL, 2, "cached by lcore:%s", cached);
 	if (!steers)
-		say(screen, NULL, 2, "not steering: %s", top_text(pool, "reason"));
+		say(screen, NULL, 2, "not steering: %s", text_at(pool, "reason"));
 	if (json_object_get(pool, "gets_per_second") != NULL &&
-	    real_of(pool, "gets_per_second") == 0)
+	    number_at(pool, "gets_per_second") == 0 &&
+	    number_at(pool, "failed_gets_per_second") == 0)
 		say(screen, NULL, 2,
 		    "no get reaches the driver: the pool is idle, or DPDK's caches serve all");
 }
 
 static void
-draw_held(const struct screen *screen, const json_t *groups)
+draw_held(const struct screen *screen, const json_t *pool)
 {
 	const json_t *group, *frame;
 	size_t i, depth;
 
-	json_array_foreach(groups, i, group) {
+	if (top_number(pool, "tracked") > 0 &&
+	    top_number(pool, "tracked") < top_number(pool, "size"))
+		say(screen, NULL, 2,
+		    "among the %lld objects that are tracked:", top_number(pool, "tracked"));
+	json_array_foreach(json_object_get(pool, "rings"), i, group)
+		say(screen, BOLD, 2, "%lld are in ring %s", top_number(group, "count"),
+		    text_at(group, "name"));
+	json_array_foreach(json_object_get(pool, "held"), i, group) {
 		say(screen, BOLD, 2, "%lld taken %s to %s ago%s%s", top_number(group, "count"),
 		    nuca_format_duration((uint64_t)top_number(group, "newest_ms")).text,
 		    nuca_format_duration((uint64_t)top_number(group, "oldest_ms")).text,
-		    *top_text(group, "thread") != '\0' ? " on " : "", top_text(group, "thread"));
+		    *text_at(group, "thread") != '\0' ? " on " : "", text_at(group, "thread"));
 		json_array_foreach(json_object_get(group, "stack"), depth, frame)
 			if (json_is_string(frame))
 				say(screen, NULL, 6, "%s %s", depth == 0 ? "by" : " <",
@@ -210,14 +220,14 @@ top_draw(FILE *stream, const json_t *survey, bool colored)
 	size_t i;
 
 	json_array_foreach(json_object_get(survey, "pools"), i, each) {
-		say(&screen, BOLD, 0, "%s in %s (pid %lld, prefix %s)%s%s", top_text(each, "name"),
-		    top_text(each, "program"), top_number(each, "pid"),
-		    top_text(each, "file_prefix"), top_is_tracked(each) ? ", tracking " : "",
-		    top_is_tracked(each) ? top_text(each, "track") : "");
+		say(&screen, BOLD, 0, "%s in %s (pid %lld, prefix %s)%s%s", text_at(each, "name"),
+		    text_at(each, "program"), top_number(each, "pid"), text_at(each, "file_prefix"),
+		    top_is_tracked(each) ? ", tracking " : "",
+		    top_is_tracked(each) ? text_at(each, "track") : "");
 		draw_counters(&screen, each);
 		draw_alarms(&screen, each);
 		draw_lcores(&screen, each);
-		draw_held(&screen, json_object_get(each, "held"));
+		draw_held(&screen, each);
 		fputc('\n', stream);
 	}
 	json_array_foreach(json_object_get(survey, "notes"), i, each)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `nucaslice top`: its options, and when it takes surveys. */
-#include "top/top.h"
+#include "top/views.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -29,12 +29,12 @@ pause_for(double seconds)
 }
 
 static json_t *
-take_survey(struct top *top, bool with_held)
+take_survey(struct top *top, bool shown)
 {
 	struct top_query query = top->query;
 	json_t *survey;
 
-	query.held = query.held && with_held;
+	query.counters_only = !shown;
 	survey = top_survey(&query);
 	if (survey != NULL)
 		top_add_trends(survey, top->history);
@@ -145,14 +145,16 @@ look_at_tracked(const struct top *top, const json_t *survey)
 static int
 report_once(struct top *top)
 {
-	json_t *survey = take_survey(top, false);
+	json_t *survey;
 	int status;
 
-	for (unsigned left = TOP_MIN_SAMPLES; left > 0 && pool_count(survey) > 0; left--) {
+	for (unsigned taken = 0, count = 1; taken < TOP_MIN_SAMPLES && count > 0; taken++) {
+		survey = take_survey(top, false);
+		count = (unsigned)pool_count(survey);
 		json_decref(survey);
-		pause_for(top->interval / TOP_MIN_SAMPLES);
-		survey = take_survey(top, left == 1);
+		pause_for(count > 0 ? top->interval / TOP_MIN_SAMPLES : 0);
 	}
+	survey = take_survey(top, true);
 	if (survey == NULL)
 		return -ENOMEM;
 	status = write_survey(top, survey);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Rates and trends, from each pool's latest samples. */
-#include "top/top.h"
+#include "top/views.h"
 
 #define MAX_SAMPLES 60
 #define QUARTERS 4
@@ -102,8 +102,8 @@ top_add_trends(json_t *survey, json_t *history)
 		json_t *samples;
 		char key[256];
 
-		snprintf(key, sizeof(key), "%s %lld %s", top_text(pool, "socket"),
-			 top_number(pool, "pid"), top_text(pool, "name"));
+		snprintf(key, sizeof(key), "%s %lld %s", text_at(pool, "socket"),
+			 top_number(pool, "pid"), text_at(pool, "name"));
 		samples = json_incref(json_object_get(before, key));
 		if (samples == NULL)
 			samples = json_array();
