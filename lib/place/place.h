@@ -56,6 +56,12 @@ int nuca_share_slices(enum nuca_policy policy, const struct nuca_cpu_row *cpus, 
 unsigned nuca_next_slice(enum nuca_policy policy, const struct nuca_share *share, size_t held,
 			 size_t capacity);
 
+/*
+ * The bytes to which `dynamic` fills a slice if the probe has not found a better size: an equal
+ * part of the LLC, or in a guest no more than keeps all the lines' pages in the TLB.
+ */
+size_t nuca_default_capacity(const struct nuca_machine_info *info, unsigned slices);
+
 /* A colour is a group of LLC sets: the value of `bits` adjacent address bits from bit `shift`. */
 struct nuca_coloring {
 	unsigned shift, bits;

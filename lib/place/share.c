@@ -5,6 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/*
+ * A host may back its guest with 4 KiB pages, and the TLBs of servers hold 1,536 of those or more.
+ * Past that, a walk of both page tables costs more than a near slice saves.
+ */
+#define GUEST_TLB_REACH (1536 * 4 * NUCA_KIB)
+
 /* The pairing of one LLC's slices with its members: one entry of `cpus` for each core. */
 struct pairing {
 	enum nuca_policy policy;
@@ -151,6 +157,13 @@ nuca_share_slices(enum nuca_policy policy, const struct nuca_cpu_row *cpus, unsi
 		shares[i].count = NUCA_MAX(shares[i].count, nuca_policy_width(policy, slices));
 	}
 	return 0;
+}
+
+/* Every slice is filled from the same pages, which therefore span `slices` times the capacity. */
+size_t
+nuca_default_capacity(const struct nuca_machine_info *info, unsigned slices)
+{
+	return NUCA_MIN(info->llc.bytes, info->guest ? GUEST_TLB_REACH : SIZE_MAX) / slices;
 }
 
 unsigned

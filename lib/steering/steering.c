@@ -103,7 +103,8 @@ adopt_hash(struct nuca_steering *steering)
 	steering->slices = steering->profile->hash.slices;
 	steering->slice_capacity = steering->profile->slice_capacity;
 	if (steering->slice_capacity == 0)
-		steering->slice_capacity = steering->machine->info.llc.bytes / steering->slices;
+		steering->slice_capacity =
+			nuca_default_capacity(&steering->machine->info, steering->slices);
 }
 
 static bool

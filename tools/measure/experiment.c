@@ -206,8 +206,8 @@ take_lines(struct nuca_testbed *testbed, enum nuca_policy policy, void **lines)
 	if (nuca_share_slices(policy, &(struct nuca_cpu_row){.row = testbed->row}, 1,
 			      profile->hash.slices, &share) < 0)
 		return -errno;
-	capacity =
-		profile->slice_capacity ?: testbed->machine->info.llc.bytes / profile->hash.slices;
+	capacity = profile->slice_capacity
+			   ?: nuca_default_capacity(&testbed->machine->info, profile->hash.slices);
 	return nuca_buffer_take(testbed->buffer, policy, &share, NUCA_MAX(capacity / NUCA_LINE, 1),
 				lines, testbed->line_count);
 }

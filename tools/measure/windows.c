@@ -277,11 +277,11 @@ first_size(const struct survey *survey)
 	return nuca_next_size(NUCA_MAX(survey->machine->info.l2.bytes / 4, SMALLEST_SET) - 1);
 }
 
-/* The largest size that gains about as much as the best one; SIZE_MAX if none gains. */
+/* The largest size that gains about as much as the best one; `otherwise` if none gains. */
 static size_t
-end_of_peak(const struct nuca_experiment *experiments, unsigned count)
+end_of_peak(const struct nuca_experiment *experiments, unsigned count, size_t otherwise)
 {
-	size_t end = SIZE_MAX;
+	size_t end = otherwise;
 	double peak = 1 + 2 * MARGIN;
 
 	for (const struct nuca_experiment *experiment = experiments;
@@ -307,6 +307,7 @@ static int
 trim_capacity(struct survey *survey, const struct nuca_schedule *schedule)
 {
 	size_t *capacity = &survey->profile->slice_capacity;
+	size_t usual = nuca_default_capacity(&survey->machine->info, survey->profile->hash.slices);
 	struct nuca_experiment experiments[MAX_SIZES];
 	unsigned count = 0;
 	int status;
@@ -321,7 +322,7 @@ trim_capacity(struct survey *survey, const struct nuca_schedule *schedule)
 		nuca_experiment_add(experiment, survey->testbed, NUCA_POLICY_CLOSEST_ONE);
 	}
 	status = nuca_testbed_run(survey->testbed, experiments, count, schedule);
-	*capacity = NUCA_MIN(*capacity, end_of_peak(experiments, count));
+	*capacity = NUCA_MIN(*capacity, end_of_peak(experiments, count, usual ?: SIZE_MAX));
 	nuca_experiments_release(experiments, count);
 	return status;
 }

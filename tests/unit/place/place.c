@@ -113,6 +113,31 @@ dynamic_fills_slices_in_order_then_takes_turns(void **state UNUSED)
 	assert_int_equal(nuca_next_slice(NUCA_POLICY_CLOSEST_TWO, &share, 1, 3), 3);
 }
 
+/* Nodes of 1.5 and 3 MiB on 32 slices. A page has two lines of each. */
+static void
+dynamic_widens_in_a_guest_rather_than_outgrow_the_tlb(void **state UNUSED)
+{
+	static struct nuca_machine_info info = {.llc = {48 * NUCA_MIB, 12}};
+	struct nuca_share share = {.count = 32};
+
+	for (unsigned slice = 0; slice < share.count; slice++)
+		share.order[slice] = (uint8_t)slice;
+	assert_int_equal(nuca_default_capacity(&info, 32), 1536 * NUCA_KIB);
+	info.guest = true;
+	for (size_t kib = 1536; kib <= 3072; kib *= 2) {
+		size_t capacity = nuca_default_capacity(&info, 32) / NUCA_LINE;
+		unsigned lines[32] = {0}, used = 0;
+
+		for (size_t held = 0; held < kib * NUCA_KIB / NUCA_LINE; held++)
+			lines[nuca_next_slice(NUCA_POLICY_DYNAMIC, &share, held, capacity)]++;
+		for (unsigned slice = 0; slice < share.count; slice++) {
+			assert_in_range(lines[slice] / 2, 0, 1536);
+			used += lines[slice] > 0;
+		}
+		assert_int_equal(used, kib == 1536 ? 8 : 16);
+	}
+}
+
 static void
 colors_use_only_bits_that_reach_the_cache(void **state UNUSED)
 {
@@ -134,6 +159,7 @@ main(void)
 		cmocka_unit_test(policies_name_the_right_slices),
 		cmocka_unit_test(siblings_share_and_other_llcs_do_not_compete),
 		cmocka_unit_test(dynamic_fills_slices_in_order_then_takes_turns),
+		cmocka_unit_test(dynamic_widens_in_a_guest_rather_than_outgrow_the_tlb),
 		cmocka_unit_test(colors_use_only_bits_that_reach_the_cache),
 	};
 

@@ -17,7 +17,7 @@ enum pool_scenario_id {
 	POOL_SINGLE,
 	POOL_CACHED_SINGLE,
 	POOL_OVERSUBSCRIBED,
-	POOL_EVICTED,
+	POOL_EVICTED, /* this and the next come last, because the pool trial runs them apart */
 	POOL_SERIAL,
 	POOL_SCENARIOS
 };
