@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A program written for release 1.0.0, which uses each part of its API. tests/e2e/test_compat.py
+ * A program written for release 1.1.0, which uses each part of its API. tests/e2e/test_compat.py
  * builds it with that release's headers and runs it on today's libraries. It takes EAL options,
  * and settings that steer in its environment.
  */
@@ -17,6 +17,10 @@
 #define MBUFS 1023
 
 #define CHECK(condition) check(condition, #condition)
+
+/* IPv4 and UDP, from 10.0.0.1:1000 to 10.0.0.2:53. */
+static const uint8_t datagram[28] = {0x45, 0, 0, 28, 0, 0, 0, 0, 64,  17, 0,  0, 10,
+				     0,	   0, 1, 10, 0, 0, 2, 3, 232, 0,  53, 0, 8};
 
 static void
 check(bool holds, const char *condition)
@@ -70,9 +74,6 @@ keep_flow(const struct nuca_flow *flow, void *kept)
 static void
 use_flow_table(struct nuca_arena *arena)
 {
-	/* IPv4 and UDP, from 10.0.0.1:1000 to 10.0.0.2:53. */
-	static const uint8_t datagram[28] = {0x45, 0, 0, 28, 0, 0, 0, 0, 64,  17, 0,  0, 10,
-					     0,	   0, 1, 10, 0, 0, 2, 3, 232, 0,  53, 0, 8};
 	struct nuca_flow ended = {0};
 	struct nuca_flow_conf conf = {.on_end = keep_flow, .context = &ended, .arena = arena};
 	struct nuca_flow_table *table = nuca_flow_table_create(&conf);
@@ -91,6 +92,31 @@ use_flow_table(struct nuca_arena *arena)
 	nuca_flow_flush(table, 3000);
 	CHECK(ended.end == NUCA_FLOW_FLUSH && ended.key.dport == 53);
 	CHECK(ended.forward.packets == 2 && ended.last_ns == 2000);
+	nuca_flow_table_destroy(table);
+}
+
+static void
+use_flow_state(void)
+{
+	struct nuca_flow_conf conf = {.state_bytes = sizeof(uint64_t), .refuse_when_full = true};
+	struct nuca_flow_table *table =
+		nuca_flow_table_create_in(&conf, &(struct nuca_arena_conf){0});
+	struct nuca_packet_offsets offsets;
+	struct nuca_packet packet = {0};
+	struct nuca_flow_ref ref;
+
+	CHECK(table != NULL);
+	CHECK(nuca_packet_parse_inner(NUCA_LINK_RAW, datagram, sizeof(datagram), sizeof(datagram),
+				      &packet, &offsets) == NUCA_PACKET_OK);
+	CHECK(offsets.transport == 20 && offsets.end == sizeof(datagram) && packet.tunnel_id == 0);
+	nuca_flow_track(table, &packet, 1, &ref);
+	CHECK(ref.is_new && ref.state != NULL);
+	*(uint64_t *)ref.state = 7;
+	nuca_flow_lookup(table, &packet, 1, &ref);
+	CHECK(!ref.is_new && *(uint64_t *)ref.state == 7);
+	CHECK(nuca_flow_remove(table, &packet.key) == 0);
+	nuca_flow_lookup(table, &packet, 1, &ref);
+	CHECK(ref.miss == NUCA_MISS_UNKNOWN);
 	nuca_flow_table_destroy(table);
 }
 
@@ -117,6 +143,7 @@ use_pool(const struct nuca_settings *settings)
 {
 	struct rte_mempool *pool = nuca_pktmbuf_pool_create(
 		"released", MBUFS, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY, settings);
+	struct nuca_mempool_counters counters;
 	struct nuca_mempool_stats stats;
 	struct rte_mbuf *mbuf;
 	unsigned objects = 0;
@@ -129,6 +156,8 @@ use_pool(const struct nuca_settings *settings)
 	for (unsigned home = 0; home < stats.home_count; home++)
 		objects += stats.objects[home];
 	CHECK(objects == MBUFS);
+	CHECK(nuca_mempool_counters(pool, &counters) == 0);
+	CHECK(counters.size == MBUFS && counters.in_use == 1);
 	rte_pktmbuf_free(mbuf);
 	CHECK(rte_mempool_avail_count(pool) == MBUFS);
 	rte_mempool_free(pool);
@@ -145,6 +174,7 @@ main(int argc, char **argv)
 	use_profile();
 	use_tenant();
 	use_arena(&settings);
+	use_flow_state();
 	use_pool(&settings);
 	return rte_eal_cleanup();
 }

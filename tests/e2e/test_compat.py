@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Programs built for release 1.0.0 keep working, and the library stays small."""
+"""Programs built for release 1.1.0 keep working, its files open, and the library stays small."""
+import html
 import json
 import re
 import shlex
@@ -7,10 +8,10 @@ import shlex
 import pytest
 
 from dpdk import steering
-from support import BUILD, OPTIONS, PLUGIN, SOURCE, run
+from support import BUILD, NUCASLICE, OPTIONS, PLUGIN, SOURCE, run
 from testpmd import lcore_option
 
-RELEASED = SOURCE / "tests/compat/1.0.0"
+RELEASED = SOURCE / "tests/compat/1.1.0"
 CURRENT = [SOURCE / "lib/include", SOURCE / "drivers/mempool/nucaslice/include"]
 LIBRARY = BUILD / "lib/libnucaslice.so.1"
 MAX_INTERNAL_EXPORTS = 150
@@ -35,10 +36,14 @@ def released_headers():
     return {path.stem: path.read_text() for path in RELEASED.glob("nucaslice/*.h")}
 
 
-def released_functions(library):
-    return {name for stem, text in released_headers().items()
-            if (stem == "mempool") == (library == PLUGIN)
-            for name in re.findall(r"^(?!typedef)\w.*?\b(nuca_\w+)\(", text, re.M)}
+def released_map(library):
+    return RELEASED / (library.name.partition(".")[0] + ".map")
+
+
+def released_exports(library):
+    """Pairs of a symbol and its version."""
+    nodes = re.findall(r"^(\S+) \{(.*?)^\}", released_map(library).read_text(), re.M | re.S)
+    return {(name, version) for version, body in nodes for name in re.findall(r"nuca_\w+", body)}
 
 
 def exports(library):
@@ -47,11 +52,12 @@ def exports(library):
                       run("nm", "--dynamic", "--defined-only", library).stdout, re.M)
 
 
-@pytest.mark.parametrize("library, count", [(LIBRARY, 48), (PLUGIN, 6)], ids=["library", "driver"])
-def test_released_functions_keep_their_version(library, count):
-    released = released_functions(library)
+@pytest.mark.parametrize("library, count", [(LIBRARY, 62), (PLUGIN, 10)], ids=["library", "driver"])
+def test_released_versions_have_the_released_functions(library, count):
+    released = released_exports(library)
+    versions = {version for _, version in released}
     assert len(released) == count
-    assert {name for name, version in exports(library) if version == "NUCASLICE_1"} == released
+    assert {pair for pair in exports(library) if pair[1] in versions} == released
 
 
 def released_constants():
@@ -63,7 +69,7 @@ def released_constants():
         yield from [f"sizeof({struct})", f"_Alignof({struct})"]
         declarators = re.sub(r"\(\*(\w+)\)\(.*\)", r"\1", body)
         for member in re.findall(r"(\w+)(?:\[\w+\])?[,;]", declarators):
-            if member != "reserved":
+            if member not in ["reserved", "padding"]:
                 yield from [f"offsetof({struct}, {member})", f"sizeof((({struct} *)0)->{member})"]
 
 
@@ -79,18 +85,18 @@ def test_structs_and_constants_are_as_released(tmp_path):
     expressions = list(released_constants())
     released = evaluate(expressions, [RELEASED], tmp_path / "released")
     assert released["offsetof(struct nuca_flow_key, dport)"] == 34
-    assert released["NUCA_HANDOFF_FLUSH"] == 3
+    assert released["NUCA_HANDOFF_FIFO"] == 4
+    assert released["offsetof(struct nuca_packet, tunnel_id)"] == 52
     assert evaluate(expressions, CURRENT, tmp_path / "current") == released
 
 
 def released_stand_in(library, folder):
     """Empty functions under the released soname and versions. A program linked with them asks the
     loader for exactly what it would have asked of the released library."""
-    stand_in, versions = folder / library.name, folder / "versions.map"
-    versions.write_text("NUCASLICE_1 { global: nuca_*; local: *; };")
+    stand_in = folder / library.name
     run("cc", "-xc", "-", "-shared", "-fPIC", "-o", stand_in, f"-Wl,-soname,{library.name}",
-        f"-Wl,--version-script={versions}",
-        input="".join(f"void {name}(void) {{}}\n" for name in released_functions(library)))
+        f"-Wl,--version-script={released_map(library)}",
+        input="".join(f"void {name}(void) {{}}\n" for name, _ in released_exports(library)))
     return stand_in
 
 
@@ -102,6 +108,18 @@ def test_a_program_built_for_the_release_runs(tmp_path):
     run(program, "--no-pci", "--no-huge", "--no-shconf", "--no-telemetry", "-m128", lcore_option(),
         env={**steering(tmp_path), "LD_LIBRARY_PATH": f"{LIBRARY.parent}:{PLUGIN.parent}",
              "NUCASLICE_RUN_DIR": str(tmp_path), "RUNTIME_DIRECTORY": str(tmp_path)})
+
+
+def test_the_profile_and_results_that_the_release_wrote_open_whole(tmp_path):
+    """The files are samples of the formats. Their figures are simulated, or of one short run."""
+    profile, results = RELEASED / "profile.json", RELEASED / "results.json"
+    run(NUCASLICE, "report", "-o", tmp_path / "page.html", "--profile", profile, results)
+    page = html.unescape((tmp_path / "page.html").read_text())
+    charts = json.loads(results.read_text())["charts"]
+    assert charts and all(chart["title"] in page for chart in charts)
+    assert all(f"<th>{series['name']}</th>" in page for series in charts[0]["series"])
+    latencies = json.loads(profile.read_text())["latency"]
+    assert page.count('<td class="h') == sum(map(len, latencies.values())) > 0
 
 
 def test_internal_exports_are_few_and_tied_to_the_release():

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* This header as release 1.0.0 installed it, without its comments. Never change it. */
+/* This header as release 1.1.0 installed it, without its comments. Never change it. */
 #ifndef NUCASLICE_H
 #define NUCASLICE_H
 
@@ -16,6 +16,7 @@
 #endif
 
 #if defined(RTE_VER_YEAR) && __has_include(<nucaslice/mempool.h>)
+#include <nucaslice/flow_dpdk.h>
 #include <nucaslice/mempool.h>
 #endif
 

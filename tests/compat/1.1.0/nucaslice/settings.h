@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* This header as release 1.0.0 installed it, without its comments. Never change it. */
+/* This header as release 1.1.0 installed it, without its comments. Never change it. */
 #ifndef NUCASLICE_SETTINGS_H
 #define NUCASLICE_SETTINGS_H
 
@@ -36,6 +36,13 @@ enum nuca_handoff {
 	NUCA_HANDOFF_HOT,
 	NUCA_HANDOFF_COOL,
 	NUCA_HANDOFF_FLUSH,
+	NUCA_HANDOFF_FIFO,
+};
+
+enum nuca_track {
+	NUCA_TRACK_OFF,
+	NUCA_TRACK_ON,
+	NUCA_TRACK_SAMPLED,
 };
 
 struct nuca_settings {
@@ -49,12 +56,16 @@ struct nuca_settings {
 	enum nuca_handoff handoff;
 	uint64_t colors;
 	char tenant[64];
-	uint64_t reserved[8];
+	enum nuca_track track;
+	uint32_t padding;
+	uint64_t reserved[7];
 };
 
 void nuca_settings_default(struct nuca_settings *settings);
 
 int nuca_settings_from_env(struct nuca_settings *settings);
+
+int nuca_settings_for_pool(struct nuca_settings *settings, const char *pool_name);
 
 int nuca_settings_set(struct nuca_settings *settings, const char *name, const char *value);
 
@@ -63,6 +74,7 @@ int nuca_settings_check(const struct nuca_settings *settings);
 const char *nuca_policy_name(enum nuca_policy policy);
 const char *nuca_layout_name(enum nuca_layout layout);
 const char *nuca_handoff_name(enum nuca_handoff handoff);
+const char *nuca_track_name(enum nuca_track track);
 
 #ifdef __cplusplus
 }

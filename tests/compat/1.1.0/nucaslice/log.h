@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* This header as release 1.0.0 installed it, without its comments. Never change it. */
+/* This header as release 1.1.0 installed it, without its comments. Never change it. */
 #ifndef NUCASLICE_LOG_H
 #define NUCASLICE_LOG_H
 
