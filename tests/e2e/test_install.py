@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What `meson install` leaves, used from a temporary folder as other projects would use it."""
+import functools
 import re
 import shlex
 
@@ -13,7 +14,7 @@ from testpmd import lcore_option
 
 PROGRAMS = ["nucaslice", "nucaslice-flow", "nucaslice-l2fwd"]
 NEED_DPDK = ["mempool", "flow_dpdk"]
-EAL = ["--no-pci", "--no-huge", "--no-shconf", "--no-telemetry", "-m128", lcore_option()]
+EAL = ["--no-pci", "--no-huge", "--no-shconf", "--no-telemetry", "-m256", lcore_option()]
 # Names nothing of ours, so only the linker flags can keep the driver in the program.
 ASKS_BY_NAME = """
 #include <string.h>
@@ -43,11 +44,33 @@ class Installation:
     def flags(self, *arguments):
         return shlex.split(run("pkg-config", *arguments, env=self.env).stdout)
 
-    def build(self, source, *packages):
+    @functools.cache
+    def compile(self, source):
+        run("cc", "-Wall", "-Werror", "-c", source, "-o", self.root / f"{source.stem}.o",
+            *self.flags("--cflags", "nucaslice-dpdk"))
+        return self.root / f"{source.stem}.o"
+
+    def link(self, source, *flags):
+        """It needs no LD_LIBRARY_PATH, though the libraries are in no folder of the system's."""
         program = self.root / source.stem
-        run("cc", "-Wall", "-Werror", "-Wl,--as-needed", source, "-o", program,
-            *self.flags("--cflags", "--libs", *packages))
+        run("cc", "-Wl,--as-needed", self.compile(source), "-o", program, *flags)
         return program
+
+    def build(self, source, package="nucaslice-dpdk"):
+        return self.link(source, *self.flags("--libs", package))
+
+    def build_static(self, source):
+        """Without DPDK's own archives, which take long and need many more packages."""
+        of_dpdk = set(self.flags("--static", "--libs", "libdpdk"))
+        ours = [flag for flag in self.flags("--static", "--libs", "nucaslice-dpdk")
+                if flag not in of_dpdk]
+        program = self.link(source, *ours, *self.flags("--libs", "libdpdk", "jansson", "hwloc"),
+                            "-lm")
+        assert "nucaslice" not in run("ldd", program).stdout.replace(str(self.root), "")
+        return program
+
+    def example(self, name):
+        return self.prefix / f"share/doc/nucaslice/examples/{name}.c"
 
 
 @pytest.fixture(scope="module")
@@ -110,41 +133,37 @@ def test_each_header_for_dpdk_stands_alone(installed, compiler):
 
 
 def test_the_firewall_builds_and_filters(installed, tmp_path):
-    program = installed.build(installed.prefix / "share/doc/nucaslice/examples/firewall.c",
-                              "nucaslice-dpdk")
+    program = installed.build(installed.example("firewall"))
     query, reply = (c.ethernet(c.ipv4(c.udp(1000, 53))),
                     c.ethernet(c.ipv4(c.udp(53, 1000), src=c.B, dst=c.A)))
     stray = c.ethernet(c.ipv4(c.udp(53, 1001), src=c.B, dst=c.A))
     steps = [(INSIDE, [query]), (OUTSIDE, [stray, reply])]
-    assert filtered(steps, tmp_path, program, installed.env) == ([[query], [reply]], 1)
+    assert filtered(steps, tmp_path, program) == ([[query], [reply]], 1)
 
 
 def test_the_example_builds_and_steers(installed, tmp_path):
-    program = installed.build(installed.prefix / "share/doc/nucaslice/examples/reflect.c",
-                              "nucaslice-dpdk")
+    program = installed.build(installed.example("reflect"))
     output = run(program, *EAL, "--vdev=net_null0", "--", "64000",
-                 env={**installed.env, **steering(tmp_path), "RUNTIME_DIRECTORY": str(tmp_path)})
+                 env={**steering(tmp_path), "RUNTIME_DIRECTORY": str(tmp_path)})
     assert "reflected 64000 frames\nsteered with closest-one" in output.stdout
 
 
-def test_as_needed_linking_keeps_the_driver(installed, tmp_path):
+@pytest.mark.parametrize("name", sorted(path.stem for path in SOURCE.glob("examples/*.c")))
+@pytest.mark.parametrize("build", [Installation.build, Installation.build_static])
+def test_each_example_links_and_starts(installed, tmp_path, name, build):
+    ports = ["--vdev=net_null0", "--vdev=net_null1"][:1 if name == "reflect" else 2]
+    output = run(build(installed, installed.example(name)), *EAL, *ports, "--", "640",
+                 env={"RUNTIME_DIRECTORY": str(tmp_path)}).stdout
+    assert re.search(r"(reflected|dropped) 640\b", output)
+
+
+def test_linking_keeps_a_driver_that_nothing_calls(installed, tmp_path):
     source = tmp_path / "asks.c"
     source.write_text(ASKS_BY_NAME)
-    env = {**installed.env, "RUNTIME_DIRECTORY": str(tmp_path)}
+    env = {"RUNTIME_DIRECTORY": str(tmp_path)}
     run(installed.build(source, "libdpdk"), *EAL, env=env, status=1)
-    run(installed.build(source, "nucaslice-dpdk"), *EAL, env=env)
-
-
-def test_static_linking_keeps_the_driver(installed, tmp_path):
-    source, program = tmp_path / "asks.c", tmp_path / "asks"
-    source.write_text(ASKS_BY_NAME)
-    # Without DPDK's own archives, which take long and need many more packages.
-    ours = installed.flags("--static", "--libs", "nucaslice-dpdk")
-    of_dpdk = set(installed.flags("--static", "--libs", "libdpdk"))
-    run("cc", source, "-o", program, *(flag for flag in ours if flag not in of_dpdk),
-        *installed.flags("--cflags", "--libs", "libdpdk", "jansson", "hwloc"), "-lm")
-    assert "nucaslice" not in run("ldd", program).stdout.replace(str(tmp_path), "")
-    run(program, *EAL, env={"RUNTIME_DIRECTORY": str(tmp_path)})
+    run(installed.build(source), *EAL, env=env)
+    run(installed.build_static(source), *EAL, env=env)
 
 
 def test_the_plugin_is_in_the_pmd_folder_and_finds_its_library(installed):

@@ -93,7 +93,7 @@ static unsigned
 search(struct banding *banding)
 {
 	const struct step *last = banding->steps[banding->count];
-	unsigned all_ways = banding->grid->ways, best = 0;
+	unsigned all_ways = banding->grid->ways, lowest = NUCA_MAX(banding->min_ways, 1), best = 0;
 
 	for (unsigned parts = 0; parts <= banding->count; parts++)
 		for (unsigned used = parts == 0; used <= all_ways; used++)
@@ -102,7 +102,7 @@ search(struct banding *banding)
 		unsigned tallest = banding->order[first]->size + banding->min_ways;
 
 		/* Tall bands go first, and so win ties: they have fewer conflict misses. */
-		for (unsigned ways = NUCA_MIN(tallest, all_ways); ways >= banding->min_ways; ways--)
+		for (unsigned ways = NUCA_MIN(tallest, all_ways); ways >= lowest; ways--)
 			try_bands(banding, first, ways);
 	}
 	for (unsigned used = 1; used <= all_ways; used++)

@@ -12,7 +12,7 @@
 
 #define IDLE_ACCESSES 1000 /* with fewer in a period, the miss rate counts as 0 */
 #define FOR_EACH_TENANT(governor, tenant)                                                          \
-	for (__typeof__(&(governor)->tenants[0]) tenant = (governor)->tenants;                     \
+	for (__typeof__ (&(governor)->tenants[0])(tenant) = (governor)->tenants;                   \
 	     (tenant) < (governor)->tenants + (governor)->count; (tenant)++)
 
 struct nuca_governor_conf

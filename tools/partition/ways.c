@@ -266,10 +266,10 @@ nuca_ways_apply(struct nuca_resctrl *tree, const struct nuca_plan *plan,
 		return status;
 	now = nuca_groups_read(tree, &ways);
 	wanted = now != NULL ? nuca_groups_create() : NULL;
-	status = wanted != NULL ? 0 : nuca_set_errno(errno);
-	if (status == 0 && plan != NULL && plan->ways > 1)
-		status = plan_groups(now, &ways, plan, tasks, wanted);
-	if (status == 0)
+	if (wanted == NULL)
+		status = -errno;
+	else if (plan == NULL || plan->ways == 1 ||
+		 (status = plan_groups(now, &ways, plan, tasks, wanted)) == 0)
 		status = commit(tree, now, wanted);
 	nuca_groups_free(now);
 	nuca_groups_free(wanted);
