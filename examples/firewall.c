@@ -125,6 +125,7 @@ is_wanted_icmp(const struct nuca_flow_key *key, const uint8_t *frame,
 {
 	bool six = key->version == 6;
 	uint8_t type = at->transport != 0 ? frame[at->transport] : 0;
+	struct nuca_packet_offsets quoted_at;
 	struct nuca_packet quoted;
 	struct nuca_flow_ref ref;
 
@@ -134,9 +135,10 @@ is_wanted_icmp(const struct nuca_flow_key *key, const uint8_t *frame,
 		return true; /* router and neighbour solicitations and advertisements */
 	if (six ? type < 1 || type > 4 : type != 3 && type != 11 && type != 12)
 		return false; /* not an error */
-	if (nuca_packet_parse(NUCA_LINK_RAW, frame + at->payload, at->end - at->payload, 0,
-			      &quoted) != NUCA_PACKET_OK)
+	if (nuca_packet_parse_offsets(NUCA_LINK_RAW, frame + at->payload, at->end - at->payload, 0,
+				      &quoted, &quoted_at) != NUCA_PACKET_OK)
 		return false;
+	nuca_packet_key_icmp(frame + at->payload, &quoted_at, NUCA_ICMP_BY_ID, &quoted);
 	quoted.key.vlan = key->vlan;
 	quoted.key.inner_vlan = key->inner_vlan;
 	return nuca_flow_get(table, &quoted.key, &ref) == 0 && !ref.reverse &&
@@ -162,6 +164,10 @@ filter_burst(uint16_t from)
 	uint64_t now_ns = nuca_timer_ns();
 	unsigned parsed = nuca_mbuf_parse_burst(mbufs, received, now_ns, packets, offsets);
 
+	/* Otherwise one ping would let in all ICMP from its peer. */
+	for (unsigned i = 0; i < parsed; i++)
+		nuca_packet_key_icmp(rte_pktmbuf_mtod(mbufs[i], void *), &offsets[i],
+				     NUCA_ICMP_BY_ID, &packets[i]);
 	if (parsed == 0)
 		nuca_flow_maintain(table, now_ns, BURST);
 	else if (from == INSIDE)

@@ -30,6 +30,7 @@ executable('pool_prefilled', 'prefilled.c', objects: harness_objects,
 
 executable('flow_tests', 'flows.c', dependencies: [test_dep, nucaslice_dpdk_dep])
 executable('firewall', '../../examples/firewall.c', dependencies: nucaslice_dpdk_dep)
+executable('nat', '../../examples/nat.c', dependencies: nucaslice_dpdk_dep)
 
 executable('pool_slots', 'slots.c', dependencies: dpdk)
 shared_module('fill_ops_table', 'fill_ops_table.c', dependencies: dpdk)

@@ -138,6 +138,17 @@ def test_errors_pass_only_about_open_flows(peers, tmp_path):
           1, tmp_path)
 
 
+def test_a_ping_lets_in_only_its_reply_and_errors_about_it(peers, tmp_path):
+    request, reply, proto = (128, 129, ICMP6) if peers.six else (8, 0, c.ICMP)
+
+    def icmp(side, kind, ident):
+        return side, c.ethernet(peers.ip(side, struct.pack("!B3xH2x", kind, ident), proto))
+    ping = icmp(INSIDE, request, 7)
+    check([(PASS, ping), (PASS, icmp(OUTSIDE, reply, 7)), (PASS, peers.too_big(ping[1])),
+           (DROP, icmp(OUTSIDE, reply, 8)), (DROP, icmp(OUTSIDE, request, 7)),
+           (DROP, icmp(OUTSIDE, 13, 7))], 1, tmp_path)
+
+
 def test_address_resolution_passes_and_broken_frames_do_not(tmp_path):
     arp = c.ethernet(bytes(28), 0x0806)
     solicitation = c.ethernet(c.ipv6(b"\x87" + bytes(23), ICMP6, c.B6, "ff02::1:ff00:1"))
