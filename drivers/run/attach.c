@@ -23,7 +23,7 @@
 #define ABI_OF(year, month) ((year) + ((month) >= 11))
 
 typedef int main_function(int argc, char **argv, char **environment);
-EXPORTED int start_main(main_function *main, int argc, char **argv, void *init, void *fini,
+EXPORTED int start_main(main_function *entry, int argc, char **argv, void *init, void *fini,
 			void *loader_fini, void *stack_end) __asm__("__libc_start_main");
 
 static main_function *program_main;
@@ -138,18 +138,18 @@ attach_and_start(int argc, char **argv, char **environment)
 
 /* A constructor of ours would be too early: a static DPDK starts in the program's constructors. */
 int
-start_main(main_function *main, int argc, char **argv, void *init, void *fini, void *loader_fini,
+start_main(main_function *entry, int argc, char **argv, void *init, void *fini, void *loader_fini,
 	   void *stack_end)
 {
 	typeof(start_main) *of_libc = dlsym(RTLD_NEXT, "__libc_start_main");
 
-	program_main = main;
+	program_main = entry;
 	if (IN_PROCESS(rte_eal_process_type) != NULL) {
 		tell_run();
 		/* The loader gives the program's own file no name. */
 		if (*file_of(IN_PROCESS(rte_eal_init))->l_name == '\0')
-			main = attach_and_start;
+			entry = attach_and_start;
 	}
 	dlerror();
-	return of_libc(main, argc, argv, init, fini, loader_fini, stack_end);
+	return of_libc(entry, argc, argv, init, fini, loader_fini, stack_end);
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from apps import CPUS
 from dpdk import steering
 from support import NUCASLICE, preloads, run
 from testpmd import lcore_option, memory_options
@@ -115,6 +116,17 @@ def test_drops_and_the_direction_come_from_the_ports_counters():
     assert "no free mbuf in 4 of 4 runs" in result["verdict"]
     assert "reset its ports' counters" in failure("--ports", 2, *program)
     assert "The rate was still changing" in compare("--ports", 4, *program)["verdict"]
+
+
+@preloads
+def test_a_pipeline_that_overruns_its_ring_is_measured_by_what_it_sends():
+    """Its two stages share a CPU, so the first drops nearly all while the second waits."""
+    text = f"""dpdk-testpmd --no-pci '--lcores=(0-2)@{CPUS[0]}' {' '.join(memory_options(256))} \\
+        --vdev=net_null0 --vdev=net_ring0 -- --nb-cores=2 --total-num-mbufs=8191 --no-mlockall \\
+        --no-flush-rx; exit"""
+    result = compare("--no-steering", "--warm-up", 0.1, "--time", 0.2, *script(text))
+    assert result["charts"][0]["title"] == "Packets sent"
+    assert all(each["drops"] > 0 for each in result["runs"]) and "did not send" in result["verdict"]
 
 
 @preloads

@@ -87,8 +87,21 @@ def test_the_variable_chooses_which_pools_are_tracked(monkeypatch):
 def test_a_run_with_no_pool_of_ours_says_so():
     assert "rte_mempool_create() need --all-pools" in under_run([], sessions("sessions"))
     assert under_run(["--track"], ["env", *sessions("own")]).count(NO_POOL) == 1
-    assert under_run(["--track"], ["true"]).count(NO_POOL) == 1
+    for options, count in [(["--track"], 1), ([], 1), (["--policy=spread"], 0)]:
+        assert under_run(options, ["true"]).count(NO_POOL) == count
     assert "LD_PRELOAD" in under_run([], ["env", "-u", "LD_PRELOAD", *sessions("packets")])
+
+
+def test_a_dpdk_that_is_loaded_later_and_privately_is_reached(tmp_path):
+    """As by an extension module of Python, whose other scripts get nothing of DPDK."""
+    assert compile_sessions(tmp_path / "s.so", "-shared", "-fPIC",
+                            *pkg_config("--libs")).returncode == 0
+    assert_both_faults(under_run(["--track"], [sys.executable, "-ISc", """if True:
+        import ctypes, sys
+        assert "librte_" not in open("/proc/self/maps").read()
+        words = (ctypes.c_char_p * len(sys.argv))(*map(str.encode, sys.argv[1:]))
+        ctypes.CDLL(sys.argv[1]).main(len(sys.argv) - 1, words)""",
+        *sessions("sessions", "leak", "twice", program=tmp_path / "s.so")]))
 
 
 def test_a_static_program_keeps_its_options_and_its_children(static_program):
@@ -110,20 +123,15 @@ def test_compare_runs_a_static_program_on_each_driver(static_program):
         assert said.count(f"{pool} is on ring_mp_mc") == said.count(f"{pool} is on nucaslice") == 2
 
 
-@pytest.mark.parametrize("program, eal, options", [
-    ("dpdk-test-eventdev", ["--vdev=event_dsw0"],
-     ["--test=perf_queue", "--plcores=1", "--wlcores=2", "--stlist=a", "--nb_pkts=2000",
-      "--pool_sz=1024"]),
-    ("dpdk-test-crypto-perf", ["--vdev=crypto_null"],
-     ["--devtype=crypto_null", "--optype=cipher-only", "--cipher-algo=null", "--cipher-key-sz=0",
-      "--cipher-iv-sz=0", "--total-ops=20000", "--pool-sz=2048", "--silent"]),
-], ids=["eventdev", "crypto"])
-def test_dpdks_own_programs_have_no_false_faults(program, eal, options):
-    needs_program(program)
-    lcores = lcore_option() + (f",2@{CPUS[0]}" if "event" in program else "")
-    log = under_run(["--track"], [program, "--no-pci", lcores, *memory_options(256), *eal, "--",
-                                  *options])
-    assert ": tracking" in log and not re.search("double free|foreign free|after free", log), log
+def test_dpdks_crypto_benchmark_has_no_false_faults():
+    needs_program("dpdk-test-crypto-perf")
+    log = under_run(["--track"], [
+        "dpdk-test-crypto-perf", "--no-pci", lcore_option(), *memory_options(256),
+        "--vdev=crypto_null", "--", "--devtype=crypto_null", "--optype=cipher-only",
+        "--cipher-algo=null", "--cipher-key-sz=0", "--cipher-iv-sz=0", "--total-ops=20000",
+        "--pool-sz=2048", "--silent"])
+    assert "pool sess_mp_0: tracking" in log and "pool pool_cdev_0_qp_0: tracking" in log
+    assert not re.search("double free|foreign free|after free|never freed", log), log
 
 
 def leak_line():

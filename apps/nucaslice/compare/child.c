@@ -20,7 +20,7 @@
 #include "common/cli.h"
 #include "compare/processes.h"
 
-/* What the supervisor is told. */
+/* The signals by which we tell the supervisor to stop the program. */
 #define STOP SIGTERM
 #define STOP_AT_ONCE SIGQUIT
 #define SUPERVISOR_TICK_NS 100000000
@@ -64,7 +64,7 @@ shell_status(int status)
 	return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* False once no process is left. */
+/* Collects the processes that have ended. False once none is left. */
 static bool
 reap(pid_t program, int *exit_status)
 {
@@ -196,7 +196,7 @@ child_start(struct child *child, const char *path, char *const *words)
 	return status;
 }
 
-/* True if there was some. The terminal is closed once nothing can write to it. */
+/* Returns whether there was any output. The terminal is closed once nothing can write to it. */
 static bool
 read_output(struct child *child)
 {

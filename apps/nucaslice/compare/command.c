@@ -183,7 +183,7 @@ check_request(const struct compare_request *request)
 	return 0;
 }
 
-/* The name becomes part of a file's. */
+/* The results are saved under this name, so it has to be safe in a file's name. */
 static void
 name_after_program(struct compare_request *request)
 {

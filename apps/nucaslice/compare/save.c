@@ -72,7 +72,7 @@ always_steered_by(const struct comparison *comparison, const struct nuca_profile
 	return true;
 }
 
-/* Asks `auto` itself, which may have other reasons not to steer. */
+/* The policy `auto` may decline to steer in spite of a saved win, so this asks it. */
 static void
 tell_outcome(const struct nuca_profile *profile, const char *path)
 {

@@ -142,7 +142,7 @@ add_charts(const struct comparison *comparison, const struct totals *totals,
 		results_note(results, "No drops were counted in any run.");
 }
 
-/* Those that are set for each run say nothing about the user's command. */
+/* The variables that `compare` sets for itself are no part of the user's command. */
 static bool
 is_users_setting(const char *entry)
 {

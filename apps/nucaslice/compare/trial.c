@@ -98,7 +98,7 @@ is_draining(const struct run *run)
 	       strstr(process_name(run->telemetry.pid).text, "testpmd") != NULL;
 }
 
-/* Errors count as no, since the program is still setting its ports up. */
+/* An error only means not yet, since the program may still be setting its ports up. */
 static int
 has_packets(struct run *run)
 {

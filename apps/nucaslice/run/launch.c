@@ -42,7 +42,7 @@ export_setting(const char *option, const char *value)
 /*
  * Decides on steering as the program will, so that a bad profile or colour stops it from starting.
  * Also says why the shim will not steer, because the shim adds nothing to the program's output. The
- * driver logs its own decisions.
+ * driver logs its own decisions. Returns 1 if it said so.
  */
 static int
 check_settings(enum load load)
@@ -53,7 +53,7 @@ check_settings(enum load load)
 	struct nuca_arena_conf arena = {0};
 	struct nuca_steering *steering;
 	char path[PATH_MAX];
-	bool explains;
+	bool explains, declines;
 
 	if (nuca_arena_conf_from_env(&arena, &settings) < 0)
 		return -EINVAL;
@@ -68,13 +68,15 @@ check_settings(enum load load)
 	steering = nuca_steering_open(&conf);
 	if (steering == NULL)
 		return -errno;
-	if (explains && !nuca_steering_active(steering))
+	declines = explains && !nuca_steering_active(steering);
+	if (declines)
 		nuca_log(NUCA_LOG_WARNING, "not steering malloc: %s", steering->reason);
 	nuca_steering_close(steering);
 	/* The program may change folder before it, or a child, reads the profile. */
-	if (strcasecmp(settings.profile, "none") != 0 && realpath(settings.profile, path) != NULL)
-		return set_variable("NUCASLICE_PROFILE", path);
-	return 0;
+	if (strcasecmp(settings.profile, "none") != 0 && realpath(settings.profile, path) != NULL &&
+	    set_variable("NUCASLICE_PROFILE", path) < 0)
+		return -ENOMEM;
+	return declines;
 }
 
 /* Looks beside libnucaslice, which it finds by a string in it, and in a build tree's `folder`. */
@@ -134,7 +136,7 @@ preload(const char *name, const char *folder)
 int
 prepare_launch(const struct run_program *program, enum load load)
 {
-	int status;
+	int status, declines;
 
 	if (program->fully_static || program->changes_user)
 		return nuca_fail(ENOTSUP, "%s is %s, so nothing can be loaded into it",
@@ -142,9 +144,13 @@ prepare_launch(const struct run_program *program, enum load load)
 				 program->fully_static ? "statically linked" : "set-ID");
 	if (load == LOAD_DRIVER && program->dpdk == DPDK_HIDDEN)
 		return nuca_fail(ENOTSUP, "%s " DPDK_HIDDEN_ADVICE, program->name);
-	status = check_settings(load);
-	if (status == 0 && load != LOAD_SHIM &&
-	    (status = preload(DEFAULT_OPS, "../drivers/run")) == 0)
-		status = set_variable("NUCASLICE_DEFAULT_OPS", "1");
-	return status == 0 && load != LOAD_DRIVER ? preload(SHIM, "preload") : status;
+	declines = check_settings(load);
+	if (declines < 0)
+		return declines;
+	if (load != LOAD_SHIM && ((status = preload(DEFAULT_OPS, "../drivers/run")) < 0 ||
+				  (status = set_variable("NUCASLICE_DEFAULT_OPS", "1")) < 0))
+		return status;
+	if (load != LOAD_DRIVER && (status = preload(SHIM, "preload")) < 0)
+		return status;
+	return load == LOAD_DRIVER || (load == LOAD_AUTO && declines);
 }

@@ -19,7 +19,10 @@ int set_variable(const char *name, const char *value);
 /* Checks the value of an option such as "timing-ms", and sets the NUCASLICE_ variable to it. */
 int export_setting(const char *option, const char *value);
 
-/* Checks the settings, and preloads what `load` names. */
+/*
+ * Checks the settings, and preloads what `load` names. Returns 1 if nothing but the driver can have
+ * any effect on the run, else 0 or a negative errno.
+ */
 int prepare_launch(const struct run_program *program, enum load load);
 
 #endif

@@ -45,31 +45,16 @@ search_path(const char *name, char *path, struct stat *status)
 	}
 }
 
+/* Whether the program calls a shared DPDK, or exports one that is linked in. */
 static bool
-needs_dpdk(Elf *elf, const GElf_Shdr *header, Elf_Data *data)
-{
-	GElf_Dyn entry;
-
-	for (int i = 0; gelf_getdyn(data, i, &entry) != NULL; i++) {
-		const char *name = entry.d_tag == DT_NEEDED
-					   ? elf_strptr(elf, header->sh_link, entry.d_un.d_val)
-					   : NULL;
-
-		if (name != NULL && strncmp(name, "librte_", strlen("librte_")) == 0)
-			return true;
-	}
-	return false;
-}
-
-static bool
-defines(Elf *elf, const GElf_Shdr *header, Elf_Data *data, const char *wanted)
+names_dpdk(Elf *elf, const GElf_Shdr *header, Elf_Data *data)
 {
 	GElf_Sym symbol;
 
 	for (int i = 0; gelf_getsym(data, i, &symbol) != NULL; i++) {
 		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
 
-		if (symbol.st_shndx != SHN_UNDEF && name != NULL && strcmp(name, wanted) == 0)
+		if (name != NULL && strncmp(name, "rte_", strlen("rte_")) == 0)
 			return true;
 	}
 	return false;
@@ -83,8 +68,7 @@ read_section(Elf *elf, Elf_Scn *section, struct run_program *program)
 
 	if (data == NULL || data->d_buf == NULL || gelf_getshdr(section, &header) == NULL)
 		return;
-	if ((header.sh_type == SHT_DYNAMIC && needs_dpdk(elf, &header, data)) ||
-	    (header.sh_type == SHT_DYNSYM && defines(elf, &header, data, "rte_eal_init")))
+	if (header.sh_type == SHT_DYNSYM && names_dpdk(elf, &header, data))
 		program->dpdk = DPDK_REACHABLE;
 	else if (program->dpdk == DPDK_NONE && header.sh_type == SHT_PROGBITS &&
 		 (header.sh_flags & SHF_ALLOC) != 0 &&

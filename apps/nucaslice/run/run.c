@@ -102,11 +102,10 @@ run(int argc, char **argv)
 	status = program_inspect(words, &program);
 	if (status < 0)
 		return cannot_run(status);
-	request.load = choose_load(&request, &program);
-	status = prepare_launch(&program, request.load);
+	status = prepare_launch(&program, choose_load(&request, &program));
 	if (status < 0)
 		return status;
-	if (request.load == LOAD_DRIVER && (program.dpdk == DPDK_NONE || program.name != words[0]))
+	if (status > 0 && (program.dpdk == DPDK_NONE || program.name != words[0]))
 		watch_for_dpdk();
 	execvp(program.path, words);
 	return cannot_run(nuca_fail(errno, "%s: %s", program.path, strerror(errno)));
@@ -128,7 +127,7 @@ static const struct cli_command run_command = {
 		"  --tenant NAME       follow the colours that `nucaslice govern` gives this name\n"
 		"  --timing-ms MS      start-up time that may go on timing memory\n"
 		"  --follow-ms MS      time the slices again this often\n"
-		"  --layout NAME       for mbufs: auto, carved or dense\n"
+		"  --layout NAME       for mbufs: auto, carved, dense or strided\n"
 		"  --weights A,B,C     for mbufs: how much each of the three hot lines counts\n"
 		"  --budget PERCENT    for mbufs: the extra memory that carved may take\n"
 		"  --track[=sampled]   report leaks, double frees and writes after free, in all pools\n"

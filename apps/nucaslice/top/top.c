@@ -11,7 +11,7 @@
 #include "io/files.h"
 #include "util/text.h"
 
-struct top {
+struct top_request {
 	struct top_query query;
 	double interval;
 	bool once, prometheus;
@@ -29,7 +29,7 @@ pause_for(double seconds)
 }
 
 static json_t *
-take_survey(struct top *top, bool shown)
+take_survey(struct top_request *top, bool shown)
 {
 	struct top_query query = top->query;
 	json_t *survey;
@@ -74,7 +74,7 @@ show_frame(const json_t *survey)
 }
 
 static int
-watch(struct top *top)
+watch(struct top_request *top)
 {
 	json_t *survey;
 
@@ -90,7 +90,7 @@ watch(struct top *top)
 }
 
 static int
-write_survey(const struct top *top, const json_t *survey)
+write_survey(const struct top_request *top, const json_t *survey)
 {
 	struct nuca_output output = {.stream = stdout};
 	int status = top->output != NULL ? nuca_output_open(&output, top->output) : 0;
@@ -121,7 +121,7 @@ explain_emptiness(const json_t *survey)
 }
 
 static int
-look_at_tracked(const struct top *top, const json_t *survey)
+look_at_tracked(const struct top_request *top, const json_t *survey)
 {
 	bool any = false;
 	const json_t *pool;
@@ -143,7 +143,7 @@ look_at_tracked(const struct top *top, const json_t *survey)
 
 /* Takes enough samples within one interval to see a trend. */
 static int
-report_once(struct top *top)
+report_once(struct top_request *top)
 {
 	json_t *survey;
 	int status;
@@ -169,7 +169,7 @@ report_once(struct top *top)
 static int
 take_option(void *context, int option, char *value)
 {
-	struct top *top = context;
+	struct top_request *top = context;
 
 	switch (option) {
 	case 'i':
@@ -216,7 +216,7 @@ run(int argc, char **argv)
 	};
 	static const struct cli_syntax syntax = {
 		.letters = "o:", .options = options, .take = take_option};
-	struct top top = {.query = {.pools = "*"}, .interval = 1};
+	struct top_request top = {.query = {.pools = "*"}, .interval = 1};
 	int status = cli_parse(argc, argv, &syntax, &top);
 
 	if (status < 0)
