@@ -45,7 +45,7 @@ _nucaslice_choices() {
 	elif [[ $2 == --count && ${command[1]} == compare ]]; then
 		echo auto rx tx
 	elif [[ $2 == --layout ]]; then
-		echo auto carved dense
+		echo auto carved strided dense
 	elif [[ $2 == -- && (${command[1]} == run || ${command[1]} == compare) ]]; then
 		compgen -c -- "${COMP_WORDS[COMP_CWORD]}"
 	fi
