@@ -48,8 +48,7 @@ json_t *telemetry_ask(struct telemetry *telemetry, const char *format, ...) NUCA
  * In every string of the driver's, %XX stands for a byte that DPDK's telemetry cannot carry.
  */
 json_t *telemetry_list_pools(struct telemetry *telemetry);
-/* Such a string, decoded. Bytes that are not UTF-8 stay as %XX, since JSON has no place for them.
- */
+/* Such a string, decoded. Bytes that are not UTF-8 stay as %XX, which JSON can hold. */
 json_t *telemetry_decode(const char *text);
 /* The same for a string that was never encoded. */
 json_t *json_of_bytes(const char *bytes);

@@ -77,6 +77,20 @@ def test_all_pools_takes_those_on_the_ring_that_match():
         "sessions": "ring_mp_mc", "own": "stack", "anonymous": "nucaslice"}
 
 
+def test_the_platforms_driver_is_kept():
+    assert drivers(under_run(["--track"], sessions("platform", "packets"))) == {"packets": "stack"}
+
+
+def test_a_dpdk_of_another_abi_runs_without_the_driver(tmp_path):
+    needs_program("cc")
+    run("cc", "-rdynamic", "-o", tmp_path / "old", "-xc", "-", input="""
+        const char *rte_version(void) { return "DPDK 21.11.2"; }
+        int rte_eal_process_type(void) { return 0; }
+        int rte_eal_init(void) { return 0; }
+        int main(void) { return rte_eal_init(); }""")
+    assert "not of the release that nucaslice was built for" in under_run([], [tmp_path / "old"])
+
+
 def test_the_variable_chooses_which_pools_are_tracked(monkeypatch):
     monkeypatch.setenv("NUCASLICE_POOLS", "sess*:track=on")
     log = under_run(["--all-pools"], sessions("sessions", "packets", "leak", "twice"))
@@ -96,12 +110,13 @@ def test_a_dpdk_that_is_loaded_later_and_privately_is_reached(tmp_path):
     """As by an extension module of Python, whose other scripts get nothing of DPDK."""
     assert compile_sessions(tmp_path / "s.so", "-shared", "-fPIC",
                             *pkg_config("--libs")).returncode == 0
-    assert_both_faults(under_run(["--track"], [sys.executable, "-ISc", """if True:
+    script = """if True:
         import ctypes, sys
         assert "librte_" not in open("/proc/self/maps").read()
         words = (ctypes.c_char_p * len(sys.argv))(*map(str.encode, sys.argv[1:]))
-        ctypes.CDLL(sys.argv[1]).main(len(sys.argv) - 1, words)""",
-        *sessions("sessions", "leak", "twice", program=tmp_path / "s.so")]))
+        ctypes.CDLL(sys.argv[1]).main(len(sys.argv) - 1, words)"""
+    command = sessions("sessions", "leak", "twice", program=tmp_path / "s.so")
+    assert_both_faults(under_run(["--track"], [sys.executable, "-ISc", script, *command]))
 
 
 def test_a_static_program_keeps_its_options_and_its_children(static_program):

@@ -90,7 +90,8 @@ def test_a_dpdk_that_is_not_exported_is_given_as_the_reason(tmp_path):
 
 @preloads
 def test_an_exhausted_pool_is_not_called_idle():
-    with started(*RUN, "--all-pools", *sessions("sessions", "exhaust"), ready="exhausted") as program:
+    command = sessions("sessions", "exhaust")
+    with started(*RUN, "--all-pools", *command, ready="exhausted") as program:
         text = program.wait_for(lambda: "EXHAUSTED" in (text := top(program)) and text)
         assert "idle" not in text
 

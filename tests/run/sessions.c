@@ -13,6 +13,7 @@
 
 #include <rte_eal.h>
 #include <rte_mbuf.h>
+#include <rte_mbuf_pool_ops.h>
 
 #define STEP static __attribute__((noinline)) void
 
@@ -57,6 +58,12 @@ STEP
 make_on_own_driver(void)
 {
 	shown(rte_pktmbuf_pool_create_by_ops("own", 255, 0, 0, 512, SOCKET_ID_ANY, "stack"));
+}
+
+STEP
+name_platform_driver(void)
+{
+	check(rte_mbuf_set_platform_mempool_ops("stack") == 0);
 }
 
 STEP
@@ -156,7 +163,7 @@ take_step(const char *name)
 		{"leak", forget_sessions},   {"twice", close_twice},
 		{"daemon", become_daemon},   {"child", run_child},
 		{"rate", print_rate},	     {"wait", wait_for_signal},
-		{"exhaust", keep_asking},
+		{"exhaust", keep_asking},    {"platform", name_platform_driver},
 	};
 	size_t i = 0;
 

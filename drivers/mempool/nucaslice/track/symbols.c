@@ -286,8 +286,7 @@ add_address(struct nuca_site_names *names, Dwfl *session, Dwarf_Addr address)
 	if (module == NULL)
 		return;
 	path = dw.dwfl_module_info(module, NULL, &bias, NULL, NULL, NULL, NULL, NULL);
-	/* addr2line wants the address as linked. Only in a PIE is that the offset from the start.
-	 */
+	/* addr2line wants the address as linked, which only in a PIE is the offset. */
 	dw.dwfl_module_getelf(module, &bias);
 	snprintf(offset, sizeof(offset), "%s+%#zx", basename(path), (size_t)(address - bias));
 	frame.function = function_at(session, address, &(GElf_Off){0});
