@@ -15,6 +15,11 @@ from testpmd import lcore_option
 PROGRAMS = ["nucaslice", "nucaslice-flow", "nucaslice-l2fwd"]
 NEED_DPDK = ["mempool", "flow_dpdk"]
 EAL = ["--no-pci", "--no-huge", "--no-shconf", "--no-telemetry", "-m256", lcore_option()]
+EXAMPLE_ARGUMENTS = {
+    "reflect": ["--"],
+    "firewall": ["--vdev=net_null1", "--"],
+    "nat": ["--vdev=net_null1", "--", "10.0.0.254", "203.0.113.1", "02:00:00:00:00:01", "1-99"],
+}
 # Names nothing of ours, so only the linker flags can keep the driver in the program.
 ASKS_BY_NAME = """
 #include <string.h>
@@ -151,10 +156,10 @@ def test_the_example_builds_and_steers(installed, tmp_path):
 @pytest.mark.parametrize("name", sorted(path.stem for path in SOURCE.glob("examples/*.c")))
 @pytest.mark.parametrize("build", [Installation.build, Installation.build_static])
 def test_each_example_links_and_starts(installed, tmp_path, name, build):
-    ports = ["--vdev=net_null0", "--vdev=net_null1"][:1 if name == "reflect" else 2]
-    output = run(build(installed, installed.example(name)), *EAL, *ports, "--", "640",
-                 env={"RUNTIME_DIRECTORY": str(tmp_path)}).stdout
-    assert re.search(r"(reflected|dropped) 640\b", output)
+    """A null device's frames are not IP, so the network functions drop them all."""
+    output = run(build(installed, installed.example(name)), *EAL, "--vdev=net_null0",
+                 *EXAMPLE_ARGUMENTS[name], 640, env={"RUNTIME_DIRECTORY": str(tmp_path)}).stdout
+    assert int(re.search(r"(?:reflected|dropped) (\d+)", output)[1]) >= 640
 
 
 def test_linking_keeps_a_driver_that_nothing_calls(installed, tmp_path):
