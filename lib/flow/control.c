@@ -13,7 +13,7 @@ nuca_flow_get(const struct nuca_flow_table *table, const struct nuca_flow_key *k
 	struct flow_node *found;
 	uint32_t position;
 
-	lookup_init(&lookup, &table->hasher, key);
+	lookup_init_in_tunnel(&lookup, &table->hasher, key, 0);
 	position = nuca_flow_index_find(&table->index, &lookup);
 	if (position == NO_POSITION) {
 		*ref = (struct nuca_flow_ref){.miss = NUCA_MISS_UNKNOWN};
@@ -49,7 +49,7 @@ nuca_flow_set_class(struct nuca_flow_table *table, struct flow_node *node, unsig
 
 	node->flags &= ~(uint64_t)TIMEOUT_CLASS_MASK;
 	node->flags |= timeout_class << TIMEOUT_CLASS_SHIFT;
-	/* An entry in the queue may be too early, but never too late. */
+	/* Expiry corrects a queue entry whose time is too early, but would miss one too late. */
 	if (!shorter)
 		return;
 	place = nuca_flow_queue_place(table, nuca_flow_position(table, node));
@@ -110,7 +110,7 @@ nuca_flow_set_second_key(struct nuca_flow_table *table, const struct nuca_flow_r
 		return nuca_fail(ENOTSUP, "the table was created without second_keys");
 	if (!is_open(node))
 		return -ENOENT;
-	lookup_init(&lookup, &table->hasher, reply);
+	lookup_init_in_tunnel(&lookup, &table->hasher, reply, 0);
 	if (nuca_flow_index_find(&table->index, &lookup) != NO_POSITION)
 		return -EEXIST;
 	key = alloc_second_key(table, &lookup, node->last_ns);
@@ -118,7 +118,8 @@ nuca_flow_set_second_key(struct nuca_flow_table *table, const struct nuca_flow_r
 		return -ENOMEM;
 	key->link = node;
 	key->swaps_sides = lookup.side == node_initiator(node);
-	/* Timeouts are below 2^63, so no time is within both: counting's fast path passes it by. */
+	/* No time is within a timeout of both of these, so the fast path never counts in this node.
+	 */
 	key->last_ns = 0;
 	key->first_ns = UINT64_C(1) << 63;
 

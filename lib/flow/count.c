@@ -2,7 +2,7 @@
 /* The slow path of a packet: applies the timeouts to its flow, or starts one, and counts it. */
 #include "flow/table.h"
 
-/* A flow may need more memory than the one that is evicted for it had. */
+/* One eviction may free too little, since an IPv6 flow takes more memory than an IPv4 one. */
 #define MAX_EVICTIONS 2
 
 static void
@@ -29,20 +29,15 @@ restart(struct flow_node *node, const struct flow_lookup *lookup,
 	add_traffic(node, lookup->side, traffic, timed);
 }
 
-static inline void
-follow_tcp(struct nuca_flow_table *table, struct flow_node *node, bool side,
-	   const struct flow_traffic *traffic)
-{
-	if (table->conf.tcp_end && traffic->tcp_flags & (TCP_FIN | TCP_RST))
-		nuca_flow_follow_tcp(table, node, side, traffic->tcp_flags);
-}
-
+/* The last things to do for counted traffic: note the end of its connection, and refer to it. */
 static void
-give_ref(const struct nuca_flow_table *table, struct flow_node *found, bool side, bool started,
-	 struct nuca_flow_ref *ref)
+conclude(struct nuca_flow_table *table, struct flow_node *found, bool side,
+	 const struct flow_traffic *traffic, bool started, struct nuca_flow_ref *ref)
 {
 	struct flow_node *node = node_flow(found);
 
+	if (table->conf.tcp_end && traffic->tcp_flags & (TCP_FIN | TCP_RST))
+		nuca_flow_follow_tcp(table, node, side, traffic->tcp_flags);
 	if (ref == NULL)
 		return;
 	*ref = ref_to(table, found, side);
@@ -124,8 +119,7 @@ begin(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 	entry.time_ns = queue_time(table, node);
 	entry.position = nuca_flow_index_add(&table->index, lookup->hash, lookup->tag, node);
 	queue_push(&table->queue, entry);
-	follow_tcp(table, node, lookup->side, traffic);
-	give_ref(table, node, lookup->side, true, ref);
+	conclude(table, node, lookup->side, traffic, true, ref);
 }
 
 void
@@ -166,8 +160,7 @@ carry_on(struct nuca_flow_table *table, struct flow_node *found, const struct fl
 		turn_round(table, node);
 	}
 	add_traffic(node, side, traffic, table->conf.direction_times);
-	follow_tcp(table, node, side, traffic);
-	give_ref(table, found, side, false, ref);
+	conclude(table, found, side, traffic, false, ref);
 }
 
 /* Ends a flow and starts the next with the same key, without touching index or queue. */
@@ -182,8 +175,7 @@ begin_in_place(struct nuca_flow_table *table, struct flow_node *node,
 	if (state != NULL)
 		memset(state, 0, table->conf.state_bytes);
 	restart(node, lookup, traffic, table->conf.direction_times);
-	follow_tcp(table, node, lookup->side, traffic);
-	give_ref(table, node, lookup->side, true, ref);
+	conclude(table, node, lookup->side, traffic, true, ref);
 }
 
 /* Why the flow that `found` leads to cannot take this traffic; NUCA_FLOW_OPEN if it can. */
@@ -226,7 +218,7 @@ nuca_flow_count(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 	}
 }
 
-/* A flow that is over is left for expiry to end. */
+/* A look-up changes nothing on a miss, so a flow that has timed out is left for expiry to end. */
 bool
 nuca_flow_count_known(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 		      const struct flow_traffic *traffic, struct nuca_flow_ref *ref)

@@ -13,8 +13,6 @@
 /* Not exported, so that calls between the parser's files are direct. */
 #define NUCA_FLOW_LOCAL __attribute__((visibility("hidden")))
 
-#define PROTO_SHIM6 140
-
 struct cursor {
 	const uint8_t *at;
 	uint32_t captured; /* bytes that may be read from `at` */

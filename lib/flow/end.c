@@ -168,7 +168,7 @@ take_idlest(struct nuca_flow_table *table, uint64_t now_ns)
 	for (; left > 0 && queue->count > 0 && queue->entries[0].time_ns < idlest.time_ns; left--) {
 		struct flow_entry other = brought_up_to_date(table, queue->entries[0]);
 
-		queue_replace_top(queue, other.time_ns < idlest.time_ns ? idlest : other);
+		queue_sift_down(*queue, 0, other.time_ns < idlest.time_ns ? idlest : other);
 		if (other.time_ns < idlest.time_ns)
 			idlest = other;
 	}
@@ -215,7 +215,7 @@ nuca_flow_expire(struct nuca_flow_table *table, uint64_t now_ns, unsigned steps)
 			return true;
 		top = brought_up_to_date(table, queue->entries[0]);
 		if (!has_passed(top.time_ns, now_ns, table->idle_ns)) {
-			queue_replace_top(queue, top);
+			queue_sift_down(*queue, 0, top);
 			continue;
 		}
 		queue_take(queue, 0);
@@ -227,7 +227,8 @@ nuca_flow_expire(struct nuca_flow_table *table, uint64_t now_ns, unsigned steps)
 	return false;
 }
 
-/* Goes in the heap's array order: that in which the flows began, unless some have since ended. */
+/* Takes the heap's array in order, so that flows are mostly reported in the order of their start.
+ */
 void
 nuca_flow_end_all(struct nuca_flow_table *table, uint64_t now_ns)
 {

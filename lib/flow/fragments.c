@@ -195,7 +195,8 @@ nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet
 			note_opened(table, datagram);
 		set_miss(ref, NUCA_MISS_FRAGMENT);
 	} else if (datagram == NULL) {
-		/* It is counted without ports, in a flow whose state is not its own. */
+		/* With no memory to find its ports, it counts in a flow without, and gets no state.
+		 */
 		traffic.held_back = true;
 		count_under(table, &packet->key, packet->tunnel_id, &traffic, NULL);
 		set_miss(ref, NUCA_MISS_NO_MEMORY);
@@ -233,7 +234,7 @@ nuca_flow_count_known_fragment(struct nuca_flow_table *table, const struct nuca_
 	if (!nuca_flow_count_known(table, &lookup, &traffic, ref))
 		return false;
 	if (!has_first) {
-		/* Making room for the datagram may evict flows, so count this reference. */
+		/* Adding the datagram may evict flows, and eviction must see this new reference. */
 		table->call.given++;
 		datagram = find_or_add(table, packet);
 		if (datagram != NULL)

@@ -114,7 +114,7 @@ nuca_flow_queue_place(struct nuca_flow_table *table, uint32_t position)
 
 	if (queue->places != NULL)
 		return queue->places[position];
-	/* Without memory for the array, each call has to search like this first one. */
+	/* The array is made on first use. If that fails, the next call searches the queue again. */
 	queue->places = nuca_flow_index_alloc_array(&table->index);
 	for (uint32_t i = 0; i < queue->count; i++) {
 		queue_put(*queue, i, queue->entries[i]);

@@ -2,6 +2,7 @@
 /* The hash index's memory, and adding, removing and finding its entries. */
 #include "flow/index.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #define HUGE_PAGE (2 * NUCA_MIB)
@@ -17,22 +18,12 @@ block_bytes(const struct flow_index *index, size_t bytes)
 }
 
 static void *
-map_aligned(size_t bytes)
+alloc_pages(size_t bytes)
 {
-	size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
-	char *mapping = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char *start;
+	void *start = aligned_alloc(bytes >= HUGE_PAGE ? HUGE_PAGE : SMALLEST_PAGE, bytes);
 
-	if (mapping == MAP_FAILED)
-		return NULL;
-	if (slack == 0)
-		return mapping;
-	start = (char *)nuca_align_up((uintptr_t)mapping, HUGE_PAGE);
-	if (start > mapping)
-		munmap(mapping, (size_t)(start - mapping));
-	munmap(start + bytes, slack - (size_t)(start - mapping));
-	madvise(start, bytes, MADV_HUGEPAGE);
+	if (start != NULL && bytes >= HUGE_PAGE)
+		madvise(start, bytes, MADV_HUGEPAGE);
 	return start;
 }
 
@@ -41,7 +32,7 @@ get_block(const struct flow_index *index, size_t bytes)
 {
 	const struct nuca_arena_memory *memory = &index->memory;
 	void *block = memory->get != NULL ? memory->get(block_bytes(index, bytes), memory->context)
-					  : map_aligned(block_bytes(index, bytes));
+					  : alloc_pages(block_bytes(index, bytes));
 
 	/* Also faults the pages in now, on this thread's NUMA node, and not in the packet path. */
 	return block != NULL ? memset(block, 0, bytes) : NULL;
@@ -52,8 +43,8 @@ put_block(const struct flow_index *index, void *block, size_t bytes)
 {
 	const struct nuca_arena_memory *memory = &index->memory;
 
-	if (block != NULL && memory->get == NULL)
-		munmap(block, block_bytes(index, bytes));
+	if (memory->get == NULL)
+		free(block);
 	else if (block != NULL && memory->put != NULL)
 		memory->put(block, block_bytes(index, bytes), memory->context);
 }

@@ -130,7 +130,7 @@ bucket_node(const struct flow_bucket *bucket, unsigned slot)
 	return unpack_node(bucket, (size_t)slot * PACKED_BYTES);
 }
 
-/* The node of the first slot that has the tag. With none, that of the eighth, which is NULL. */
+/* The node of the first slot that has the tag, or NULL. NO_MATCH makes that branch-free. */
 static inline struct flow_node *
 bucket_first_match(const struct flow_bucket *bucket, uint16_t tag)
 {

@@ -197,7 +197,7 @@ lookup_init_ipv6(struct flow_lookup *lookup, const struct flow_hasher *hasher,
 	lookup_set_ipv6_hash(lookup, hasher);
 }
 
-/* Only for a table without `by_tunnel`. */
+/* Leaves tunnel IDs out of the key, so it is only for a table without `by_tunnel`. */
 PER_PACKET void
 lookup_init_plain(struct flow_lookup *lookup, const struct flow_hasher *hasher,
 		  const struct nuca_flow_key *key)
@@ -224,13 +224,6 @@ lookup_init_in_tunnel(struct flow_lookup *lookup, const struct flow_hasher *hash
 		memset(padded.dst + 4, 0, sizeof(padded.dst) - 4);
 		lookup_init_ipv6(lookup, hasher, &padded, UINT64_C(4) << 32 | id);
 	}
-}
-
-static inline void
-lookup_init(struct flow_lookup *lookup, const struct flow_hasher *hasher,
-	    const struct nuca_flow_key *key)
-{
-	lookup_init_in_tunnel(lookup, hasher, key, 0);
 }
 
 /* The node must have FLAG_IPV6. */
@@ -294,7 +287,7 @@ node_flow(struct flow_node *node)
 	return (struct flow_node *)(((uintptr_t)node->link & mask) | ((uintptr_t)node & ~mask));
 }
 
-/* The side of that flow which sent a packet that matched this node. */
+/* Which side of node_flow() sent a packet that matched this node. */
 static inline bool
 node_flow_side(const struct flow_node *node, const struct flow_lookup *lookup)
 {

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Parses IPv4 and IPv6 headers, and the ports and TCP flags after them. */
+/* Parses IPv4 and IPv6 headers and the transport header after them, and says where each lies. */
 #include <netinet/in.h>
 #include <netinet/ip.h>
 
 #include "flow/cursor.h"
-#include "util/util.h"
 
 #define IPV4_HEADER 20
 #define IPV6_HEADER 40
@@ -12,9 +11,14 @@
 #define IPV6_MORE_FRAGMENTS 1
 #define TCP_HEADER 20
 #define TCP_FLAGS_AT 13
-#define LONGEST_PADDING 32 /* with the link's checksum, and a trailer such as MACsec's */
+#define DCCP_HEADER 12
+#define SCTP_HEADER 12
+#define SHORT_HEADER 8
+#define PROTO_SHIM6 140
+#define UNUSABLE UINT32_MAX /* longer than any packet, so that a header counts as cut off */
+#define LONGEST_PADDING 32  /* with the link's checksum, and a trailer such as MACsec's */
 
-/* Ends the cursor with the IP packet, lest the link's padding or checksum be read as ports. */
+/* Ends the cursor with the IP packet, so that the link's padding is never read as ports. */
 static inline struct cursor
 clip(struct cursor cursor, uint32_t length)
 {
@@ -109,25 +113,22 @@ nuca_parse_ipv4(struct cursor cursor, struct nuca_packet *packet, struct header_
 	return NUCA_PACKET_OK;
 }
 
+static inline bool
+is_extension(uint8_t proto)
+{
+	return proto == IPPROTO_HOPOPTS || proto == IPPROTO_ROUTING || proto == IPPROTO_DSTOPTS ||
+	       proto == IPPROTO_FRAGMENT || proto == IPPROTO_AH || proto == PROTO_SHIM6;
+}
+
 /* The length of the extension header at the cursor. 0 if there is none, or it is cut off. */
 static inline uint32_t
 extension_length(uint8_t proto, struct cursor cursor)
 {
-	if (!cursor_has(cursor, 8))
+	if (!is_extension(proto) || !cursor_has(cursor, 8))
 		return 0;
-	switch (proto) {
-	case IPPROTO_HOPOPTS:
-	case IPPROTO_ROUTING:
-	case IPPROTO_DSTOPTS:
-	case PROTO_SHIM6:
-		return (cursor.at[1] + 1U) * 8;
-	case IPPROTO_FRAGMENT:
-		return 8;
-	case IPPROTO_AH:
+	if (proto == IPPROTO_AH)
 		return (cursor.at[1] + 2U) * 4; /* RFC 4302, 2.2 */
-	default:
-		return 0;
-	}
+	return proto == IPPROTO_FRAGMENT ? 8 : (cursor.at[1] + 1U) * 8;
 }
 
 static void
@@ -188,4 +189,58 @@ nuca_parse_ipv6(struct cursor cursor, struct nuca_packet *packet, struct header_
 	if (packet->fragment != NUCA_FRAGMENT_LATER)
 		parse_transport(cursor, packet);
 	return NUCA_PACKET_OK;
+}
+
+static uint32_t
+at_least(uint32_t length, uint32_t least)
+{
+	return length >= least ? length : UNUSABLE;
+}
+
+/* 0 for a protocol whose header the parser does not know. */
+static uint32_t
+transport_length(const struct nuca_flow_key *key, struct cursor header)
+{
+	switch (key->proto) {
+	case IPPROTO_TCP:
+		return cursor_has(header, TCP_HEADER)
+			       ? at_least(header.at[12] / 16 * 4U, TCP_HEADER)
+			       : UNUSABLE;
+	case IPPROTO_DCCP:
+		return cursor_has(header, DCCP_HEADER) ? at_least(header.at[4] * 4U, DCCP_HEADER)
+						       : UNUSABLE;
+	case IPPROTO_SCTP:
+		return SCTP_HEADER;
+	case IPPROTO_UDP:
+	case IPPROTO_UDPLITE:
+	case IPPROTO_ICMP:
+	case IPPROTO_ICMPV6:
+		return SHORT_HEADER;
+	default:
+		/* The parser stops at one of IPv6's extension headers only if it is cut off. */
+		return key->version == 6 && is_extension(key->proto) ? UNUSABLE : 0;
+	}
+}
+
+void
+nuca_parse_set_offsets(struct cursor frame, const struct nuca_packet *packet,
+		       struct header_starts starts, struct nuca_packet_offsets *offsets)
+{
+	uint32_t ip = (uint32_t)(starts.ip - frame.at), after_ip, length;
+	uint32_t end = ip + NUCA_MIN(packet->bytes, frame.captured - ip);
+
+	*offsets = (struct nuca_packet_offsets){.ip = ip, .payload = end, .end = end};
+	if (starts.after_ip == NULL)
+		return;
+	after_ip = (uint32_t)(starts.after_ip - frame.at);
+	if (packet->fragment == NUCA_FRAGMENT_LATER) {
+		offsets->payload = after_ip;
+		return;
+	}
+	frame.captured = end;
+	length = transport_length(&packet->key, cursor_skip(frame, after_ip));
+	if (length > end - after_ip)
+		return;
+	offsets->transport = after_ip;
+	offsets->payload = after_ip + length;
 }

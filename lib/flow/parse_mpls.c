@@ -66,7 +66,7 @@ is_usual_ipv6(const uint8_t *address)
 	return address[0] >> 5 == 1 || (address[0] >= 0xfc && address[0] <= 0xfe);
 }
 
-/* IPv6 has no checksum, so its addresses have to stand in for one. */
+/* IPv6 has no header checksum, so it is judged by its length and by likely addresses. */
 static enum fit
 ipv6_fit(struct cursor cursor)
 {

@@ -9,7 +9,6 @@
 #include <linux/if_ether.h>
 
 #include "flow/cursor.h"
-#include "util/util.h"
 
 enum {
 	NEXT_OTHER = -1,

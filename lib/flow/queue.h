@@ -97,12 +97,6 @@ queue_next_leaf(struct flow_queue *queue)
 	return queue->leaf;
 }
 
-static inline void
-queue_replace_top(struct flow_queue *queue, struct flow_entry entry)
-{
-	queue_sift_down(*queue, 0, entry);
-}
-
 static inline struct flow_entry
 queue_take(struct flow_queue *queue, uint32_t at)
 {

@@ -4,7 +4,7 @@
 
 #include "flow/table.h"
 
-/* Of state that is larger than a line. */
+/* The size of the allocation for state that is larger than a line. */
 static size_t
 apart_bytes(const struct nuca_flow_table *table)
 {

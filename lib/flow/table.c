@@ -212,7 +212,7 @@ nuca_flow_trace(const struct nuca_flow_table *table, const struct nuca_flow_key 
 	struct flow_lookup lookup;
 	uint32_t position;
 
-	lookup_init(&lookup, &table->hasher, key);
+	lookup_init_in_tunnel(&lookup, &table->hasher, key, 0);
 	lines.bucket = &table->index.buckets[index_first_bucket(&table->index, lookup.hash)];
 	position = nuca_flow_index_find(&table->index, &lookup);
 	if (position == NO_POSITION)

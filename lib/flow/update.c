@@ -48,23 +48,16 @@ hash_any_keys(const struct nuca_flow_table *table, const struct nuca_packet *pac
 	      size_t count, struct burst *restrict burst)
 {
 	for (size_t i = first; i < count; i++) {
-		lookup_init_plain(&burst->lookups[i], &table->hasher, &packets[i].key);
+		if (USUALLY(!table->hasher.by_tunnel))
+			lookup_init_plain(&burst->lookups[i], &table->hasher, &packets[i].key);
+		else
+			lookup_init_in_tunnel(&burst->lookups[i], &table->hasher, &packets[i].key,
+					      packets[i].tunnel_id);
 		fetch_bucket(&table->index, burst, i);
 	}
 }
 
-__attribute__((noinline)) static void
-hash_tunnel_keys(const struct nuca_flow_table *table, const struct nuca_packet *packets,
-		 size_t count, struct burst *restrict burst)
-{
-	for (size_t i = 0; i < count; i++) {
-		lookup_init_in_tunnel(&burst->lookups[i], &table->hasher, &packets[i].key,
-				      packets[i].tunnel_id);
-		fetch_bucket(&table->index, burst, i);
-	}
-}
-
-/* Returns whether all are simple. */
+/* Returns whether is_simple() holds for every packet. */
 PER_PACKET bool
 hash_keys(const struct nuca_flow_table *table, const struct nuca_packet *packets, size_t count,
 	  struct burst *restrict burst)
@@ -72,7 +65,7 @@ hash_keys(const struct nuca_flow_table *table, const struct nuca_packet *packets
 	const uint16_t slow_bits = table->slow_bits;
 
 	if (!USUALLY(!table->hasher.by_tunnel)) {
-		hash_tunnel_keys(table, packets, count, burst);
+		hash_any_keys(table, packets, 0, count, burst);
 		return false;
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -104,7 +97,8 @@ fetch_ipv6_pairs(const struct flow_lookup *lookups, struct flow_node *const *can
 			__builtin_prefetch(candidates[i]->ipv6);
 }
 
-/* The flow of a second key, and the pointer to large state, are each one more miss away. */
+/* Prefetches what costs one more cache miss: a second key's flow, and the pointer to large state.
+ */
 static void
 fetch_linked_lines(const struct nuca_flow_table *table, size_t count)
 {
@@ -160,7 +154,7 @@ is_match(const struct nuca_flow_table *table, const struct flow_node *candidate,
 	       USUALLY(node_matches(candidate, lookup));
 }
 
-/* Never true of a second key, whose times are chosen so. */
+/* A second key has times for which this is false, so that nothing is counted in its node. */
 PER_PACKET bool
 is_in_time(const struct flow_node *node, uint64_t now_ns, uint64_t idle_ns, uint64_t active_ns)
 {
@@ -237,7 +231,7 @@ track_packets(struct nuca_flow_table *table, const struct nuca_packet *packets,
 	}
 }
 
-/* Uses the earlier of two times, lest one packet stamped far ahead end every flow. */
+/* Takes the earlier of two packets' times, so that one wrong time stamp cannot end every flow. */
 static inline void
 maintain_for(struct nuca_flow_table *table, const struct nuca_packet *packets, unsigned count)
 {

@@ -159,7 +159,7 @@ the_hash_is_keyed_and_spreads_sequential_keys(UNUSED void **state)
 		for (uint32_t bucket = 0; bucket < fixture.table->index.bucket_count; bucket++)
 			overflows += fixture.table->index.buckets[bucket].overflows;
 		assert_in_range(overflows, 1, 16384 / 20);
-		lookup_init(&lookups[i], &fixture.table->hasher, &first.key);
+		lookup_init_plain(&lookups[i], &fixture.table->hasher, &first.key);
 		fixture_close(&fixture);
 	}
 	assert_true(lookups[0].hash != lookups[1].hash || lookups[0].tag != lookups[1].tag);

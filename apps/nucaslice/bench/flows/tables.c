@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Makes the tables of one comparison, sends them the same packets, and checks what they counted. */
-#include "bench/flows/tables.h"
-
+/* Compares flow tables: sends each the same packets, and checks what it counted. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,7 +9,9 @@
 
 #include <nucaslice/flow.h>
 
+#include "bench/flows/flows.h"
 #include "bench/flows/hash_table.h"
+#include "measure/access.h"
 #include "meter/frames.h"
 
 /* Packets are made in chunks that stay in L1, as freshly parsed ones do, with the clock stopped. */
@@ -24,8 +25,43 @@
 #define DRAWS (1U << 22)
 /* To get the lines of one slice, an arena must map those of all slices: up to this many. */
 #define STEERING_OVERHEAD 32
+#define MAX_SUBJECTS 6
+#define MAX_SIZES 16
+/* Smaller tables fit in L2, and larger ones overflow the near slices. */
+#define FEWEST_PLACED_FLOWS (1U << 12)
+#define MOST_PLACED_FLOWS (1U << 15)
 
-struct subject {
+/* What is done with a packet after it has been counted. The value is also a flow's lines. */
+enum flow_work {
+	WORK_COUNT = 1, /* nothing: the table has no state */
+	WORK_STATE,	/* its flow's state is read and written */
+	WORK_LINKED,	/* and so is another node from the same arena, to which the state points */
+};
+
+/*
+ * The first subject is the baseline, and those that steer come last. "nucaslice" has the settings
+ * of the environment, and any other name of ours starts with a policy.
+ */
+static const char *const beside_rte_hash[] = {"rte_hash", "nucaslice", "nucaslice again",
+					      "spread",	  "dynamic",   "farthest"};
+static const char *const beside_spread[] = {"spread",	    "spread again", "nucaslice",
+					    "closest-half", "dynamic",	    "farthest"};
+
+static const struct workload {
+	enum flows_part part;
+	enum flow_work work;
+	unsigned subjects;
+	const char *id, *title;
+} workloads[] = {
+	{FLOWS_TABLE, WORK_COUNT, 6, "table", "Flow table"},
+	{FLOWS_STATE, WORK_STATE, 3, "state", "Flow table with 32 bytes of state"},
+	{FLOWS_PLACEMENT, WORK_COUNT, 6, "single", "One packet at a time"},
+	{FLOWS_PLACEMENT, WORK_STATE, 6, "single-state", "One packet at a time, with state"},
+	{FLOWS_PLACEMENT, WORK_LINKED, 6, "single-linked",
+	 "One packet at a time, with state that leads to another node"},
+};
+
+struct table_subject {
 	struct hash_table *hash_table;
 	struct nuca_arena *arena;
 	struct nuca_flow_table *table;
@@ -33,27 +69,23 @@ struct subject {
 	struct table_totals totals;
 };
 
-struct bench {
-	const struct table_workload *workload;
-	struct table_findings *findings;
+struct table_bench {
+	const struct workload *workload;
+	const char *const *names;
+	unsigned burst, subject_count;
 	uint32_t flows;
-	unsigned subject_count;
-	struct subject subjects[MAX_SUBJECTS];
-	uint32_t *draws; /* DRAWS for each pattern */
+	struct table_subject subjects[MAX_SUBJECTS];
+	uint32_t *draws; /* DRAWS for uniform traffic, and as many for Zipf */
 	unsigned pattern;
 	struct nuca_stream stream;
+	/* For the notes under the charts. */
+	char not_steering[256], cannot_steer[256];
+	double most_unsteered; /* the largest part of a table that lay outside its slices */
+	bool short_of_memory;
 };
 
-static size_t
-flow_bytes(enum flow_work work)
-{
-	static const size_t lines[] = {[WORK_COUNT] = 1, [WORK_STATE] = 2, [WORK_LINKED] = 3};
-
-	return lines[work] * NUCA_LINE;
-}
-
 static void
-follow_link(struct subject *subject, const struct nuca_flow_ref *ref)
+follow_link(struct table_subject *subject, const struct nuca_flow_ref *ref)
 {
 	struct bench_state *state = ref->state;
 
@@ -64,7 +96,7 @@ follow_link(struct subject *subject, const struct nuca_flow_ref *ref)
 }
 
 static void
-send_burst(struct subject *subject, enum flow_work work, const struct nuca_packet *packets,
+send_burst(struct table_subject *subject, enum flow_work work, const struct nuca_packet *packets,
 	   unsigned count)
 {
 	struct nuca_flow_ref refs[HASH_TABLE_BURST];
@@ -91,9 +123,9 @@ send_burst(struct subject *subject, enum flow_work work, const struct nuca_packe
  * flow, so that the most popular flows are not next to each other in memory.
  */
 static uint64_t
-send_chunk(struct bench *bench, struct subject *subject, const uint32_t *ranks, uint32_t scatter)
+send_chunk(struct table_bench *bench, struct table_subject *subject, const uint32_t *ranks,
+	   uint32_t scatter)
 {
-	const struct table_workload *workload = bench->workload;
 	struct nuca_packet packets[CHUNK];
 	uint64_t start;
 
@@ -104,8 +136,8 @@ send_chunk(struct bench *bench, struct subject *subject, const uint32_t *ranks, 
 			       nuca_random(&coin) & 1, now_ns);
 	}
 	start = nuca_now_ns();
-	for (unsigned done = 0; done < CHUNK; done += workload->burst) {
-		send_burst(subject, workload->work, packets + done, workload->burst);
+	for (unsigned done = 0; done < CHUNK; done += bench->burst) {
+		send_burst(subject, bench->workload->work, packets + done, bench->burst);
 		nuca_stream_advance(&bench->stream);
 	}
 	return nuca_now_ns() - start;
@@ -114,9 +146,9 @@ send_chunk(struct bench *bench, struct subject *subject, const uint32_t *ranks, 
 static double
 trial(void *context, unsigned subject, unsigned round)
 {
-	struct bench *bench = context;
+	struct table_bench *bench = context;
 	uint32_t warming = NUCA_MIN(WARMING_PASSES * bench->flows, MAX_WARMING_PACKETS) /
-			   (bench->workload->burst > 1 ? 1 : SINGLE_SLOWDOWN);
+			   (bench->burst > 1 ? 1 : SINGLE_SLOWDOWN);
 	const uint32_t *draws = bench->draws + (size_t)bench->pattern * DRAWS;
 	uint64_t elapsed_ns = 0;
 
@@ -144,19 +176,38 @@ add_up(const struct nuca_flow *flow, void *state, void *context)
 		totals->linked_packets += *ours->linked;
 }
 
+/* NUCA_POLICY_AUTO if the name starts with none. */
+static enum nuca_policy
+policy_in(const char *name)
+{
+	static const enum nuca_policy policies[] = {NUCA_POLICY_SPREAD, NUCA_POLICY_CLOSEST_HALF,
+						    NUCA_POLICY_DYNAMIC, NUCA_POLICY_FARTHEST};
+
+	for (size_t i = 0; i < NUCA_COUNT(policies); i++)
+		if (strstr(name, nuca_policy_name(policies[i])) == name)
+			return policies[i];
+	return NUCA_POLICY_AUTO;
+}
+
+static bool
+steers(const char *name)
+{
+	return policy_in(name) != NUCA_POLICY_AUTO && policy_in(name) != NUCA_POLICY_SPREAD;
+}
+
 static int
-create_ours(struct bench *bench, struct subject *subject, const struct table_subject *which)
+create_ours(struct table_bench *bench, struct table_subject *subject, enum nuca_policy policy)
 {
 	enum flow_work work = bench->workload->work;
 	struct nuca_settings settings;
 
 	if (nuca_settings_from_env(&settings) < 0)
 		return -EINVAL;
-	if (which->kind == SUBJECT_POLICY)
-		settings.policy = which->policy;
+	if (policy != NUCA_POLICY_AUTO)
+		settings.policy = policy;
 	subject->arena = nuca_arena_create(&(struct nuca_arena_conf){
 		.settings = &settings,
-		.expected_bytes = bench->flows * flow_bytes(work),
+		.expected_bytes = (size_t)bench->flows * work * NUCA_LINE,
 		.pages = rte_eal_has_hugepages() ? NUCA_ARENA_PAGES_ANY : NUCA_ARENA_PAGES_PLAIN});
 	if (subject->arena == NULL)
 		return -errno;
@@ -174,17 +225,16 @@ create_ours(struct bench *bench, struct subject *subject, const struct table_sub
 static int
 create_subject(void *context, unsigned number)
 {
-	struct bench *bench = context;
-	const struct table_subject *which = &bench->workload->subjects[number];
-	struct subject *subject = &bench->subjects[number];
+	struct table_bench *bench = context;
+	struct table_subject *subject = &bench->subjects[number];
 	int status;
 
-	if (which->kind == SUBJECT_RTE_HASH) {
+	if (strcmp(bench->names[number], "rte_hash") == 0) {
 		subject->hash_table =
 			hash_table_create(bench->flows, bench->workload->work != WORK_COUNT);
 		status = subject->hash_table != NULL ? 0 : -errno;
 	} else {
-		status = create_ours(bench, subject, which);
+		status = create_ours(bench, subject, policy_in(bench->names[number]));
 	}
 	for (uint32_t first = 0; status == 0 && first < bench->flows; first += CHUNK) {
 		uint32_t flows[CHUNK];
@@ -199,13 +249,13 @@ create_subject(void *context, unsigned number)
 static int
 select_pattern(void *context, unsigned pattern)
 {
-	((struct bench *)context)->pattern = pattern;
+	((struct table_bench *)context)->pattern = pattern;
 	return 0;
 }
 
 /* A table that lost packets or flows did less work than the others, so its time would be unfair. */
 static bool
-did_all_the_work(const struct bench *bench, struct subject *subject)
+did_all_the_work(const struct table_bench *bench, struct table_subject *subject)
 {
 	struct nuca_flow_stats stats = {.records = bench->flows};
 	const struct table_totals *totals = &subject->totals;
@@ -222,114 +272,172 @@ did_all_the_work(const struct bench *bench, struct subject *subject)
 	       (work != WORK_LINKED || totals->linked_packets == subject->sent);
 }
 
-static bool
-steers(const struct table_subject *which)
-{
-	return which->kind == SUBJECT_POLICY && which->policy != NUCA_POLICY_SPREAD;
-}
-
 static void
-note_placement(const struct bench *bench, const struct table_subject *which,
-	       struct nuca_arena *arena)
+note_placement(struct table_bench *bench, const char *name, struct nuca_arena *arena)
 {
-	struct table_findings *findings = bench->findings;
 	struct nuca_arena_info info;
 
 	nuca_arena_describe(arena, &info);
-	findings->timed |= info.timed;
-	if (info.policy == NUCA_POLICY_SPREAD && (which->kind == SUBJECT_DEFAULT || steers(which)))
-		memcpy(steers(which) ? findings->cannot_steer : findings->not_steering, info.reason,
+	if (info.policy == NUCA_POLICY_SPREAD && policy_in(name) != NUCA_POLICY_SPREAD)
+		memcpy(steers(name) ? bench->cannot_steer : bench->not_steering, info.reason,
 		       sizeof(info.reason));
-	if (info.unsteered_bytes > 0 &&
-	    (findings->overflow_flows == 0 || bench->flows < findings->overflow_flows))
-		findings->overflow_flows = bench->flows;
-	findings->most_unsteered = NUCA_MAX(findings->most_unsteered,
-					    (double)info.unsteered_bytes / (double)info.held_bytes);
+	bench->most_unsteered = NUCA_MAX(bench->most_unsteered,
+					 (double)info.unsteered_bytes / (double)info.held_bytes);
 }
 
 static int
 end_batch(void *context, int status)
 {
-	struct bench *bench = context;
+	struct table_bench *bench = context;
 
 	for (unsigned number = 0; number < bench->subject_count; number++) {
-		const struct table_subject *which = &bench->workload->subjects[number];
-		struct subject *subject = &bench->subjects[number];
+		struct table_subject *subject = &bench->subjects[number];
 
 		if (status == 0 && subject->arena != NULL)
-			note_placement(bench, which, subject->arena);
+			note_placement(bench, bench->names[number], subject->arena);
 		if (status == 0 && !did_all_the_work(bench, subject))
-			status = nuca_fail(ENOMEM, "%s did not hold all of %u flows", which->name,
-					   bench->flows);
+			status = nuca_fail(ENOMEM, "%s did not hold all of %u flows",
+					   bench->names[number], bench->flows);
 		hash_table_free(subject->hash_table);
 		nuca_flow_table_destroy(subject->table);
 		nuca_arena_destroy(subject->arena);
-		*subject = (struct subject){0};
+		*subject = (struct table_subject){0};
 	}
 	return status;
 }
 
-static unsigned
-count_subjects(const struct bench *bench)
-{
-	const struct table_subject *subjects = bench->workload->subjects;
-	bool room_to_steer = (double)bench->flows * (double)flow_bytes(bench->workload->work) *
-				     STEERING_OVERHEAD <
-			     (double)sysconf(_SC_AVPHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-	unsigned count = 0;
-
-	while (subjects[count].name != NULL && (room_to_steer || !steers(&subjects[count])))
-		count++;
-	bench->findings->short_of_memory |= subjects[count].name != NULL;
-	return count;
-}
-
+/* Release `comparison`, even after a failure. */
 static int
-run(const struct flows_plan *plan, struct bench *bench, struct nuca_comparison *comparison)
+compare(const struct flows_plan *plan, struct table_bench *bench, unsigned patterns,
+	struct nuca_comparison *comparison)
 {
 	static const struct nuca_batch_ops ops = {.set_up = create_subject,
 						  .ready = select_pattern,
 						  .trial = trial,
 						  .tear_down = end_batch};
-	uint64_t seed = bench->flows;
+	uint64_t seed = bench->flows, bytes = seed * bench->workload->work * NUCA_LINE;
+	bool cramped = bytes * STEERING_OVERHEAD >=
+		       (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)getpagesize();
 
-	for (size_t pattern = 0; pattern < bench->workload->patterns; pattern++)
+	for (size_t pattern = 0; pattern < patterns; pattern++)
 		nuca_draw(pattern == 0 ? NUCA_PATTERN_UNIFORM : NUCA_PATTERN_ZIPF, NUCA_ZIPF_ALPHA,
 			  bench->flows, bench->draws + pattern * DRAWS, DRAWS, &seed);
-	bench->subject_count = count_subjects(bench);
-	*comparison = (struct nuca_comparison){
-		.ops = &ops,
-		.context = bench,
-		.subjects = bench->subject_count,
-		.max_batches = plan->batches,
-		.batch_rounds = plan->rounds,
-		.variants = bench->workload->patterns,
-	};
+	bench->subject_count = bench->workload->subjects;
+	while (cramped && steers(bench->names[bench->subject_count - 1]))
+		bench->subject_count--;
+	bench->short_of_memory |= bench->subject_count < bench->workload->subjects;
+	*comparison = (struct nuca_comparison){.ops = &ops,
+					       .context = bench,
+					       .subjects = bench->subject_count,
+					       .max_batches = plan->batches,
+					       .batch_rounds = plan->rounds,
+					       .variants = patterns};
 	return nuca_comparison_run(comparison);
 }
 
+static void
+start_chart(const struct table_bench *bench, bool zipf, struct results *results)
+{
+	char id[64], title[128];
+
+	snprintf(id, sizeof(id), "%s-%s", bench->workload->id, zipf ? "zipf" : "uniform");
+	snprintf(title, sizeof(title), "%s, %s traffic", bench->workload->title,
+		 zipf ? "Zipf" : "uniform");
+	results_chart(results, &(struct results_chart){.id = id,
+						       .title = title,
+						       .axis = RESULTS_COUNT,
+						       .x_label = "flows",
+						       .unit = "ns per packet",
+						       .baseline = bench->names[0]});
+}
+
+/* A burst's misses overlap, which hides distance, so placement is timed one packet at a time. */
+static int
+measure(const struct flows_plan *plan, struct table_bench *bench, struct results *results)
+{
+	bool placed = bench->workload->part == FLOWS_PLACEMENT;
+	uint32_t first = NUCA_MAX(plan->min_flows, placed ? FEWEST_PLACED_FLOWS : 0);
+	uint32_t most = NUCA_MIN(plan->max_flows, placed ? MOST_PLACED_FLOWS : UINT32_MAX);
+	unsigned shift = placed ? 1 : 2, patterns = placed ? 1 : 2, sizes = 0;
+	struct nuca_comparison comparisons[MAX_SIZES] = {0};
+	int status = 0;
+
+	bench->names = placed ? beside_spread : beside_rte_hash;
+	bench->burst = placed ? 1 : HASH_TABLE_BURST;
+	bench->stream.lines = placed ? NUCA_STREAMED : 0;
+	for (bench->flows = first; status == 0 && bench->flows <= most; bench->flows <<= shift) {
+		cli_progress("%s: %u flows", bench->workload->title, bench->flows);
+		status = compare(plan, bench, patterns, &comparisons[sizes++]);
+	}
+	if (sizes == 0)
+		results_note(results, "%s: not measured, since it takes sizes from 4K to 32K.",
+			     bench->workload->title);
+	for (unsigned pattern = 0; status == 0 && sizes > 0 && pattern < patterns; pattern++) {
+		start_chart(bench, pattern == 1, results);
+		for (unsigned size = 0; size < sizes; size++)
+			for (unsigned subject = 0; subject < comparisons[size].subjects; subject++)
+				results_subject(results, bench->names[subject],
+						first << size * shift,
+						comparisons[size].paired[pattern], subject, 0);
+	}
+	for (unsigned size = 0; size < sizes; size++)
+		nuca_comparison_release(&comparisons[size]);
+	return status;
+}
+
+static void
+add_notes(const struct flows_plan *plan, const struct table_bench *bench, struct results *results)
+{
+	if (plan->only != FLOWS_PLACEMENT)
+		results_note(
+			results,
+			"Each table counts parsed IPv4 packets of known flows, in bursts of %d. "
+			"rte_hash has a CRC hash, bulk look-up and an array of the same records, "
+			"prefetched. Zipf's exponent is %g.",
+			HASH_TABLE_BURST, NUCA_ZIPF_ALPHA);
+	if (flows_plan_has(plan, FLOWS_PLACEMENT))
+		results_note(results,
+			     "After each single packet, %d lines of a stream are read and timed.",
+			     NUCA_STREAMED);
+	if (!rte_eal_has_hugepages())
+		results_note(results, "Without hugepages, all records are in small pages, but our "
+				      "index may be in transparent hugepages.");
+	if (*bench->not_steering != '\0')
+		results_note(results, "At some or all sizes `nucaslice` did not steer: %s.",
+			     bench->not_steering);
+	if (*bench->cannot_steer != '\0')
+		results_note(results, "The policies that steer could not always do so: %s.",
+			     bench->cannot_steer);
+	if (bench->most_unsteered > 0)
+		results_note(results, "Up to %.0f%% of a steered table lay outside its slices.",
+			     100 * bench->most_unsteered);
+	if (bench->short_of_memory)
+		results_note(results, "There was too little memory to steer the largest tables.");
+}
+
 int
-compare_tables(const struct flows_plan *plan, const struct table_workload *workload, uint32_t flows,
-	       struct nuca_comparison *comparison, struct table_findings *findings)
+bench_lookups(const struct flows_plan *plan, struct results *results)
 {
 	const struct nuca_machine *machine = nuca_machine_host();
-	struct bench bench = {.workload = workload, .findings = findings, .flows = flows};
+	struct table_bench bench = {0};
+	int status = 0;
 	char *stream;
-	int status;
 
 	if (machine == NULL)
 		return -errno;
 	bench.stream.bytes = nuca_stream_bytes(&machine->info);
-	bench.stream.lines = workload->streamed * workload->burst;
 	bench.stream.start = stream = rte_malloc(NULL, bench.stream.bytes, NUCA_LINE);
-	bench.draws = calloc((size_t)DRAWS * workload->patterns, sizeof(*bench.draws));
-	if (stream != NULL && bench.draws != NULL) {
-		/* Pages that were never written would all be the kernel's one page of zeros. */
-		memset(stream, 1, bench.stream.bytes);
-		status = run(plan, &bench, comparison);
-	} else {
+	bench.draws = calloc(2 * (size_t)DRAWS, sizeof(*bench.draws));
+	if (stream == NULL || bench.draws == NULL)
 		status = nuca_fail(ENOMEM, "no memory for the packets of the benchmark");
+	else /* Pages that were never written would all be the kernel's one page of zeros. */
+		memset(stream, 1, bench.stream.bytes);
+	for (size_t i = 0; status == 0 && i < NUCA_COUNT(workloads); i++) {
+		bench.workload = &workloads[i];
+		if (flows_plan_has(plan, workloads[i].part))
+			status = measure(plan, &bench, results);
 	}
+	add_notes(plan, &bench, results);
 	free(bench.draws);
 	rte_free(stream);
 	return status;
