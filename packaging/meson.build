@@ -59,6 +59,7 @@ programs = {
   'nucaslice': [nucaslice_cli, 'measure, use and partition the slices of the last-level cache'],
 }
 if with_flow
+  subdir('systemd')
   programs += {
     'nucaslice-flow': [nucaslice_flow, 'turn packets into flow records'],
     'nucaslice-l2fwd': [nucaslice_l2fwd, 'forward frames between DPDK ports'],

@@ -6,8 +6,11 @@ BUILD_PACKAGES=(build-essential meson ninja-build pkgconf python3 libdpdk-dev dp
 	libjansson-dev libhwloc-dev libfixbuf-dev libelf-dev libdw-dev libcmocka-dev
 	zlib1g-dev libzstd-dev liblzma-dev libbz2-dev liblz4-dev)
 TEST_PACKAGES=(python3-pytest python3-pytest-xdist dpdk binutils iproute2 tshark zstd perl
-	xz-utils bzip2 lz4 nfdump libjemalloc2 clang)
+	xz-utils bzip2 lz4 nfdump pmacct libjemalloc2 clang)
 LINT_PACKAGES=(git clang-format clang-tidy shellcheck python3-flake8 mypy doxygen)
+
+# The daemons that a package would start on every address, now and at each boot.
+declare -gA DAEMONS=([nfdump]=nfdump [pmacct]='nfacctd pmacctd sfacctd uacctd')
 
 is_installed() {
 	dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
@@ -15,7 +18,7 @@ is_installed() {
 
 # Needs root, or sudo, only when something is missing.
 install_packages() {
-	local package missing=() as_root=()
+	local package daemon missing=() daemons=() as_root=()
 
 	if ! command -v dpkg-query >/dev/null; then
 		echo "This is not Debian: make sure that the equivalents of these are installed: $*" >&2
@@ -34,17 +37,20 @@ install_packages() {
 	fi
 	echo "Installing ${missing[*]}"
 	"${as_root[@]}" apt-get update -qq
-	# nfdump would start a collector on every address, now and at each boot, so it is masked.
-	if [[ " ${missing[*]} " == *" nfdump "* ]]; then
-		"${as_root[@]}" mkdir -p /etc/systemd/system
-		"${as_root[@]}" ln -sf /dev/null /etc/systemd/system/nfdump.service
-	fi
+	for package in "${missing[@]}"; do
+		for daemon in ${DAEMONS[$package]:-}; do
+			daemons+=("$daemon")
+			"${as_root[@]}" mkdir -p /etc/systemd/system
+			"${as_root[@]}" ln -sf /dev/null "/etc/systemd/system/$daemon.service"
+		done
+	done
 	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
 		apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
-	# The mask does not reach other init systems.
-	if [[ " ${missing[*]} " == *" nfdump "* && ! -d /run/systemd/system ]]; then
-		"${as_root[@]}" sh -c 'update-rc.d nfdump disable; invoke-rc.d nfdump stop' &>/dev/null || true
-	fi
+	[[ ! -d /run/systemd/system ]] || return 0
+	# The masks above do not reach other init systems.
+	for daemon in "${daemons[@]}"; do
+		"${as_root[@]}" sh -c "update-rc.d $daemon disable; invoke-rc.d $daemon stop" &>/dev/null || true
+	done
 }
 
 # Usage: unpack_packages FOLDER PACKAGE...

@@ -19,7 +19,7 @@ if with_flow
       dependencies: [tools_dep, pcap] + codecs),
     dependencies: [tools_dep, pcap])
   meter_dep = declare_dependency(
-    link_with: static_library('meter', meter_sources, include_directories: '../apps',
+    link_with: static_library('meter', meter_sources,
       dependencies: [capture_dep, fixbuf, threads]),
     dependencies: capture_dep)
 endif

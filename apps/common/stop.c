@@ -9,7 +9,7 @@
 
 #define SAME_REQUEST_NS 1000000000
 
-static bool stopping;
+static bool stopping, alarm_repeats, report_wanted;
 static unsigned hangups;
 
 /* Signals within a second count as one, since `timeout` and some shells send two. */
@@ -32,6 +32,8 @@ static void
 on_alarm(int number)
 {
 	(void)number;
+	if (NUCA_READ_ONCE(alarm_repeats))
+		alarm(1);
 }
 
 void
@@ -48,17 +50,36 @@ stop_on_signals(void)
 }
 
 static void
-on_hangup(int number)
+on_request(int number)
 {
-	(void)number;
-	__atomic_fetch_add(&hangups, 1, __ATOMIC_RELAXED);
+	if (number == SIGHUP)
+		__atomic_fetch_add(&hangups, 1, __ATOMIC_RELAXED);
+	else
+		NUCA_WRITE_ONCE(report_wanted, true);
 }
 
 void
-stop_count_hangups(void)
+stop_on_daemon_signals(void)
 {
-	sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART},
-		  NULL);
+	struct sigaction request = {.sa_handler = on_request, .sa_flags = SA_RESTART};
+
+	alarm_repeats = true;
+	stop_on_signals();
+	sigaction(SIGHUP, &request, NULL);
+	sigaction(SIGUSR1, &request, NULL);
+}
+
+void
+stop_on_hangup(void)
+{
+	sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_signal}, NULL);
+}
+
+bool
+stop_take_report_request(void)
+{
+	return NUCA_READ_ONCE(report_wanted) &&
+	       __atomic_exchange_n(&report_wanted, false, __ATOMIC_RELAXED);
 }
 
 unsigned

@@ -8,10 +8,16 @@
 /* SIGINT and SIGTERM then ask for a stop, and interrupt a read. A later one ends the program. */
 void stop_on_signals(void);
 
-/* SIGHUP then ends nothing, and is only counted. */
-void stop_count_hangups(void);
+/*
+ * The same for a program that is left running. SIGHUP is only counted, and SIGUSR1 asks for a
+ * report. After a stop, SIGALRM interrupts whatever system call is blocked, once a second.
+ */
+void stop_on_daemon_signals(void);
+/* Makes SIGHUP a stop after all, for a program that writes its results to the terminal. */
+void stop_on_hangup(void);
 
 /* Any thread may call these. */
+bool stop_take_report_request(void); /* true once for each SIGUSR1 */
 unsigned stop_hangups(void);
 bool stop_requested(void);
 void request_stop(void);

@@ -8,19 +8,18 @@
 #include "common/stop.h"
 #include "flow/meter.h"
 #include "meter/capture/filter.h"
+#include "meter/clock.h"
 
 #define BURSTS_PER_TICK 256
 
 struct reader {
 	struct meter meter;
-	const struct job *job;
-	struct writer *writer;
+	const struct flow_job *job;
 	struct filter *filter;
 	uint64_t latest_ns;  /* the last packet's own time */
 	uint64_t arrival_ns; /* with --live: when that packet was read */
 	uint64_t rotation_due_ns;
 	unsigned hangups; /* that the writer has been told of */
-	int unknown_link; /* of the last frame in this file that could not be read, or -1 */
 };
 
 static bool
@@ -41,8 +40,8 @@ static void
 tick_writer(struct reader *reader, uint64_t now_ns)
 {
 	reader->hangups = stop_hangups();
-	writer_tick(reader->writer, now_ns);
-	reader->rotation_due_ns = writer_due_ns(reader->writer);
+	writer_tick(reader->meter.writer, now_ns);
+	reader->rotation_due_ns = writer_due_ns(reader->meter.writer);
 }
 
 static void
@@ -50,6 +49,7 @@ while_silent(void *context)
 {
 	struct reader *reader = context;
 
+	meter_answer_signal(&reader->meter);
 	if (is_live(reader))
 		meter_expire(&reader->meter, input_time(reader));
 	else if (reader->meter.counts->read > 0)
@@ -88,16 +88,25 @@ rotate(struct reader *reader, uint64_t now_ns)
 static int
 count_frames(struct reader *reader, struct capture_frame *frames, int count)
 {
-	uint64_t latest_ns = frames[count - 1].time_ns;
+	uint64_t first_ns = frames[0].time_ns, latest_ns = frames[count - 1].time_ns;
+	uint64_t period_ns = reader->job->flows.rotate_s * SECOND_NS;
 	int passed = reader->filter != NULL ? apply_filter(reader, frames, count) : count;
 
 	if (passed < 0)
 		return passed;
-	for (const struct capture_frame *frame = frames; frame < frames + passed; frame++) {
-		if (__builtin_expect(frame->time_ns >= reader->rotation_due_ns, 0))
-			rotate(reader, frame->time_ns);
-		if (meter_add(&reader->meter, frame) == NUCA_PACKET_UNKNOWN_LINK)
-			reader->unknown_link = frame->link;
+	/* A file that was begun for a wrong time ends once a whole burst is well before it. */
+	if (NUCA_MAX(first_ns, latest_ns) + 2 * period_ns < reader->rotation_due_ns &&
+	    reader->rotation_due_ns != UINT64_MAX)
+		tick_writer(reader, latest_ns);
+	for (const struct capture_frame *frame = frames, *end = frames + passed; frame < end;
+	     frame++) {
+		/* One packet that is ahead of the next does not end a period. */
+		if (__builtin_expect(frame->time_ns >= reader->rotation_due_ns, 0) &&
+		    (frame + 1 == end || frame[1].time_ns >= reader->rotation_due_ns))
+			rotate(reader, frame + 1 == end
+					       ? frame->time_ns
+					       : NUCA_MIN(frame->time_ns, frame[1].time_ns));
+		meter_add(&reader->meter, frame);
 	}
 	meter_count(&reader->meter);
 	reader->meter.counts->read += (unsigned)count;
@@ -115,6 +124,7 @@ tick(struct reader *reader, const struct capture *capture)
 		meter_expire(&reader->meter, reader->latest_ns);
 	if (reader->hangups != stop_hangups())
 		tick_writer(reader, reader->latest_ns);
+	meter_answer_signal(&reader->meter);
 	meter_show_progress(&reader->meter, basename(capture_name(capture)),
 			    capture_progress(capture));
 }
@@ -145,19 +155,18 @@ read_file(struct reader *reader, const char *path)
 {
 	struct capture *capture = capture_open_waiting(
 		path, (struct capture_waiter){while_silent, stop_requested, reader});
+	const struct packet_counts *counts = reader->meter.counts;
+	uint64_t unknown = counts->skipped[NUCA_PACKET_UNKNOWN_LINK];
 	int status;
 
 	if (capture == NULL)
 		return errno == EINTR ? 0 : -errno;
-	reader->unknown_link = -1;
 	status = read_capture(reader, capture);
-	if (status == 0 && reader->unknown_link >= 0)
-		status = nuca_fail(ENOTSUP, "%s: link type %s %s not supported",
-				   capture_name(capture),
-				   capture_link_name((unsigned)reader->unknown_link).text,
-				   nuca_link_supported((unsigned)reader->unknown_link)
-					   ? "wraps another that is"
-					   : "is");
+	if (status == 0 && counts->skipped[NUCA_PACKET_UNKNOWN_LINK] > unknown)
+		status = nuca_fail(
+			ENOTSUP, "%s: link type %s %s not supported", capture_name(capture),
+			capture_link_name(counts->unknown_link).text,
+			nuca_link_supported(counts->unknown_link) ? "wraps another that is" : "is");
 	capture_close(capture);
 	return status;
 }
@@ -166,7 +175,7 @@ read_file(struct reader *reader, const char *path)
 static int
 read_all(struct reader *reader)
 {
-	const struct job *job = reader->job;
+	const struct flow_job *job = reader->job;
 	int result = 0;
 
 	for (unsigned i = 0; i < job->file_count && meter_wanted(&reader->meter, 1) > 0; i++) {
@@ -185,7 +194,7 @@ read_all(struct reader *reader)
 
 /* Checks all names first, so that a mistyped one shows before the other files are read. */
 static int
-check_names(const struct job *job)
+check_names(const struct flow_job *job)
 {
 	struct stat input, output;
 	bool output_exists = job->flows.output != NULL && stat(job->flows.output, &output) == 0 &&
@@ -206,10 +215,9 @@ check_names(const struct job *job)
 }
 
 int
-read_files(const struct job *job, struct writer *writer, struct packet_counts *counts)
+job_read_files(const struct flow_job *job, struct writer *writer, struct packet_counts *counts)
 {
-	struct reader reader = {
-		.job = job, .writer = writer, .rotation_due_ns = writer_due_ns(writer)};
+	struct reader reader = {.job = job, .rotation_due_ns = writer_due_ns(writer)};
 	int status = check_names(job);
 
 	if (status == 0 && job->filter != NULL &&

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <pcap/pcap.h>
 #include <poll.h>
+#include <stdlib.h>
 
 #include "common/cli.h"
 #include "common/stop.h"
+#include "flow/copies.h"
 #include "flow/meter.h"
 #include "meter/clock.h"
 
@@ -23,6 +25,7 @@ struct listener {
 	struct meter meter;
 	const char *name;
 	pcap_t *handle;
+	struct copies *copies; /* only on the interface `any` */
 	uint16_t link;
 	uint32_t ns_per_tick;
 	uint64_t latest_ns;
@@ -37,15 +40,18 @@ take_packet(u_char *context, const struct pcap_pkthdr *header, const u_char *dat
 {
 	struct listener *listener = (struct listener *)context;
 	struct meter *meter = &listener->meter;
+	struct capture_frame frame = {data, header->caplen, header->len, .link = listener->link};
 
-	listener->latest_ns = (uint64_t)header->ts.tv_sec * SECOND_NS +
-			      (uint64_t)header->ts.tv_usec * listener->ns_per_tick;
+	listener->latest_ns = frame.time_ns = (uint64_t)header->ts.tv_sec * SECOND_NS +
+					      (uint64_t)header->ts.tv_usec * listener->ns_per_tick;
 	if (listener->latest_ns > listener->stop_ns)
 		return;
 	meter->counts->read++;
-	meter_add(meter, &(struct capture_frame){data, header->caplen, header->len,
-						 listener->latest_ns, .link = listener->link});
-	if (meter->waiting == METER_BURST)
+	if (listener->copies != NULL && copies_check(listener->copies, &frame))
+		meter->counts->skipped[SKIP_COPY]++;
+	else
+		meter_add(meter, &frame);
+	if (meter->waiting >= METER_BURST)
 		meter_count(meter);
 }
 
@@ -73,7 +79,9 @@ read_drops(struct listener *listener)
 	if (pcap_stats(listener->handle, &listener->seen) != 0)
 		return false;
 	listener->kernel_drops += listener->seen.ps_drop - before.ps_drop;
-	listener->interface_drops += listener->seen.ps_ifdrop - before.ps_ifdrop;
+	/* A driver may reset its counters, which libpcap passes on as a step back. */
+	if (listener->seen.ps_ifdrop - before.ps_ifdrop <= INT32_MAX)
+		listener->interface_drops += listener->seen.ps_ifdrop - before.ps_ifdrop;
 	return listener->seen.ps_drop != before.ps_drop;
 }
 
@@ -99,6 +107,10 @@ tick(struct listener *listener, bool has_backlog)
 	meter_expire(&listener->meter,
 		     has_backlog ? listener->latest_ns : wall_clock_ns() - DELIVERY_NS);
 	meter_show_progress(&listener->meter, listener->name, -1);
+	if (meter_answer_signal(&listener->meter)) {
+		read_drops(listener);
+		report_drops(listener);
+	}
 	if (now_ns < listener->warning_due_ns)
 		return;
 	listener->warning_due_ns = now_ns + SECOND_NS;
@@ -140,6 +152,7 @@ listen_until_stopped(struct listener *listener)
 		/* If the program was held up while it waited, packets may have piled up unseen. */
 		tick(listener, count > 0 || nuca_now_ns() - asked_ns > 2 * TICK_NS);
 	}
+	request_stop();
 	return drain(listener);
 }
 
@@ -157,7 +170,7 @@ activation_failure(const struct listener *listener, int status)
 			 *cause != '\0' ? cause : pcap_statustostr(status));
 }
 
-/* The filter runs in the kernel, so the packets that it rejects are never read. */
+/* The kernel learns the snap length only from a filter, so even an empty one is set. */
 static int
 set_filter(struct listener *listener, const char *expression)
 {
@@ -174,7 +187,7 @@ set_filter(struct listener *listener, const char *expression)
 
 /* Returns a status of libpcap's: negative for an error, and positive for a warning. */
 static int
-activate(const struct listener *listener, const struct job *job)
+activate(const struct listener *listener, const struct flow_job *job)
 {
 	bool promiscuous = job->ports.promiscuous && strcmp(listener->name, "any") != 0;
 	int buffer_bytes = (int)(job->buffer_bytes > 0 ? job->buffer_bytes : USUAL_BUFFER);
@@ -194,7 +207,7 @@ activate(const struct listener *listener, const struct job *job)
 }
 
 static int
-open_interface(struct listener *listener, const struct job *job)
+open_interface(struct listener *listener, const struct flow_job *job)
 {
 	char error[PCAP_ERRBUF_SIZE];
 	pcap_t *handle = listener->handle = pcap_create(listener->name, error);
@@ -207,6 +220,12 @@ open_interface(struct listener *listener, const struct job *job)
 		return activation_failure(listener, status);
 	if (status > 0)
 		cli_say("%s: %s", listener->name, pcap_geterr(handle));
+	/* Only this link type tells which interface showed a packet. */
+	if (strcmp(listener->name, "any") == 0 && pcap_set_datalink(handle, DLT_LINUX_SLL2) != 0)
+		return activation_failure(listener, PCAP_ERROR);
+	if (strcmp(listener->name, "any") == 0 &&
+	    (listener->copies = calloc(1, sizeof(*listener->copies))) == NULL)
+		return nuca_fail(ENOMEM, "out of memory");
 	listener->ns_per_tick =
 		pcap_get_tstamp_precision(handle) == PCAP_TSTAMP_PRECISION_NANO ? 1 : 1000;
 	/* On Linux, libpcap's numbers for the link types that we know are those of files. */
@@ -216,12 +235,12 @@ open_interface(struct listener *listener, const struct job *job)
 				 capture_link_name(listener->link).text);
 	if (pcap_setnonblock(handle, 1, error) < 0)
 		return nuca_fail(EIO, "%s: %s", listener->name, error);
-	return job->filter != NULL ? set_filter(listener, job->filter) : 0;
+	return set_filter(listener, job->filter != NULL ? job->filter : "");
 }
 
 /* If the interface goes away, its flows are still written. */
 static int
-run(struct listener *listener, const struct job *job)
+run(struct listener *listener, const struct flow_job *job)
 {
 	bool failed;
 
@@ -238,7 +257,7 @@ run(struct listener *listener, const struct job *job)
 }
 
 int
-read_interface(const struct job *job, struct writer *writer, struct packet_counts *counts)
+job_read_interface(const struct flow_job *job, struct writer *writer, struct packet_counts *counts)
 {
 	struct listener listener = {.name = job->interface, .stop_ns = UINT64_MAX};
 	int status = meter_open(&listener.meter, job, writer, counts);
@@ -249,6 +268,7 @@ read_interface(const struct job *job, struct writer *writer, struct packet_count
 		status = run(&listener, job);
 	if (listener.handle != NULL)
 		pcap_close(listener.handle);
+	free(listener.copies);
 	meter_close(&listener.meter);
 	return status;
 }

@@ -6,7 +6,7 @@
 #include "common/ports/options.h"
 #include "flow/summary.h"
 
-struct job {
+struct flow_job {
 	struct flow_options flows;
 	struct port_options ports; /* its count serves every input, and its time an interface too */
 	const char **files;
@@ -23,8 +23,9 @@ struct job {
  * Each flushes every flow to the writer. It returns 0, or 1 if some input was bad and it has
  * printed why, or a negative errno if the output should be abandoned.
  */
-int read_files(const struct job *job, struct writer *writer, struct packet_counts *counts);
-int read_interface(const struct job *job, struct writer *writer, struct packet_counts *counts);
-int read_ports(const struct job *job, struct writer *writer, struct packet_counts *counts);
+int job_read_files(const struct flow_job *job, struct writer *writer, struct packet_counts *counts);
+int job_read_interface(const struct flow_job *job, struct writer *writer,
+		       struct packet_counts *counts);
+int job_read_ports(const struct flow_job *job, struct writer *writer, struct packet_counts *counts);
 
 #endif

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* nucaslice-flow: turns capture files, or live traffic, into flow records. */
 #include <limits.h>
+#include <net/if.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -29,7 +30,7 @@ static const char help[] =
 	"ports. Files may be pcap or pcapng, plain or in gzip, zstd, xz, bzip2 or lz4, and need no\n"
 	"privilege or hugepages. Records go to standard output, a file or an IPFIX collector, and a\n"
 	"summary to standard error. SIGINT ends the open flows and writes them. SIGHUP starts a new\n"
-	"output file.\n"
+	"output file, and SIGUSR1 prints the counters.\n"
 	"\n"
 	"  -r, --read FILE       read this capture, and any others named; - is standard input\n"
 	"  --live                the capture is a live pipe: flows also end while it is silent\n"
@@ -66,13 +67,13 @@ static const struct option long_options[] = {
 #define OPTION_FILE 1
 
 static bool
-on_ports(const struct job *job)
+on_ports(const struct flow_job *job)
 {
 	return job->flows.input == FLOW_INPUT_PORTS;
 }
 
 static int
-take_input(struct job *job, int option, const char *value)
+take_input(struct flow_job *job, int option, const char *value)
 {
 	if (on_ports(job))
 		return cli_bad_usage("'%s': files and interfaces are read with no EAL options",
@@ -91,7 +92,7 @@ take_input(struct job *job, int option, const char *value)
 static int
 take_option(void *context, int option, char *value)
 {
-	struct job *job = context;
+	struct flow_job *job = context;
 
 	switch (option) {
 	case OPTION_FILE:
@@ -128,7 +129,7 @@ take_option(void *context, int option, char *value)
 }
 
 static int
-check_input(const struct job *job)
+check_input(const struct flow_job *job)
 {
 	if (job->interface != NULL && job->file_count > 0)
 		return cli_bad_usage("'%s': files cannot be read together with -i", job->files[0]);
@@ -143,7 +144,7 @@ check_input(const struct job *job)
 }
 
 static int
-read_options(struct job *job, int argc, char **argv)
+read_options(struct flow_job *job, int argc, char **argv)
 {
 	static const struct cli_syntax syntax = {LETTERS, long_options, take_option,
 						 .max_arguments = INT_MAX};
@@ -156,47 +157,54 @@ read_options(struct job *job, int argc, char **argv)
 		return status;
 	if (check_input(job) < 0 || flow_options_check(&job->flows) < 0)
 		return CLI_BAD_USAGE;
+	if (job->flows.interface == 0 && job->interface != NULL)
+		job->flows.interface = if_nametoindex(job->interface);
+	if (flow_options_use_terminal(&job->flows)) {
+		job->flows.before_printing = cli_clear_progress;
+		stop_on_hangup();
+	}
 	job->progress |= !job->quiet && isatty(STDERR_FILENO);
 	return 0;
 }
 
 static int
-run(const struct job *job)
+run(const struct flow_job *job)
 {
 	static struct packet_counts counts;
 	struct writer *writer = writer_open(&job->flows);
 	struct writer_totals totals;
-	int status, closed;
+	int status;
 
 	if (writer == NULL)
 		return -errno;
 	if (on_ports(job))
-		status = read_ports(job, writer, &counts);
+		status = job_read_ports(job, writer, &counts);
 	else
-		status = (job->interface != NULL ? read_interface : read_files)(job, writer,
-										&counts);
+		status = (job->interface != NULL ? job_read_interface : job_read_files)(job, writer,
+											&counts);
 	if (status < 0) {
 		writer_abandon(writer);
 		return status;
 	}
-	closed = writer_close(writer, &totals);
-	if (closed >= 0 && !job->quiet)
+	status |= writer_close(writer, &totals);
+	if (!job->quiet)
 		summary_print(&counts, &totals);
-	return closed != 0 ? closed : status;
+	return status;
 }
 
 int
 main(int argc, char **argv)
 {
-	struct job job = {.flows = FLOW_OPTIONS_DEFAULT,
-			  .ports.promiscuous = true,
-			  .argc = argc,
-			  .argv = argv};
+	struct flow_job job = {.flows = {FLOW_OPTIONS_DEFAULT, .is_stopped = stop_requested,
+					 .hangups = stop_hangups},
+			       .ports.promiscuous = true,
+			       .argc = argc,
+			       .argv = argv};
 	int status;
 
 	cli_start(&(struct cli_program){.name = "nucaslice-flow", .help = help});
 	cli_answer_help(argc, argv);
-	stop_on_signals();
+	stop_on_daemon_signals();
 	job.files = calloc((size_t)argc, sizeof(*job.files));
 	status = job.files != NULL ? read_options(&job, argc, argv)
 				   : nuca_fail(ENOMEM, "out of memory");

@@ -14,7 +14,7 @@ recorder_dep = declare_dependency(
   dependencies: [tracker_dep, meter_dep])
 
 nucaslice_flow = executable('nucaslice-flow', 'main.c', 'files.c', 'interface.c', 'ports.c',
-  'meter.c', dependencies: recorder_dep, install: true, install_rpath: program_rpath)
+  'meter.c', 'copies.c', dependencies: recorder_dep, install: true, install_rpath: program_rpath)
 
 # For scripts/flow_speed.py.
 executable('pcap-baseline', 'pcap_baseline.c', dependencies: capture_dep)

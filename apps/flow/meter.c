@@ -31,14 +31,15 @@ create_arena(uint32_t expected_flows)
 }
 
 int
-meter_open(struct meter *meter, const struct job *job, struct writer *writer,
+meter_open(struct meter *meter, const struct flow_job *job, struct writer *writer,
 	   struct packet_counts *counts)
 {
 	struct nuca_flow_conf conf = job->flows.table;
 
-	*meter = (struct meter){job, counts, .progress_due_ns = nuca_now_ns() + PROGRESS_NS};
-	conf.on_end = writer_add;
-	conf.context = writer;
+	*meter =
+		(struct meter){job, counts, writer, .progress_due_ns = nuca_now_ns() + PROGRESS_NS};
+	if (writer_connect(writer, &conf, &conf.context, 1) < 0)
+		return -errno;
 	conf.arena = meter->arena = create_arena(conf.expected_flows);
 	if (meter->arena == NULL || (meter->table = nuca_flow_table_create(&conf)) == NULL)
 		return -errno;
@@ -76,8 +77,21 @@ meter_expire(struct meter *meter, uint64_t now_ns)
 void
 meter_flush(struct meter *meter, uint64_t now_ns)
 {
-	request_stop();
-	nuca_flow_flush(meter->table, now_ns);
+	writer_expect_flush(meter->writer);
+	counts_flush(meter->counts, meter->table, now_ns);
+}
+
+bool
+meter_answer_signal(const struct meter *meter)
+{
+	struct nuca_flow_stats stats;
+
+	if (!stop_take_report_request())
+		return false;
+	nuca_flow_table_stats(meter->table, &stats);
+	summary_print_so_far(meter->counts->read, meter->counts->skipped, stats.open_flows,
+			     meter->writer);
+	return true;
 }
 
 void
@@ -101,7 +115,7 @@ meter_wanted(const struct meter *meter, unsigned most)
 {
 	uint64_t limit = meter->job->ports.count;
 
-	if (stop_requested())
+	if (stop_requested() || writer_is_broken(meter->writer))
 		return 0;
 	return limit == 0 ? most : (unsigned)NUCA_MIN(limit - meter->counts->read, most);
 }

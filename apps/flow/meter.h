@@ -8,30 +8,37 @@
 #define METER_BURST 32
 
 struct meter {
-	const struct job *job;
+	const struct flow_job *job;
 	struct packet_counts *counts;
+	struct writer *writer;
 	struct nuca_arena *arena;
 	struct nuca_flow_table *table;
 	uint64_t progress_due_ns, walk_due_ns;
 	unsigned waiting;
-	struct nuca_packet packets[METER_BURST];
+	struct nuca_packet packets[2 * METER_BURST]; /* a frame may give two */
 };
 
 /* Close it even after a failure. Closing drops the open flows. */
-int meter_open(struct meter *meter, const struct job *job, struct writer *writer,
+int meter_open(struct meter *meter, const struct flow_job *job, struct writer *writer,
 	       struct packet_counts *counts);
 void meter_close(struct meter *meter);
 
 /* Parses a frame. At most METER_BURST may be added before meter_count() is called. */
-static inline enum nuca_verdict
+static inline void
 meter_add(struct meter *meter, const struct capture_frame *frame)
 {
+	struct nuca_packet_offsets offsets,
+		*tunnels = meter->job->flows.table.by_tunnel ? &offsets : NULL;
+	struct nuca_packet *packet = &meter->packets[meter->waiting];
 	enum nuca_verdict verdict =
-		counts_parse(meter->counts, frame, meter->job->flows.table.by_tunnel,
-			     &meter->packets[meter->waiting]);
+		tunnels != NULL
+			? nuca_packet_parse_offsets(frame->link, frame->data, frame->captured,
+						    frame->wire_length, packet, tunnels)
+			: nuca_packet_parse(frame->link, frame->data, frame->captured,
+					    frame->wire_length, packet);
 
-	meter->waiting += verdict == NUCA_PACKET_OK;
-	return verdict;
+	packet->time_ns = frame->time_ns;
+	meter->waiting += counts_settle(meter->counts, frame, verdict, tunnels, packet);
 }
 
 static inline void
@@ -44,13 +51,15 @@ meter_count(struct meter *meter)
 /* Ends every flow that is idle at `now_ns`, and with live input the records that are too old. */
 void meter_expire(struct meter *meter, uint64_t now_ns);
 
-/* Ends every flow, and makes the writer wait for room from here on. */
 void meter_flush(struct meter *meter, uint64_t now_ns);
+
+/* Prints the counters if SIGUSR1 has asked for them, and returns whether it had. */
+bool meter_answer_signal(const struct meter *meter);
 
 /* Twice a second, if it is wanted. `done` is the part of the input that was read, or negative. */
 void meter_show_progress(struct meter *meter, const char *name, double done);
 
-/* How many more packets to read, up to `most`: 0 after -c's number, or a request to stop. */
+/* How many more packets to read, up to `most`: 0 after -c's number, a stop or a broken output. */
 unsigned meter_wanted(const struct meter *meter, unsigned most);
 
 #endif

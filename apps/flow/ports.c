@@ -12,7 +12,7 @@
 #define PROGRESS_NS 500000000
 
 struct live {
-	const struct job *job;
+	const struct flow_job *job;
 	struct writer *writer;
 	struct ports ports;
 	struct tracker *tracker;
@@ -23,8 +23,10 @@ struct live {
 static void
 do_housekeeping(struct live *live)
 {
-	if (ports_finished(&live->ports))
+	if (ports_finished(&live->ports) || writer_is_broken(live->writer))
 		request_stop();
+	if (stop_take_report_request())
+		recorder_print_so_far();
 	if (!live->job->progress || nuca_now_ns() < live->progress_due_ns)
 		return;
 	live->progress_due_ns = nuca_now_ns() + PROGRESS_NS;
@@ -93,7 +95,7 @@ report_losses(const struct ports *ports)
 static int
 run(struct live *live)
 {
-	const struct job *job = live->job;
+	const struct flow_job *job = live->job;
 	struct tracker_conf conf = {job->flows.table, .workers = rte_lcore_count()};
 	int status = ports_plan(&live->ports, &job->ports);
 
@@ -120,7 +122,7 @@ run(struct live *live)
 }
 
 int
-read_ports(const struct job *job, struct writer *writer, struct packet_counts *counts)
+job_read_ports(const struct flow_job *job, struct writer *writer, struct packet_counts *counts)
 {
 	struct live live = {.job = job, .writer = writer};
 	int status = ports_start_eal(job->argc, job->argv);

@@ -81,8 +81,8 @@ recorder_start(struct tracker_conf conf, struct writer *writer)
 {
 	struct tracker *tracker;
 
-	conf.table.on_end = writer_add;
-	conf.table.context = writer;
+	if (writer_connect(writer, &conf.table, conf.contexts, conf.workers) < 0)
+		return NULL;
 	keep_off_lcores(writer);
 	tracker = tracker_create(&conf);
 	if (tracker == NULL)
@@ -91,6 +91,15 @@ recorder_start(struct tracker_conf conf, struct writer *writer)
 	rte_telemetry_register_cmd("/nucaslice/flows", answer,
 				   "Returns the flow tracker's counters. Takes no parameters");
 	return tracker;
+}
+
+void
+recorder_print_so_far(void)
+{
+	struct tracker_totals totals;
+
+	tracker_read_totals(running.tracker, &totals);
+	summary_print_so_far(totals.read, totals.skipped, totals.open_flows, running.writer);
 }
 
 void

@@ -11,6 +11,7 @@
 
 /* As tracker_create(). Open the writer before EAL starts, which pins new threads to an lcore. */
 struct tracker *recorder_start(struct tracker_conf conf, struct writer *writer);
+void recorder_print_so_far(void);
 /* As tracker_destroy(). It waits for a telemetry query in progress. */
 void recorder_stop(struct tracker *tracker, struct packet_counts *counts);
 

@@ -104,6 +104,8 @@ summary_print(const struct packet_counts *counts, const struct writer_totals *to
 		[NUCA_PACKET_MALFORMED] = "malformed",
 		[NUCA_PACKET_UNKNOWN_LINK] = "unknown link type",
 		[SKIP_FILTERED] = "filtered",
+		[SKIP_COPY] = "seen on another interface",
+		[SKIP_TUNNEL_FRAGMENT] = "tunnel fragment",
 	};
 	char reasons[256] = "";
 	uint64_t skipped = 0;
@@ -127,4 +129,20 @@ summary_print(const struct packet_counts *counts, const struct writer_totals *to
 	if (totals->exported + totals->unexported > 0)
 		cli_say("%" PRIu64 " records exported, %" PRIu64 " lost", totals->exported,
 			totals->unexported);
+}
+
+void
+summary_print_so_far(uint64_t read, const uint64_t *skipped, uint64_t open_flows,
+		     const struct writer *writer)
+{
+	struct writer_totals totals;
+	uint64_t sum = 0;
+
+	for (unsigned reason = 0; reason < SKIP_REASONS; reason++)
+		sum += skipped[reason];
+	writer_read_totals(writer, &totals);
+	cli_say("so far: %" PRIu64 " packets read, %" PRIu64 " skipped; %" PRIu64
+		" flows open; %" PRIu64 " records ended, %" PRIu64 " exported, %" PRIu64 " lost",
+		read, sum, open_flows, totals.records, totals.exported,
+		totals.unwritten + totals.unexported);
 }

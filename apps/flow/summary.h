@@ -12,4 +12,8 @@
  */
 void summary_print(const struct packet_counts *counts, const struct writer_totals *totals);
 
+/* The answer to SIGUSR1. `skipped` has a count for each reason. */
+void summary_print_so_far(uint64_t read, const uint64_t *skipped, uint64_t open_flows,
+			  const struct writer *writer);
+
 #endif

@@ -7,9 +7,13 @@
 
 #include <rte_ring.h>
 
+#include <nucaslice/flow_dpdk.h>
+
 #include "meter/clock.h"
 
 #define INBOX_PACKETS 4096
+/* A frame may give two packets: see counts_settle(). */
+#define BURST_PACKETS (2 * PORT_BURST)
 #define POLLS_PER_MAINTENANCE 64
 /* Bounds the time that one packet can spend in a full table. */
 #define MAX_SEARCH 64
@@ -37,8 +41,7 @@ set_up_shard(unsigned worker, void *context)
 	char name[RTE_RING_NAMESIZE];
 	struct nuca_flow_conf conf = tracker->conf.table;
 
-	if (tracker->conf.contexts != NULL)
-		conf.context = tracker->conf.contexts[worker];
+	conf.context = tracker->conf.contexts[worker];
 	conf.max_search = MAX_SEARCH;
 	/* Enlarging the index would stall a queue for milliseconds. */
 	if (conf.expected_flows == 0)
@@ -140,30 +143,15 @@ post(struct shard *from, struct shard *to, const struct nuca_packet *packets, un
 			sched_yield();
 }
 
-/*
- * The worker is chosen by addresses alone, since fragments have no ports. They are added, so that
- * both directions give the same one.
- */
-static unsigned
-owner_of(const struct nuca_flow_key *key, unsigned workers)
-{
-	uint64_t src[2], dst[2], sum;
-
-	memcpy(src, key->src, sizeof(src));
-	memcpy(dst, key->dst, sizeof(dst));
-	sum = src[0] + dst[0] + (src[1] + dst[1]) * 3;
-	return nuca_random_below(&sum, workers);
-}
-
 /* Sends each packet to its flow's worker, one worker at a time, which keeps each flow in order. */
 static void
 distribute(struct tracker *tracker, unsigned worker, struct nuca_packet *packets, unsigned count)
 {
-	struct nuca_packet batch[PORT_BURST];
-	unsigned owners[PORT_BURST];
+	struct nuca_packet batch[BURST_PACKETS];
+	unsigned owners[BURST_PACKETS];
 
 	for (unsigned i = 0; i < count; i++)
-		owners[i] = owner_of(&packets[i].key, tracker->conf.workers);
+		owners[i] = nuca_flow_symmetric_hash(&packets[i].key) % tracker->conf.workers;
 	for (unsigned first = 0; first < count; first++) {
 		unsigned owner = owners[first], held = 0;
 
@@ -190,7 +178,9 @@ void
 tracker_add(struct tracker *tracker, unsigned worker, struct rte_mbuf *const *mbufs, unsigned count)
 {
 	struct shard *shard = &tracker->shards[worker];
-	struct nuca_packet packets[PORT_BURST];
+	struct nuca_packet packets[BURST_PACKETS];
+	struct nuca_packet_offsets offsets,
+		*tunnels = tracker->conf.table.by_tunnel ? &offsets : NULL;
 	uint64_t now_ns = wall_clock_ns();
 	unsigned parsed = 0;
 
@@ -198,10 +188,10 @@ tracker_add(struct tracker *tracker, unsigned worker, struct rte_mbuf *const *mb
 		rte_prefetch0(rte_pktmbuf_mtod(mbufs[i], void *));
 	for (unsigned i = 0; i < count; i++) {
 		struct capture_frame frame = tracker_frame(mbufs[i]);
+		enum nuca_verdict verdict =
+			nuca_mbuf_parse(mbufs[i], now_ns, &packets[parsed], tunnels);
 
-		frame.time_ns = now_ns;
-		parsed += counts_parse(&shard->counts, &frame, tracker->conf.table.by_tunnel,
-				       &packets[parsed]) == NUCA_PACKET_OK;
+		parsed += counts_settle(&shard->counts, &frame, verdict, tunnels, &packets[parsed]);
 	}
 	shard->counts.read += count;
 	if (shard->inbox == NULL)
@@ -233,5 +223,5 @@ tracker_finish(struct tracker *tracker, unsigned worker)
 			sched_yield();
 	while (read_inbox(shard) > 0)
 		continue;
-	nuca_flow_flush(shard->table, wall_clock_ns());
+	counts_flush(&shard->counts, shard->table, wall_clock_ns());
 }

@@ -16,8 +16,7 @@ struct tracker;
 
 struct tracker_conf {
 	struct nuca_flow_conf table;
-	void *const
-		*contexts; /* for each worker's table, in place of `table.context`; may be NULL */
+	void *contexts[RTE_MAX_LCORE]; /* for each worker's table, in place of `table.context` */
 	unsigned workers;
 	bool presorted; /* each worker receives only its own flows */
 };

@@ -26,11 +26,14 @@ static void
 do_housekeeping(struct forwarder *forwarder)
 {
 	uint64_t period_ns = forwarder->options.period_s * NS_PER_S;
+	bool asked = stop_take_report_request();
 
 	if (ports_finished(&forwarder->ports))
 		request_stop();
-	if (period_ns > 0 && nuca_now_ns() - forwarder->rates.since_ns >= period_ns)
+	if (asked || (period_ns > 0 && nuca_now_ns() - forwarder->rates.since_ns >= period_ns))
 		rates_print(&forwarder->rates);
+	if (asked && forwarder->tracker != NULL)
+		recorder_print_so_far();
 }
 
 /* For an lcore with no queue and no flow table. The main one still keeps the time and reports. */
@@ -121,8 +124,11 @@ run(struct forwarder *forwarder)
 	*rates = (struct rates){rates->stream, ports, forwarder->peers,
 				.since_ns = ports->started_ns};
 	rates_print(rates);
-	if (status == 0 && ferror(rates->stream))
-		return nuca_fail(EIO, "the reports could not be written");
+	/* This is no error, which would throw the flows away too. */
+	if (status == 0 && ferror(rates->stream)) {
+		cli_say("the reports could not be written");
+		return EXIT_FAILURE;
+	}
 	return status;
 }
 
@@ -137,9 +143,8 @@ finish_tracking(struct forwarder *forwarder, int status)
 		writer_abandon(forwarder->writer);
 		return status;
 	}
-	status = writer_close(forwarder->writer, &totals);
-	if (status >= 0)
-		summary_print(&counts, &totals);
+	status |= writer_close(forwarder->writer, &totals);
+	summary_print(&counts, &totals);
 	return status;
 }
 
@@ -152,7 +157,7 @@ main(int argc, char **argv)
 
 	cli_start(&(struct cli_program){.name = "nucaslice-l2fwd", .help = l2fwd_help});
 	cli_answer_help(argc, argv);
-	stop_on_signals();
+	stop_on_daemon_signals();
 	status = l2fwd_read_options(&forwarder.options, argc, argv);
 	if (status == 0 && l2fwd_tracks_flows(&forwarder.options) &&
 	    (forwarder.writer = writer_open(&forwarder.options.flows)) == NULL)

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* nucaslice-l2fwd's command line, and the pairing of ports that it gives. */
-#include <stdlib.h>
-
 #include "common/cli.h"
+#include "common/stop.h"
 #include "l2fwd/l2fwd.h"
 #include "util/text.h"
 
@@ -23,7 +22,7 @@ const char l2fwd_help[] =
 	"\n"
 	"Forwards frames between pairs of DPDK ports, as DPDK's l2fwd does, and can track their\n"
 	"flows. Its mbufs come from a nucaslice pool, unless EAL's --mbuf-pool-ops-name names\n"
-	"other ops. SIGINT stops it.\n"
+	"other ops. SIGINT stops it, and SIGUSR1 prints its counters.\n"
 	"\n"
 	PORT_OPTIONS_HELP
 	"  -P, --promiscuous     receive frames for any address\n"
@@ -85,16 +84,18 @@ l2fwd_read_options(struct l2fwd_options *options, int argc, char **argv)
 		.letters = "+Pq:T:" PORT_LETTERS, .options = long_options, .take = take_option};
 	int status;
 
-	*options = (struct l2fwd_options){
-		.flows = FLOW_OPTIONS_DEFAULT, .period_s = DEFAULT_PERIOD_S, .update_macs = true};
-	options->flows.input = FLOW_INPUT_PORTS;
+	*options = (struct l2fwd_options){.flows = {FLOW_OPTIONS_DEFAULT, .input = FLOW_INPUT_PORTS,
+						    .is_stopped = stop_requested,
+						    .hangups = stop_hangups},
+					  .period_s = DEFAULT_PERIOD_S,
+					  .update_macs = true};
 	optind = NUCA_MIN(ports_find_separator(argc, argv) + 1, argc);
 	status = cli_parse(argc, argv, &syntax, options);
 	if (status < 0)
 		return status;
 	if (options->has_flow_options && !l2fwd_tracks_flows(options))
 		return cli_bad_usage("the options for flows need --flows FILE or --export URL");
-	return flow_options_check(&options->flows);
+	return flow_options_check(&options->flows) < 0 ? CLI_BAD_USAGE : 0;
 }
 
 static int
@@ -122,7 +123,7 @@ scan_pair(const char *text, unsigned ends[2])
 	    length == 0)
 		return NULL;
 	for (unsigned i = 0; i < 2; i++)
-		ends[i] = (unsigned)strtoul(digits[i], NULL, 10);
+		nuca_parse_unsigned("--portmap", digits[i], 0, UINT16_MAX, &ends[i]);
 	return text + length + strspn(text + length, ", ");
 }
 

@@ -8,7 +8,8 @@ import threading
 REVERSE = 29305
 NAMES = {1: "bytes", 2: "packets", 4: "proto", 6: "tcp_flags", 7: "sport", 8: "src", 11: "dport",
          12: "dst", 27: "src", 28: "dst", 58: "vlan", 136: "end_reason", 152: "first", 153: "last",
-         245: "inner_vlan", 351: "tunnel_id"}
+         245: "inner_vlan", 351: "segment", 10: "interface", 34: "sampling", 32: "icmp",
+         139: "icmp"}
 REASONS = {1: "idle", 2: "active", 3: "closed", 4: "flush", 5: "limit"}
 
 
@@ -34,6 +35,12 @@ def read_templates(body):
             at += 4 + 4 * reverse
         yield ident, fields
         body = body[at:]
+
+
+def templates_of(data):
+    """Those of the first message."""
+    return {ident: fields for one_set in split(next(split(data, 16))[16:], 4)
+            for ident, fields in read_templates(one_set[4:])}
 
 
 def read_records(body, fields):
@@ -63,10 +70,16 @@ def decode(data, domain=0):
     return rows
 
 
-def in_milliseconds(rows):
-    """Rows of CSV, as IPFIX has them."""
-    return [{**row, **{name: int(row[name].replace(".", "")) // 10**6
-                       for name in ["first", "last"]}} for row in rows]
+def as_ipfix(rows, biflow=False):
+    """Rows of CSV, as IPFIX has them. Without `biflow` they must have one direction each."""
+    def convert(row):
+        icmp = 256 * row["icmp_type"] + row["icmp_code"]
+        return {**{name: value for name, value in row.items()
+                   if not name.startswith("icmp_") and (biflow or not name.startswith("rev_"))},
+                **{name: int(row[name].replace(".", "")) // 10**6 for name in ["first", "last"]},
+                **({"icmp": icmp, "dport": icmp} if row["proto"] in [1, 58] else {}),
+                "interface": 1, "sampling": 1}
+    return [convert(row) for row in rows]
 
 
 class Collector:

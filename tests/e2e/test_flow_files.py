@@ -170,7 +170,7 @@ def test_a_bad_file_is_refused_and_nothing_is_lost(save, tmp_path, data, words):
 def test_a_capture_without_packets_gives_a_header(save):
     assert track(save(c.pcap([]))).stdout == (
         "first,last,proto,src,sport,dst,dport,vlan,packets,bytes,rev_packets,rev_bytes,tcp_flags,"
-        "rev_tcp_flags,end_reason,inner_vlan\n")
+        "rev_tcp_flags,end_reason,inner_vlan,icmp_type,icmp_code\n")
 
 
 @pytest.mark.parametrize("options, words", [
@@ -179,6 +179,7 @@ def test_a_capture_without_packets_gives_a_header(save):
     (["-f", "port banana"], "filter 'port banana'"), (["-p1"], "come after EAL"),
     (["--rotate=60"], "--rotate needs an output file"), (["--tunnels=both"], "--tunnels"),
     (["--export-rate=9"], "needs --export"), (["--duration=1"], "for -i"),
+    (["--biflow", "--uniflow"], "do not go together"), (["--export-interface=0"], "from 1 to"),
     (["-o", "in.pcap"], "both input and output")])
 def test_wrong_options(save, tmp_path, options, words):
     assert words in run(FLOW, "-r", save(PCAP), *options, status=2, cwd=tmp_path).stderr

@@ -2,6 +2,8 @@
 """nucaslice-flow as a monitor: live pipes, interfaces, rotation and SIGHUP."""
 import os
 import re
+import resource
+import shutil
 import signal
 import sys
 import time
@@ -12,8 +14,8 @@ import pytest
 import captures as c
 from dpdk import needs_namespaces
 from flows import FLOW, PIPES, check_summary, columns, records, started, wait_for
-from ipfix import decode
-from support import run
+from ipfix import Collector, decode
+from support import BUILD, only_once, run
 
 S = c.SECOND
 
@@ -93,6 +95,88 @@ def test_a_file_that_cannot_be_opened_later_ends_the_run(tmp_path):
                  input=c.pcap([(0, frame(1)), (60 * S, frame(2))]), status=1)
     assert b"60/out.csv: Not a directory" in result.stderr
     assert ports_in(tmp_path) == {"0/out.csv": [1]}
+
+
+@pytest.mark.parametrize("ahead", [0, 31, 40])
+def test_one_packet_far_ahead_does_not_stop_rotation(tmp_path, ahead):
+    """Packets are read 32 at a time, so it is the first, the last and in the midst of a burst."""
+    frames = [((number + 86400 * (number == ahead)) * S, frame(number)) for number in range(400)]
+    run(FLOW, "-r-", "--rotate=100", "--idle=1", "-o", tmp_path / "%s.csv", input=c.pcap(frames),
+        text=False)
+    ports = ports_in(tmp_path)
+    assert all(start + 50 in ports[f"{start}.csv"] for start in [100, 200, 300])
+    assert sorted(sum(ports.values(), [])) == list(range(400))
+
+
+@pytest.mark.parametrize("option", ["--live", "--rotate=60"])
+def test_folders_are_made_for_a_plain_name(tmp_path, option):
+    run(FLOW, "-r-", option, "-o", tmp_path / "a/b/flows.csv", input=c.pcap([frame(1)]), text=False)
+    assert sum(ports_in(tmp_path / "a/b").values(), []) == [1]
+
+
+def counters(process):
+    process.send_signal(signal.SIGUSR1)
+    line = next(line for line in process.stderr if b"so far: " in line)
+    return {name.decode(): int(count) for count, name in re.findall(rb"(\d+) (\w+)", line)}
+
+
+@pytest.mark.parametrize("options", [[], ["--live"]])
+def test_sigusr1_prints_the_counters(options):
+    with started(FLOW, "-qr-", *options, **PIPES) as process:
+        process.stdin.write(c.pcap([frame(1), frame(1), frame(2), c.ethernet(bytes(28), 0x806)]))
+        process.stdout.readline()
+        wait_for(process, lambda: counters(process) == {
+            "packets": 4, "skipped": 1, "flows": 2, "records": 0, "exported": 0, "lost": 0})
+        assert len(process.communicate()[0].splitlines()) == 2
+
+
+def test_a_full_disk_costs_a_live_run_only_the_records_that_did_not_fit(tmp_path):
+    def send(ports):
+        process.stdin.write(c.pcap([frame(port) for port in ports]))
+        wait_for(process, lambda: counters(process)["exported"] == ports.stop)
+    (tmp_path / "flows.csv").write_text("old")
+    with Collector("tcp").start() as collector, started(
+            FLOW, "-r-", "--live", "--idle=0.01", "--export", collector.url, "-o",
+            tmp_path / "flows.csv", **PIPES) as process:
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2000, 2000))
+        wait_for(process, lambda: list(tmp_path.glob("*.part")))
+        send(range(10))
+        send(range(10, 500))
+        process.send_signal(signal.SIGHUP)
+        wait_for(process, (tmp_path / "flows_1.csv").exists)
+        send(range(500, 510))
+        log = process.communicate()[1].decode()
+        assert len(decode(collector.stop())) == 510
+    assert (tmp_path / "flows.csv").read_text() == "old"
+    first, second = (ports_in(tmp_path)[f"flows_{number}.csv"] for number in [1, 2])
+    assert set(first) >= set(range(10)) and set(second) >= set(range(500, 510))
+    assert f"{510 - len(first + second)} of 510 records were lost" in log
+    assert process.returncode == 1 and not list(tmp_path.glob("*.part"))
+
+
+def test_a_live_run_tries_again_to_open_its_file(tmp_path):
+    with started(FLOW, "-r-", "--live", "-o", tmp_path / "log/flows.csv", **PIPES) as process:
+        process.stdin.write(c.pcap([frame(1)]))
+        wait_for(process, lambda: list(tmp_path.glob("log/*.part")))
+        shutil.rmtree(tmp_path / "log")
+        (tmp_path / "log").write_text("")
+        process.send_signal(signal.SIGHUP)
+        assert b"counting goes on" in process.stderr.readline()
+        (tmp_path / "log").unlink()
+        wait_for(process, lambda: list(tmp_path.glob("log/*.part")))
+        process.communicate()
+    assert ports_in(tmp_path) == {"log/flows.csv": [1]}
+
+
+@only_once
+@pytest.mark.parametrize("name", ["nucaslice-flow", "nucaslice-l2fwd"])
+def test_systemd_accepts_the_unit(tmp_path, name):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("needs systemd-analyze")
+    unit, program = tmp_path / f"{name}.service", next(BUILD.glob(f"apps/*/{name}"))
+    unit.write_text(re.sub(r"(?<=ExecStart=)\S+", str(program),
+                           (BUILD / "packaging/systemd" / unit.name).read_text()))
+    assert name not in run("systemd-analyze", "verify", "--man=no", unit).stderr
 
 
 SEND = """
@@ -182,6 +266,64 @@ def test_what_the_kernel_drops_is_reported(veth):
         rows, log = stopped(process)
     dropped = int(re.findall(r"(\d+) packets dropped by the kernel", log)[-1])
     assert dropped > 0 and dropped + rows[0]["packets"] == 10000
+
+
+def test_the_kernel_keeps_only_the_start_of_each_packet(veth):
+    with veth.listen("--buffer=4M") as process:
+        process.send_signal(signal.SIGSTOP)
+        veth.send([frame(1, bytes(1400))], 4000)
+        process.send_signal(signal.SIGCONT)
+        assert columns(stopped(process)[0], "packets") == [(4000,)]
+
+
+def test_a_counter_of_the_interface_that_falls_is_no_drop(veth, tmp_path):
+    counter = tmp_path / "near/statistics/rx_missed_errors"
+    counter.parent.mkdir(parents=True)
+    counter.write_text("0000001000")
+    with started(*veth.enter, "unshare", "--mount", "sh", "-c",
+                 'mount --bind "$0" /sys/class/net && exec "$1" -i near', tmp_path, FLOW,
+                 **PIPES) as process:
+        if b"listening on" not in process.stderr.readline():
+            pytest.skip("cannot mount over /sys/class/net here")
+        for value in [5, 12]:
+            with counter.open("r+") as file:
+                file.write(f"{value:010}")
+            counters(process)
+            assert any(b"by the kernel" in line for line in process.stderr)
+        assert re.findall(r"(\d+) packets dropped by the interface", stopped(process)[1])[-1] == "7"
+
+
+def test_ipfix_names_the_interface(veth, tmp_path):
+    with veth.listen("-o", tmp_path / "out.ipfix") as process:
+        veth.send([frame(1)])
+        stopped(process)
+    number = int(run(*veth.enter, "ip", "-o", "link", "show", "near").stdout.split(":")[0])
+    assert columns(decode((tmp_path / "out.ipfix").read_bytes()), "interface") == [(number,)]
+
+
+ROUTER = f"""
+echo 1 >/proc/sys/net/ipv4/ip_forward
+echo 0 >/proc/sys/net/ipv4/conf/all/rp_filter
+echo 0 >/proc/sys/net/ipv4/conf/$0/rp_filter
+ip link set $0 address 02:00:00:00:00:02 up && ip address add 10.0.0.2/24 dev $0
+ip link add out type veth peer name beyond && ip link set out up && ip link set beyond up
+ip address add 192.0.2.1/24 dev out && ip neighbour add {c.B} lladdr 02:00:00:00:00:09 dev out
+"""
+
+
+@pytest.mark.parametrize("inside", ["near", "bridge0"])
+def test_any_counts_a_routed_packet_once(veth, inside):
+    if inside == "bridge0" and run(*veth.enter, "sh", "-c", "ip link add bridge0 type bridge && "
+                                   "ip link set near master bridge0", status=None).returncode:
+        pytest.skip("cannot make a bridge here")
+    run(*veth.enter, "sh", "-ec", ROUTER, inside)
+    with veth.listen("-f", "udp", interface="any") as process:
+        veth.send([frame(1)], 50)
+        run(*veth.enter, "bash", "-c", f"for _ in 1 2 3; do echo >/dev/udp/{c.B}/7; done")
+        rows, log = stopped(process)
+    assert [sum(row["packets"] for row in rows if row["dport"] == port) for port in [53, 7]] == [
+        50, 3]
+    assert check_summary(log, rows)["seen on another interface"] >= 3 * 50
 
 
 def test_an_interface_that_goes_away_leaves_its_flows(veth):

@@ -196,7 +196,7 @@ def test_both_directions_make_one_record(read):
         "first": "5.000001000", "last": "7.000000000", "proto": 6, "src": c.B, "sport": 1000,
         "dst": c.A, "dport": 53, "vlan": 0, "packets": 2, "bytes": 80, "rev_packets": 1,
         "rev_bytes": 45, "tcp_flags": 0x83, "rev_tcp_flags": 0x12, "end_reason": "flush",
-        "inner_vlan": 0}]
+        "inner_vlan": 0, "icmp_type": 0, "icmp_code": 0}]
 
 
 def test_timeouts(read):

@@ -17,7 +17,7 @@ import captures as c
 from captures import frames_of
 from dpdk import needs_namespaces, steering
 from flows import FLOW, L2FWD, PIPES, check_summary, columns, records, started, track, wait_for
-from ipfix import Collector, decode, in_milliseconds
+from ipfix import Collector, as_ipfix, decode
 from support import NUCASLICE, SOURCE, run
 from testpmd import lcore_option, memory_options
 
@@ -149,7 +149,24 @@ def test_output_that_nobody_reads_holds_up_neither_ports_nor_collector(tmp_path,
         wait_for(process, is_all_exported)
         process.send_signal(signal.SIGINT)
         rows = records(process.communicate(timeout=120)[0].decode())
-        assert process.returncode == 0 and decode(collector.stop()) == in_milliseconds(rows)
+        assert process.returncode == 0 and decode(collector.stop()) == as_ipfix(rows)
+
+
+@pytest.mark.parametrize("options, status", [([], 0), (["--flows=/dev/full", "--idle=0.01"], 1)])
+def test_the_forwarder_outlives_signals_and_a_full_disk(tmp_path, options, status):
+    port = pcap_port(tmp_path, 0, conversations(2))
+    with started(L2FWD, *eal(port), "-T0", *options, **PIPES) as process:
+        assert any((b"No space" if options else b"forwarding") in line for line in process.stderr)
+        process.send_signal(signal.SIGHUP)
+
+        def has_forwarded():
+            process.send_signal(signal.SIGUSR1)
+            return b"6 sent" in next(line for line in process.stdout if line.startswith(b"port"))
+        wait_for(process, has_forwarded)
+        assert has_forwarded() and has_forwarded()
+        process.terminate()
+        log = process.communicate(timeout=120)[1].decode()
+    assert process.returncode == status and ("4 of 4 records were lost" in log) == bool(options)
 
 
 def test_records_that_overflow_the_queue_are_counted(tmp_path):

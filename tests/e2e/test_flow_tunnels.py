@@ -124,13 +124,13 @@ def test_the_bytes_of_outer_fragments_count_once(read, way):
     assert columns(read([second, third]), "sport packets") == [(0, 2)]
 
 
-def test_the_id_is_the_last_column_of_every_format(tmp_path):
+def test_the_id_is_a_column_of_every_format(tmp_path):
     (tmp_path / "in.pcap").write_bytes(c.pcap([in_vxlan(c.ethernet(INNER), 5000)], c.RAW))
 
     def lines(*options):
         return run(FLOW, "-r", tmp_path / "in.pcap", *options).stdout.splitlines()
-    assert lines()[0].endswith(",inner_vlan") and ",4789," in lines()[1]
-    assert lines("--tunnels=inner")[0] == lines()[0] + ",tunnel_id"
-    assert lines("--tunnels=inner", "--format=json")[0].endswith(',"tunnel_id":5000}')
+    assert lines()[0].endswith(",inner_vlan,icmp_type,icmp_code") and ",4789," in lines()[1]
+    assert lines("--tunnels=inner")[0] == lines()[0].replace(",icmp_type", ",tunnel_id,icmp_type")
+    assert ',"tunnel_id":5000,' in lines("--tunnels=inner", "--format=json")[0]
     assert [line.split()[-1] for line in lines("--tunnels=inner", "--format=table")] == [
         "TUNNEL", "5000"]

@@ -3,6 +3,6 @@
 tools_sources += files('records/counts.c')
 capture_sources = files('capture/capture.c', 'capture/decompress.c', 'capture/filter.c',
   'capture/foreign.c', 'capture/pcap.c', 'capture/pcapng.c', 'capture/stream.c')
-meter_sources = files('address.c', 'options.c', 'records/aligned.c', 'records/ipfix.c',
+meter_sources = files('options.c', 'records/aligned.c', 'records/ipfix.c',
   'records/text.c', 'records/top.c', 'sinks/connection.c', 'sinks/exporter.c',
   'sinks/local_queue.c', 'sinks/output.c', 'sinks/queue.c', 'sinks/rotation.c', 'sinks/writer.c')

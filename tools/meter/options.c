@@ -2,12 +2,50 @@
 /* Parses the options of flow tracking. */
 #include "meter/options.h"
 
-#include "common/cli.h"
+#include <unistd.h>
+
 #include "util/text.h"
 
 #define MAX_SECONDS 1e9
 #define MAX_TOP 10000000
 #define MAX_ROTATE_S (366 * 86400)
+#define SCHEME_LENGTH 6
+#define IPFIX_PORT 4739
+
+static int
+bad_url(const char *url)
+{
+	return nuca_fail(EINVAL,
+			 "--export: '%.80s' is not like udp://HOST:PORT or tcp://[IPV6]:PORT", url);
+}
+
+/* Reads udp://HOST[:PORT] or tcp://HOST[:PORT], with an IPv6 address in brackets. */
+static int
+parse_collector(const char *url, struct collector_address *address)
+{
+	uint64_t port = IPFIX_PORT;
+	const char *host, *rest;
+	bool bracketed;
+	size_t length;
+
+	*address = (struct collector_address){.url = url};
+	address->tcp = strncasecmp(url, "tcp://", SCHEME_LENGTH) == 0;
+	if (!address->tcp && strncasecmp(url, "udp://", SCHEME_LENGTH) != 0)
+		return bad_url(url);
+	bracketed = url[SCHEME_LENGTH] == '[';
+	host = url + SCHEME_LENGTH + bracketed;
+	length = strcspn(host, bracketed ? "]" : ":/");
+	if (length == 0 || length >= sizeof(address->host) || (bracketed && host[length] != ']'))
+		return bad_url(url);
+	rest = host + length + bracketed;
+	if (*rest != '\0' && (*rest != ':' || strchr(rest + 1, ':') != NULL))
+		return bad_url(url);
+	if (*rest == ':' && nuca_parse_uint("--export's port", rest + 1, 1, UINT16_MAX, &port) < 0)
+		return -EINVAL;
+	memcpy(address->host, host, length);
+	address->port = (uint16_t)port;
+	return 0;
+}
 
 static int
 parse_timeout(const char *what, const char *text, uint64_t *ns)
@@ -39,6 +77,9 @@ set_for_output(struct flow_options *options, int option, const char *value)
 	case FLOW_OPTION_UNIFLOW:
 		options->uniflow = true;
 		return 0;
+	case FLOW_OPTION_BIFLOW:
+		options->biflow = true;
+		return 0;
 	case FLOW_OPTION_READABLE:
 		options->readable = true;
 		return 0;
@@ -48,18 +89,21 @@ set_for_output(struct flow_options *options, int option, const char *value)
 		if (options->collector_count == FLOW_MAX_COLLECTORS)
 			return nuca_fail(E2BIG, "--export: at most %u collectors",
 					 FLOW_MAX_COLLECTORS);
-		return collector_parse(value, &options->collectors[options->collector_count++]);
+		return parse_collector(value, &options->collectors[options->collector_count++]);
 	case FLOW_OPTION_EXPORT_RATE:
 		return nuca_parse_unsigned("--export-rate", value, 1, UINT32_MAX,
 					   &options->export_rate);
+	case FLOW_OPTION_EXPORT_INTERFACE:
+		return nuca_parse_unsigned("--export-interface", value, 1, UINT32_MAX,
+					   &options->interface);
 	default:
 		return nuca_parse_unsigned("--export-domain", value, 0, UINT32_MAX,
 					   &options->domain);
 	}
 }
 
-static int
-set(struct flow_options *options, int option, const char *value)
+int
+flow_options_set(struct flow_options *options, int option, const char *value)
 {
 	static const char *const measures[] = {"bytes", "packets"};
 	static const char *const layers[] = {"outer", "inner"};
@@ -107,17 +151,30 @@ set(struct flow_options *options, int option, const char *value)
 }
 
 int
-flow_options_set(struct flow_options *options, int option, const char *value)
-{
-	return set(options, option, value) < 0 ? CLI_BAD_USAGE : 0;
-}
-
-int
 flow_options_check(const struct flow_options *options)
 {
 	if (options->rotate_s > 0 && !flow_options_name_a_file(options))
-		return cli_bad_usage("--rotate needs an output file, such as flows-%%F-%%H%%M.csv");
+		return nuca_fail(EINVAL,
+				 "--rotate needs an output file, such as flows-%%F-%%H%%M.csv");
 	if (options->export_rate > 0 && options->collector_count == 0)
-		return cli_bad_usage("--export-rate needs --export");
+		return nuca_fail(EINVAL, "--export-rate needs --export");
+	if (options->uniflow && options->biflow)
+		return nuca_fail(EINVAL, "--uniflow and --biflow do not go together");
+	if (options->format == FLOW_FORMAT_IPFIX && flow_options_use_terminal(options))
+		return nuca_fail(EINVAL, "IPFIX is binary: name a file with -o, or use --export");
 	return 0;
+}
+
+bool
+flow_options_want_output(const struct flow_options *options)
+{
+	return options->collector_count == 0 || options->output != NULL || options->top > 0 ||
+	       (options->format != FLOW_FORMAT_AUTO && options->format != FLOW_FORMAT_IPFIX);
+}
+
+bool
+flow_options_use_terminal(const struct flow_options *options)
+{
+	return flow_options_want_output(options) && !flow_options_name_a_file(options) &&
+	       isatty(STDOUT_FILENO);
 }

@@ -7,9 +7,14 @@
 
 #include <nucaslice/flow.h>
 
-#include "meter/address.h"
-
 #define FLOW_MAX_COLLECTORS 8
+
+struct collector_address {
+	const char *url;
+	bool tcp;
+	char host[256];
+	uint16_t port;
+};
 
 enum flow_format {
 	FLOW_FORMAT_TABLE,
@@ -32,16 +37,22 @@ struct flow_options {
 	enum flow_format format;
 	uint32_t top; /* 0: all */
 	bool top_by_packets;
-	bool uniflow, readable;
+	bool uniflow, biflow, readable;
 	uint32_t rotate_s; /* 0: never */
 	struct collector_address collectors[FLOW_MAX_COLLECTORS];
 	unsigned collector_count;
 	uint32_t export_rate; /* records a second; 0: the exporter's choice */
 	uint32_t domain;      /* IPFIX's observation domain */
+	uint32_t interface;   /* that IPFIX records name; 0 stands for 1 */
+
+	/* The program's answers, for any thread: whether it is ending, and how many SIGHUPs came.
+	 */
+	bool (*is_stopped)(void);
+	unsigned (*hangups)(void);
+	void (*before_printing)(void); /* to clear a line of progress; may be NULL */
 };
 
-#define FLOW_OPTIONS_DEFAULT                                                                       \
-	((struct flow_options){.table.earliest_is_src = true, .format = FLOW_FORMAT_AUTO})
+#define FLOW_OPTIONS_DEFAULT .table.earliest_is_src = true, .format = FLOW_FORMAT_AUTO
 
 enum {
 	FLOW_OPTION_FORMAT = 0x100,
@@ -55,11 +66,13 @@ enum {
 	FLOW_OPTION_TUNNELS,
 	FLOW_OPTION_TCP_END,
 	FLOW_OPTION_UNIFLOW,
+	FLOW_OPTION_BIFLOW,
 	FLOW_OPTION_READABLE,
 	FLOW_OPTION_ROTATE,
 	FLOW_OPTION_EXPORT,
 	FLOW_OPTION_EXPORT_RATE,
 	FLOW_OPTION_EXPORT_DOMAIN,
+	FLOW_OPTION_EXPORT_INTERFACE,
 	FLOW_OPTION_RECOLOR,
 };
 
@@ -76,11 +89,13 @@ enum {
 	{"tunnels", required_argument, NULL, FLOW_OPTION_TUNNELS}, \
 	{"tcp-end", no_argument, NULL, FLOW_OPTION_TCP_END}, \
 	{"uniflow", no_argument, NULL, FLOW_OPTION_UNIFLOW}, \
+	{"biflow", no_argument, NULL, FLOW_OPTION_BIFLOW}, \
 	{"readable", no_argument, NULL, FLOW_OPTION_READABLE}, \
 	{"rotate", required_argument, NULL, FLOW_OPTION_ROTATE}, \
 	{"export", required_argument, NULL, FLOW_OPTION_EXPORT}, \
 	{"export-rate", required_argument, NULL, FLOW_OPTION_EXPORT_RATE}, \
 	{"export-domain", required_argument, NULL, FLOW_OPTION_EXPORT_DOMAIN}, \
+	{"export-interface", required_argument, NULL, FLOW_OPTION_EXPORT_INTERFACE}, \
 	{"recolor", required_argument, NULL, FLOW_OPTION_RECOLOR}
 
 #define FLOW_OPTIONS_HELP \
@@ -92,7 +107,9 @@ enum {
 	"  --export URL          send IPFIX to udp://HOST:PORT or tcp://HOST:PORT; may be repeated\n" \
 	"  --export-rate N       at most N records a second (50000 over UDP to another host)\n" \
 	"  --export-domain N     IPFIX's observation domain (0)\n" \
-	"  --uniflow             a record for each direction, not one for both\n" \
+	"  --export-interface N  the interface that IPFIX records name (that of -i, or else 1)\n" \
+	"  --biflow              IPFIX with one record for both directions\n" \
+	"  --uniflow             a record for each direction in the text formats too\n" \
 	"  --top N               only the N largest flows, at the end; implies --active 0\n" \
 	"  --by MEASURE          what --top ranks by: bytes (default) or packets\n" \
 	"  --idle SECONDS        end a flow after this long without a packet (60; 0: never)\n" \
@@ -100,8 +117,7 @@ enum {
 	"  --max-flows N         end the idlest flow when a table has this many (1048576)\n" \
 	"  --expect-flows N      size each table, and judge its placement, for this many flows\n" \
 	"  --no-vlan             leave VLAN IDs out of the key\n" \
-	"  --tunnels WHICH       count the outer (default) or the inner flows of VXLAN, Geneve,\n" \
-	"                        GRE, ERSPAN, GTP-U and IP in IP\n" \
+	"  --tunnels WHICH       count the outer (default) or the inner flows of tunnels\n" \
 	"  --tcp-end             end a flow at RST or after both FINs\n" \
 	"  --recolor METHOD      how flows take up new cache colours: selective (default) or\n" \
 	"                        redistribute\n"
@@ -113,10 +129,14 @@ is_flow_option(int option)
 	return option >= FLOW_OPTION_FORMAT && option <= FLOW_OPTION_RECOLOR;
 }
 
-/* Takes one of the options above. CLI_BAD_USAGE for a wrong value. */
+/* Takes one of the options above. -EINVAL for a wrong value. */
 int flow_options_set(struct flow_options *options, int option, const char *value);
-/* After the last option: CLI_BAD_USAGE if they do not go together. */
+/* After the last option: -EINVAL if they do not go together. */
 int flow_options_check(const struct flow_options *options);
+
+/* With a collector, standard output gets records only if an option shows that they are wanted. */
+bool flow_options_want_output(const struct flow_options *options);
+bool flow_options_use_terminal(const struct flow_options *options);
 
 static inline bool
 flow_options_name_a_file(const struct flow_options *options)

@@ -2,15 +2,14 @@
 /* Parses the options for DPDK ports. */
 #include "common/ports/options.h"
 
-#include "common/cli.h"
 #include "util/text.h"
 
 #define MAX_QUEUES 1024
 #define MIN_MTU 68
 #define MAX_MBUFS (1 << 26)
 
-static int
-set(struct port_options *options, int option, const char *value)
+int
+port_options_set(struct port_options *options, int option, const char *value)
 {
 	switch (option) {
 	case 'p':
@@ -33,10 +32,4 @@ set(struct port_options *options, int option, const char *value)
 	default:
 		return nuca_parse_real("--duration", value, 1e-3, 1e9, &options->seconds);
 	}
-}
-
-int
-port_options_set(struct port_options *options, int option, const char *value)
-{
-	return set(options, option, value) < 0 ? CLI_BAD_USAGE : 0;
 }

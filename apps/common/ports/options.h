@@ -48,7 +48,7 @@ enum {
 	"  -c, --count N         stop once N packets have come\n"
 /* clang-format on */
 
-/* Takes one of the options above, or l2fwd's -q. CLI_BAD_USAGE for a wrong value. */
+/* Takes one of the options above, or l2fwd's -q. -EINVAL for a wrong value. */
 int port_options_set(struct port_options *options, int option, const char *value);
 
 #endif

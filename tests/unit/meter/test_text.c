@@ -42,7 +42,9 @@ csv_equals_printf(UNUSED void **state)
 
 	for (unsigned round = 0; round < 30000; round++) {
 		struct nuca_flow flow = {
-			.key = {.sport = (uint16_t)round, .proto = (uint8_t)round, .vlan = 7},
+			.key = {.sport = (uint16_t)round,
+				.proto = (uint8_t)(round | 64),
+				.vlan = 7},
 			.end = NUCA_FLOW_IDLE,
 			.last_ns = UINT64_MAX,
 		};
@@ -57,7 +59,7 @@ csv_equals_printf(UNUSED void **state)
 		draw_address(flow.key.dst, round >> 3, &seed);
 		snprintf(expected, sizeof(expected),
 			 "%" PRIu64 ".%09" PRIu64 ",18446744073.709551615,%u,%s,%u,%s,0,7,%" PRIu64
-			 ",0,0,%" PRIu64 ",0,0,idle,0\n",
+			 ",0,0,%" PRIu64 ",0,0,idle,0,0,0\n",
 			 flow.first_ns / BILLION, flow.first_ns % BILLION, flow.key.proto,
 			 inet_ntop(family, flow.key.src, src, sizeof(src)), flow.key.sport,
 			 inet_ntop(family, flow.key.dst, dst, sizeof(dst)), flow.forward.packets,
@@ -75,7 +77,7 @@ the_longest_record_fits(UNUSED void **state)
 
 	memset(&flow, 0xff, sizeof(flow));
 	flow.key.version = 6;
-	assert_in_range(text_json(text, &flow, (struct text_style){true, true}) - text, 400,
+	assert_in_range(text_json_line(text, &flow, (struct text_style){true, true}) - text, 400,
 			FLOW_TEXT_MAX - 8);
 }
 

@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "util/util.h"
+#include "meter/clock.h"
+#include "util/text.h"
 
-#define BILLION 1000000000
 #define CELL 64
 
 typedef char cells[ALIGNED_COLUMNS][CELL];
@@ -27,11 +27,11 @@ static const struct {
 static void
 fill_time(char *cell, uint64_t ns)
 {
-	time_t seconds = (time_t)(ns / BILLION);
+	time_t seconds = (time_t)(ns / SECOND_NS);
 	struct tm date;
 	size_t length = strftime(cell, CELL, "%F %T", gmtime_r(&seconds, &date));
 
-	snprintf(cell + length, CELL - length, ".%03u", (unsigned)(ns % BILLION / 1000000));
+	snprintf(cell + length, CELL - length, ".%03u", (unsigned)(ns % SECOND_NS / 1000000));
 }
 
 static void
@@ -40,7 +40,7 @@ fill_endpoint(char *cell, const struct nuca_flow_key *key, const uint8_t *addres
 	char text[INET6_ADDRSTRLEN];
 
 	*text_address(text, address, key->version) = '\0';
-	if (key->sport == 0 && key->dport == 0)
+	if (nuca_flow_key_is_icmp(key) || (key->sport == 0 && key->dport == 0))
 		snprintf(cell, CELL, "%s", text);
 	else
 		snprintf(cell, CELL, key->version == 6 ? "[%s]:%u" : "%s:%u", text, port);
@@ -80,8 +80,10 @@ fill(cells row, const struct nuca_flow *flow)
 	}
 	key = &flow->key;
 	fill_time(row[0], flow->first_ns);
-	snprintf(row[1], CELL, "%.3f", (double)(flow->last_ns - flow->first_ns) / BILLION);
+	snprintf(row[1], CELL, "%.3f", (double)(flow->last_ns - flow->first_ns) / SECOND_NS);
 	*text_protocol(row[2], key->proto) = '\0';
+	if (nuca_flow_key_is_icmp(key))
+		nuca_append(row[2], CELL, " %u.%u", key->sport >> 8, key->sport & 0xff);
 	fill_endpoint(row[3], key, key->src, key->sport);
 	fill_endpoint(row[4], key, key->dst, key->dport);
 	fill_vlan(row[5], key);

@@ -3,13 +3,15 @@
 #ifndef FLOWS_COUNTS_H
 #define FLOWS_COUNTS_H
 
-#include <nucaslice/packet.h>
+#include <nucaslice/flow.h>
 
 #include "meter/capture/capture.h"
 
-/* The reasons to skip a packet are the values of enum nuca_verdict, and this one. */
+/* The reasons to skip a packet are the values of enum nuca_verdict, and these. */
 enum {
 	SKIP_FILTERED = NUCA_PACKET_UNKNOWN_LINK + 1,
+	SKIP_COPY,	      /* counted already, on another interface */
+	SKIP_TUNNEL_FRAGMENT, /* its bytes were counted with the inner packet */
 	SKIP_REASONS,
 };
 
@@ -17,29 +19,33 @@ enum {
 struct packet_counts {
 	uint64_t read;
 	uint64_t skipped[SKIP_REASONS];
+	uint16_t unknown_link; /* of the latest frame that was skipped for that reason */
 	uint64_t ether_types[UINT16_MAX + 1]; /* of the packets that are not IP */
 };
 
-void counts_skip(struct packet_counts *counts, const struct capture_frame *frame,
-		 enum nuca_verdict verdict);
+unsigned counts_settle_slowly(struct packet_counts *counts, const struct capture_frame *frame,
+			      enum nuca_verdict verdict, struct nuca_packet_offsets *tunnels,
+			      struct nuca_packet packets[2]);
 
-/* Parses a frame, or with `inner` what its tunnels carry, and counts it if it is skipped. */
-static inline enum nuca_verdict
-counts_parse(struct packet_counts *counts, const struct capture_frame *frame, bool inner,
-	     struct nuca_packet *packet)
+/*
+ * Takes a frame that was parsed into packets[0], and returns how many of `packets` go to a flow
+ * table. It counts a frame that is skipped, and keys ICMP by type. If `tunnels` is not NULL, it
+ * holds the frame's offsets, and the frame's tunnels are opened.
+ */
+static inline unsigned
+counts_settle(struct packet_counts *counts, const struct capture_frame *frame,
+	      enum nuca_verdict verdict, struct nuca_packet_offsets *tunnels,
+	      struct nuca_packet packets[2])
 {
-	struct nuca_packet_offsets offsets;
-	enum nuca_verdict verdict =
-		inner ? nuca_packet_parse_inner(frame->link, frame->data, frame->captured,
-						frame->wire_length, packet, &offsets)
-		      : nuca_packet_parse(frame->link, frame->data, frame->captured,
-					  frame->wire_length, packet);
-
-	packet->time_ns = frame->time_ns;
-	if (__builtin_expect(verdict != NUCA_PACKET_OK, 0))
-		counts_skip(counts, frame, verdict);
-	return verdict;
+	if (__builtin_expect(verdict == NUCA_PACKET_OK && tunnels == NULL &&
+				     !nuca_flow_key_is_icmp(&packets->key),
+			     1))
+		return 1;
+	return counts_settle_slowly(counts, frame, verdict, tunnels, packets);
 }
+
+/* Ends a table's flows, and counts the packets that it put in no record. */
+void counts_flush(struct packet_counts *counts, struct nuca_flow_table *table, uint64_t now_ns);
 
 void counts_add(struct packet_counts *sum, const struct packet_counts *part);
 

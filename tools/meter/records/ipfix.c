@@ -9,20 +9,25 @@
 
 #include "util/util.h"
 
-#define TEMPLATE_IPV4 256
-#define TEMPLATE_IPV6 257
-#define TEMPLATE_ALL 258
 #define MESSAGE_HEADER 16
 #define SET_HEADER 4
 #define NS_PER_MS 1000000
+/*
+ * A template's ID is this plus its shape, so that a collector that remembers templates never reads
+ * one run's records by another's. 256 and 257 are avoided: 1.1.0 gave them to several shapes.
+ */
+#define FIRST_TEMPLATE 272
+#define INTERNAL_TEMPLATE 256
 
-/* A template has the fields all of whose conditions hold. */
+/* A template has the fields all of whose conditions hold. The first four make up its shape. */
 enum {
-	IF_IPV4 = 1,
-	IF_IPV6 = 2,
+	IF_IPV6 = 1,
+	IF_ICMP = 2,
 	IF_BIFLOW = 4,
 	IF_TUNNELS = 8,
-	IF_ALL = 15,
+	IF_IPV4 = 16,
+	IF_ALL = 31,
+	SHAPES_IN_A_RUN = 4,
 };
 
 /* libfixbuf reads this as the fields below, in their order and with no gaps. */
@@ -31,10 +36,10 @@ struct record {
 	uint64_t bytes, packets, reverse_bytes, reverse_packets;
 	uint64_t tunnel_id;
 	uint8_t src6[16], dst6[16];
-	uint32_t src4, dst4;
+	uint32_t src4, dst4, interface, sampling;
 	uint16_t sport, dport, vlan, inner_vlan;
-	uint16_t tcp_flags, reverse_tcp_flags;
-	uint8_t proto, end_reason;
+	uint16_t icmp4, icmp6;
+	uint8_t reverse_tcp_flags, tcp_flags, proto, end_reason;
 };
 
 static fbInfoElementSpec_t fields[] = {
@@ -49,12 +54,20 @@ static fbInfoElementSpec_t fields[] = {
 	{"destinationIPv6Address", 16, IF_IPV6},
 	{"sourceIPv4Address", 4, IF_IPV4},
 	{"destinationIPv4Address", 4, IF_IPV4},
+	{"ingressInterface", 4, 0},
+	{"samplingInterval", 4, 0},
 	{"sourceTransportPort", 2, 0},
 	{"destinationTransportPort", 2, 0},
 	{"vlanId", 2, 0},
 	{"dot1qCustomerVlanId", 2, 0},
-	{"tcpControlBits", 2, 0},
-	{"reverseTcpControlBits", 2, IF_BIFLOW},
+	{"icmpTypeCodeIPv4", 2, IF_ICMP | IF_IPV4},
+	{"icmpTypeCodeIPv6", 2, IF_ICMP | IF_IPV6},
+	/*
+	 * nfdump takes both for the forward flags, and keeps the later. pmacct reads only the form
+	 * of one byte, which RFC 7125 allows.
+	 */
+	{"reverseTcpControlBits", 1, IF_BIFLOW},
+	{"tcpControlBits", 1, 0},
 	{"protocolIdentifier", 1, 0},
 	{"flowEndReason", 1, 0},
 	FB_IESPEC_NULL,
@@ -67,8 +80,10 @@ struct ipfix {
 	ipfix_handler *handler;
 	void *context;
 	uint32_t longest_message;
-	uint32_t record_bytes[2];     /* for IPv4 and IPv6 */
-	uint16_t template;	      /* of the message's last record */
+	uint32_t interface;
+	unsigned run_shape; /* the conditions that the options set */
+	uint32_t record_bytes[SHAPES_IN_A_RUN];
+	unsigned shape;		      /* of the message's last record */
 	struct ipfix_message message; /* has its bytes only once it is finished */
 	struct ipfix_message templates;
 	uint8_t template_bytes[IPFIX_MIN_MESSAGE];
@@ -102,10 +117,23 @@ ipv4_address(const uint8_t *address)
 	return be32toh(value);
 }
 
+/* The top byte gives the kind of ID, by IANA's registry: 1 for VXLAN's, and 2 for NVGRE's. */
+static uint64_t
+segment_id(const struct nuca_flow_counts *counts)
+{
+	uint64_t kind = counts->tunnel_type == NUCA_TUNNEL_VNI	     ? 1
+			: counts->tunnel_type == NUCA_TUNNEL_GRE_KEY ? 2
+								     : 0;
+
+	return kind << 56 | counts->tunnel_id;
+}
+
+/* ICMP's type and code are also the destination port, where collectors of NetFlow look for them. */
 static struct record
-record_of(const struct nuca_flow *flow)
+record_of(const struct nuca_flow *flow, uint32_t interface)
 {
 	const struct nuca_flow_key *key = &flow->key;
+	bool icmp = nuca_flow_key_is_icmp(key);
 	struct record record = {
 		.first_ms = flow->first_ns / NS_PER_MS,
 		.last_ms = flow->last_ns / NS_PER_MS,
@@ -113,11 +141,15 @@ record_of(const struct nuca_flow *flow)
 		.packets = flow->forward.packets,
 		.reverse_bytes = flow->reverse.bytes,
 		.reverse_packets = flow->reverse.packets,
-		.tunnel_id = flow->forward.tunnel_id,
+		.tunnel_id = segment_id(&flow->forward),
 		.src4 = ipv4_address(key->src),
 		.dst4 = ipv4_address(key->dst),
-		.sport = key->sport,
-		.dport = key->dport,
+		.interface = interface,
+		.sampling = 1,
+		.sport = icmp ? 0 : key->sport,
+		.dport = icmp ? record_icmp(key) : key->dport,
+		.icmp4 = record_icmp(key),
+		.icmp6 = record_icmp(key),
 		.vlan = key->vlan,
 		.inner_vlan = key->inner_vlan,
 		.tcp_flags = flow->forward.tcp_flags,
@@ -146,26 +178,41 @@ ipfix_flush(struct ipfix *ipfix)
 }
 
 /* Room is made beforehand, and the templates are known, so libfixbuf has no cause to fail here. */
-void
-ipfix_add(struct ipfix *ipfix, const struct nuca_flow *flow)
+static void
+append(struct ipfix *ipfix, const struct nuca_flow *flow)
 {
-	bool is_ipv6 = flow->key.version == 6;
-	uint16_t template = is_ipv6 ? TEMPLATE_IPV6 : TEMPLATE_IPV4;
+	unsigned shape = (flow->key.version == 6 ? IF_IPV6 : 0) |
+			 (nuca_flow_key_is_icmp(&flow->key) ? IF_ICMP : 0);
 	struct ipfix_message *message = &ipfix->message;
-	struct record record = record_of(flow);
+	struct record record = record_of(flow, ipfix->interface);
 	GError *error = NULL;
 
-	if (message->length + SET_HEADER + ipfix->record_bytes[is_ipv6] > ipfix->longest_message)
+	if (message->length + SET_HEADER + ipfix->record_bytes[shape] > ipfix->longest_message)
 		ipfix_flush(ipfix);
-	if (template != ipfix->template || message->records == 0) {
-		fBufSetExportTemplate(ipfix->encoder, template, &error);
-		ipfix->template = template;
+	if (shape != ipfix->shape || message->records == 0) {
+		fBufSetExportTemplate(ipfix->encoder,
+				      (uint16_t)(FIRST_TEMPLATE + ipfix->run_shape + shape),
+				      &error);
+		ipfix->shape = shape;
 		message->length += SET_HEADER;
 	}
 	fBufAppend(ipfix->encoder, (uint8_t *)&record, sizeof(record), &error);
 	g_assert_no_error(error);
-	message->length += ipfix->record_bytes[is_ipv6];
+	message->length += ipfix->record_bytes[shape];
 	message->records++;
+}
+
+void
+ipfix_add(struct ipfix *ipfix, const struct flow_record *record)
+{
+	struct flow_record one;
+
+	if (ipfix->run_shape & IF_BIFLOW)
+		append(ipfix, &record->flow);
+	else
+		for (unsigned reverse = 0; reverse < 2; reverse++)
+			if (record_direction(record, reverse, &one))
+				append(ipfix, &one.flow);
 }
 
 struct ipfix_message *
@@ -188,8 +235,8 @@ add_template(struct ipfix *ipfix, uint16_t id, uint32_t conditions, GError **err
 {
 	fbTemplate_t *template = fbTemplateAlloc(ipfix->model);
 	bool added = fbTemplateAppendSpecArray(template, fields, conditions, error) &&
-		     fbSessionAddTemplate(fBufGetSession(ipfix->encoder), id == TEMPLATE_ALL, id,
-					  template, error) != 0;
+		     fbSessionAddTemplate(fBufGetSession(ipfix->encoder), id == INTERNAL_TEMPLATE,
+					  id, template, error) != 0;
 
 	if (!added)
 		fbTemplateFreeUnused(template);
@@ -207,24 +254,29 @@ record_bytes(uint32_t conditions)
 	return bytes;
 }
 
-/* Adding the two external templates writes them to the first message, which is kept. */
+/* Adding the external templates writes them to the first message, which is kept. */
 static bool
 set_up(struct ipfix *ipfix, const struct flow_options *options, GError **error)
 {
-	uint32_t conditions =
-		(options->uniflow ? 0 : IF_BIFLOW) | (options->table.by_tunnel ? IF_TUNNELS : 0);
 	fbSession_t *session = fbSessionAlloc(ipfix->model = fbInfoModelAlloc());
 
 	fbSessionSetDomain(session, options->domain);
 	ipfix->exporter =
 		fbExporterAllocBuffer(ipfix->message_bytes, (uint16_t)ipfix->longest_message);
 	ipfix->encoder = fBufAllocForExport(session, ipfix->exporter);
-	ipfix->record_bytes[0] = record_bytes(conditions | IF_IPV4);
-	ipfix->record_bytes[1] = record_bytes(conditions | IF_IPV6);
-	if (!add_template(ipfix, TEMPLATE_ALL, IF_ALL, error) ||
-	    !add_template(ipfix, TEMPLATE_IPV4, conditions | IF_IPV4, error) ||
-	    !add_template(ipfix, TEMPLATE_IPV6, conditions | IF_IPV6, error) ||
-	    !fBufSetInternalTemplate(ipfix->encoder, TEMPLATE_ALL, error) ||
+	ipfix->interface = NUCA_MAX(options->interface, 1);
+	ipfix->run_shape =
+		(options->biflow ? IF_BIFLOW : 0) | (options->table.by_tunnel ? IF_TUNNELS : 0);
+	for (unsigned i = 0; i < SHAPES_IN_A_RUN; i++) {
+		unsigned shape = ipfix->run_shape | i,
+			 conditions = shape | (i & IF_IPV6 ? 0 : IF_IPV4);
+
+		ipfix->record_bytes[i] = record_bytes(conditions);
+		if (!add_template(ipfix, (uint16_t)(FIRST_TEMPLATE + shape), conditions, error))
+			return false;
+	}
+	if (!add_template(ipfix, INTERNAL_TEMPLATE, IF_ALL, error) ||
+	    !fBufSetInternalTemplate(ipfix->encoder, INTERNAL_TEMPLATE, error) ||
 	    !fBufEmit(ipfix->encoder, error))
 		return false;
 	ipfix->templates.length = (uint32_t)fbExporterGetMsgLen(ipfix->exporter);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Packs flow records into IPFIX messages (RFC 7011), as biflows (RFC 5103) unless --uniflow. */
+/* Packs IPFIX messages (RFC 7011) with a record for each direction, or with biflows (RFC 5103). */
 #ifndef EXPORT_IPFIX_H
 #define EXPORT_IPFIX_H
 
 #include "meter/options.h"
+#include "meter/records/record.h"
 
 /* The templates fit in a message of this size, and so does any record. */
 #define IPFIX_MIN_MESSAGE 512
@@ -22,7 +23,7 @@ struct ipfix *ipfix_create(const struct flow_options *options, uint16_t longest_
 			   ipfix_handler *handler, void *context);
 void ipfix_free(struct ipfix *ipfix);
 
-void ipfix_add(struct ipfix *ipfix, const struct nuca_flow *flow);
+void ipfix_add(struct ipfix *ipfix, const struct flow_record *record);
 /* Finishes the current message, if it has any records. */
 void ipfix_flush(struct ipfix *ipfix);
 

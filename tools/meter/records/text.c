@@ -5,9 +5,9 @@
 #include <arpa/inet.h>
 #include <endian.h>
 #include <string.h>
-#include <time.h>
 
-#define BILLION 1000000000
+#include "meter/clock.h"
+
 #define TEN_TO_8 100000000
 #define GROUPS 8
 #define DATE_ROOM 32
@@ -73,7 +73,7 @@ static inline char *
 put_fraction(char *at, uint64_t ns)
 {
 	*at++ = '.';
-	*at++ = (char)('0' + ns % BILLION / TEN_TO_8);
+	*at++ = (char)('0' + ns % SECOND_NS / TEN_TO_8);
 	return put_digits(at, eight_digits(ns % TEN_TO_8), 8);
 }
 
@@ -81,7 +81,7 @@ put_fraction(char *at, uint64_t ns)
 static char *
 put_date(char *at, uint64_t ns)
 {
-	time_t seconds = (time_t)(ns / BILLION);
+	time_t seconds = (time_t)(ns / SECOND_NS);
 	struct tm date;
 
 	at = put_fraction(at + strftime(at, DATE_ROOM, "%FT%T", gmtime_r(&seconds, &date)), ns);
@@ -92,7 +92,7 @@ put_date(char *at, uint64_t ns)
 static char *
 put_time(char *at, uint64_t ns)
 {
-	return put_fraction(put_number(at, ns / BILLION), ns);
+	return put_fraction(put_number(at, ns / SECOND_NS), ns);
 }
 
 static char *
@@ -204,7 +204,7 @@ text_csv_header(char *at, struct text_style style)
 {
 	at = stpcpy(at, "first,last,proto,src,sport,dst,dport,vlan,packets,bytes,rev_packets,"
 			"rev_bytes,tcp_flags,rev_tcp_flags,end_reason,inner_vlan");
-	return stpcpy(at, style.tunnels ? ",tunnel_id\n" : "\n");
+	return stpcpy(stpcpy(at, style.tunnels ? ",tunnel_id" : ""), ",icmp_type,icmp_code\n");
 }
 
 /* One list of fields serves both formats; it is inlined into each, where `json` is a constant. */
@@ -217,14 +217,15 @@ put_record(char *at, const struct nuca_flow *flow, struct text_style style, bool
 	(style.readable ? put_quote(words(put_quote(start, json), value), json)                    \
 			: plain(start, value))
 	const struct nuca_flow_key *key = &flow->key;
+	bool icmp = nuca_flow_key_is_icmp(key);
 
 	at = EITHER(put_time, put_date, JSON("{\"first\":"), flow->first_ns);
 	at = EITHER(put_time, put_date, NEXT(",\"last\":"), flow->last_ns);
 	at = EITHER(put_number, text_protocol, NEXT(",\"proto\":"), key->proto);
 	at = text_address(NEXT(",\"src\":\""), key->src, key->version);
-	at = put_number(NEXT("\",\"sport\":"), key->sport);
+	at = put_number(NEXT("\",\"sport\":"), icmp ? 0 : key->sport);
 	at = text_address(NEXT(",\"dst\":\""), key->dst, key->version);
-	at = put_number(NEXT("\",\"dport\":"), key->dport);
+	at = put_number(NEXT("\",\"dport\":"), icmp ? 0 : key->dport);
 	at = put_number(NEXT(",\"vlan\":"), key->vlan);
 	at = put_number(NEXT(",\"packets\":"), flow->forward.packets);
 	at = put_number(NEXT(",\"bytes\":"), flow->forward.bytes);
@@ -236,6 +237,8 @@ put_record(char *at, const struct nuca_flow *flow, struct text_style style, bool
 	at = put_number(NEXT("\",\"inner_vlan\":"), key->inner_vlan);
 	if (style.tunnels)
 		at = put_number(NEXT(",\"tunnel_id\":"), flow->forward.tunnel_id);
+	at = put_number(NEXT(",\"icmp_type\":"), record_icmp(key) >> 8);
+	at = put_number(NEXT(",\"icmp_code\":"), record_icmp(key) & 0xff);
 	at = JSON("}");
 	*at++ = '\n';
 	return at;
@@ -251,7 +254,7 @@ text_csv(char *at, const struct nuca_flow *flow, struct text_style style)
 }
 
 char *
-text_json(char *at, const struct nuca_flow *flow, struct text_style style)
+text_json_line(char *at, const struct nuca_flow *flow, struct text_style style)
 {
 	return put_record(at, flow, style, true);
 }

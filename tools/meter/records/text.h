@@ -6,14 +6,14 @@
 #ifndef FLOWS_TEXT_H
 #define FLOWS_TEXT_H
 
-#include <nucaslice/flow.h>
+#include "meter/records/record.h"
 
 /* Room for any one record. */
 #define FLOW_TEXT_MAX 768
 
 struct text_style {
 	bool readable; /* dates, names and letters in place of numbers */
-	bool tunnels;  /* a last column with the tunnel's ID */
+	bool tunnels;  /* a column with the tunnel's ID */
 };
 
 char *text_address(char *at, const uint8_t *address, unsigned version);
@@ -24,6 +24,6 @@ char *text_flags(char *at, uint8_t tcp_flags);
 
 char *text_csv_header(char *at, struct text_style style);
 char *text_csv(char *at, const struct nuca_flow *flow, struct text_style style);
-char *text_json(char *at, const struct nuca_flow *flow, struct text_style style);
+char *text_json_line(char *at, const struct nuca_flow *flow, struct text_style style);
 
 #endif

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 static uint64_t
-size_of(const struct top *top, const struct nuca_flow *flow)
+size_of(const struct top_records *top, const struct flow_record *record)
 {
+	const struct nuca_flow *flow = &record->flow;
+
 	return top->by_packets ? flow->forward.packets + flow->reverse.packets
 			       : flow->forward.bytes + flow->reverse.bytes;
 }
@@ -15,28 +17,29 @@ size_of(const struct top *top, const struct nuca_flow *flow)
 static int
 compare_ranks(const void *left, const void *right, void *top)
 {
-	const struct nuca_flow *one = left, *other = right;
+	const struct flow_record *one = left, *other = right;
 
 	if (size_of(top, one) != size_of(top, other))
 		return size_of(top, one) > size_of(top, other) ? -1 : 1;
-	return (one->first_ns > other->first_ns) - (one->first_ns < other->first_ns);
+	return (one->flow.first_ns > other->flow.first_ns) -
+	       (one->flow.first_ns < other->flow.first_ns);
 }
 
 void
-top_sort(struct top *top)
+top_sort(struct top_records *top)
 {
-	qsort_r(top->flows, top->count, sizeof(*top->flows), compare_ranks, top);
+	qsort_r(top->records, top->count, sizeof(*top->records), compare_ranks, top);
 	top->full = top->count >= top->wanted;
 	if (top->full)
 		top->count = top->wanted;
 }
 
 void
-top_offer(struct top *top, const struct nuca_flow *flow)
+top_offer(struct top_records *top, const struct flow_record *record)
 {
-	if (top->full && compare_ranks(flow, &top->flows[top->wanted - 1], top) >= 0)
+	if (top->full && compare_ranks(record, &top->records[top->wanted - 1], top) >= 0)
 		return;
-	top->flows[top->count++] = *flow;
+	top->records[top->count++] = *record;
 	if (top->count == 2 * top->wanted)
 		top_sort(top);
 }

@@ -3,17 +3,17 @@
 #ifndef FLOWS_TOP_H
 #define FLOWS_TOP_H
 
-#include <nucaslice/flow.h>
+#include "meter/records/record.h"
 
-struct top {
-	struct nuca_flow *flows; /* the caller's: room for twice `wanted` */
+struct top_records {
+	struct flow_record *records; /* the caller's: room for twice `wanted` */
 	size_t wanted, count;
 	bool by_packets;
-	bool full; /* a new record must then be larger than flows[wanted - 1] */
+	bool full; /* a new record must then be larger than records[wanted - 1] */
 };
 
-void top_offer(struct top *top, const struct nuca_flow *flow);
-/* Leaves at most `wanted` in `flows`, largest first. */
-void top_sort(struct top *top);
+void top_offer(struct top_records *top, const struct flow_record *record);
+/* Leaves at most `wanted` in `records`, largest first. */
+void top_sort(struct top_records *top);
 
 #endif

@@ -7,7 +7,6 @@
 #ifndef EXPORT_CONNECTION_H
 #define EXPORT_CONNECTION_H
 
-#include "meter/address.h"
 #include "meter/records/ipfix.h"
 #include "meter/sinks/local_queue.h"
 

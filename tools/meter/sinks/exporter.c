@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/cli.h"
 #include "meter/sinks/connection.h"
 
 #define PATIENCE_NS (5 * SECOND_NS)
@@ -21,7 +20,6 @@
 struct exporter {
 	struct sink sink;
 	struct ipfix *ipfix;
-	uint32_t rate; /* as in struct flow_options */
 	uint64_t send_due_ns, templates_due_ns;
 	unsigned messages; /* since the templates */
 	bool stalled;	   /* it was waited for in vain, and has not been ready since */
@@ -36,6 +34,19 @@ sleep_ns(uint64_t ns)
 	nanosleep(&(struct timespec){(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)}, NULL);
 }
 
+/* Sleeps for at most a tenth of a second. False, at once, if the time for stopping is used up. */
+static bool
+pause_for(struct exporter *exporter, uint64_t ns)
+{
+	uint64_t since_ns = nuca_now_ns();
+
+	if (!sink_may_wait(&exporter->sink))
+		return false;
+	sleep_ns(NUCA_MIN(ns, SECOND_NS / 10));
+	sink_waited(&exporter->sink, since_ns);
+	return true;
+}
+
 static void
 publish(struct exporter *exporter)
 {
@@ -46,12 +57,13 @@ publish(struct exporter *exporter)
 	NUCA_WRITE_ONCE(sink->delivered, connection->delivered);
 	NUCA_WRITE_ONCE(sink->lost, connection->lost + exporter->unsent);
 	if (down && !exporter->said_down)
-		cli_say("%s: %s; counting goes on", sink->name,
-			connection->error != 0 ? strerror(connection->error)
-					       : "the collector has stopped reading");
+		nuca_log(NUCA_LOG_WARNING, "%s: %s; counting goes on", sink->name,
+			 connection->error != 0 ? strerror(connection->error)
+						: "the collector has stopped reading");
 	else if (!down && exporter->said_down)
-		cli_say("%s: the collector is back; %" PRIu64 " records lost so far", sink->name,
-			sink->lost);
+		nuca_log(NUCA_LOG_WARNING,
+			 "%s: the collector is back; %" PRIu64 " records lost so far", sink->name,
+			 sink->lost);
 	exporter->said_down = down;
 }
 
@@ -88,27 +100,31 @@ wait_until_ready(struct exporter *exporter)
 	enum connection_state state;
 
 	while ((state = prepare(exporter, true)) == CONNECTION_BUSY && !exporter->stalled &&
-	       exporter->connection.error == 0) {
+	       exporter->connection.error == 0 && pause_for(exporter, POLL_NS))
 		exporter->stalled = nuca_now_ns() > deadline_ns;
-		sleep_ns(POLL_NS);
-	}
 	return state == CONNECTION_READY;
 }
 
-/* By default, only a collector that cannot make us wait is sent to at a fixed rate. */
-static void
+/*
+ * By default, only a collector that cannot make us wait is sent to at a fixed rate. That rate ends
+ * any run in a known time, so a stop does not cut it short, as it does a slow --export-rate.
+ */
+static bool
 pace(struct exporter *exporter, uint32_t records)
 {
-	bool can_wait = exporter->connection.tcp || exporter->connection.watched;
-	uint32_t rate = exporter->rate != 0 || can_wait ? exporter->rate : DEFAULT_RATE;
+	uint32_t asked = exporter->sink.options->export_rate;
 	uint64_t now_ns = nuca_now_ns();
 
-	if (rate == 0)
-		return;
+	if (asked == 0 && (exporter->connection.tcp || exporter->connection.watched))
+		return true;
 	exporter->send_due_ns = NUCA_MAX(exporter->send_due_ns, now_ns - PACE_SLACK_NS);
-	if (exporter->send_due_ns > now_ns)
-		sleep_ns(exporter->send_due_ns - now_ns);
-	exporter->send_due_ns += records * SECOND_NS / rate;
+	for (; exporter->send_due_ns > now_ns; now_ns = nuca_now_ns())
+		if (asked == 0 || asked >= DEFAULT_RATE)
+			sleep_ns(exporter->send_due_ns - now_ns);
+		else if (!pause_for(exporter, exporter->send_due_ns - now_ns))
+			return false;
+	exporter->send_due_ns += records * SECOND_NS / (asked != 0 ? asked : DEFAULT_RATE);
+	return true;
 }
 
 static void
@@ -116,8 +132,7 @@ send_message(void *context, struct ipfix_message *message)
 {
 	struct exporter *exporter = context;
 
-	if (wait_until_ready(exporter)) {
-		pace(exporter, message->records);
+	if (wait_until_ready(exporter) && pace(exporter, message->records)) {
 		connection_send(&exporter->connection, message);
 		exporter->messages++;
 	} else {
@@ -127,9 +142,9 @@ send_message(void *context, struct ipfix_message *message)
 }
 
 static void
-add(struct sink *sink, const struct nuca_flow *flow)
+add(struct sink *sink, const struct flow_record *record)
 {
-	ipfix_add(((struct exporter *)sink)->ipfix, flow);
+	ipfix_add(((struct exporter *)sink)->ipfix, record);
 }
 
 static void
@@ -144,7 +159,7 @@ tick(struct sink *sink, uint64_t now_ns)
 }
 
 /* Waits for the messages in flight, for as long as they keep arriving. */
-static int
+static void
 finish(struct sink *sink)
 {
 	struct exporter *exporter = (struct exporter *)sink;
@@ -152,17 +167,19 @@ finish(struct sink *sink)
 	uint64_t deadline_ns = 0;
 
 	ipfix_flush(exporter->ipfix);
-	for (unsigned before = 0; connection->count > 0; sleep_ns(POLL_NS)) {
+	for (unsigned before = 0; connection->count > 0;) {
 		if (connection->count != before && !exporter->stalled)
 			deadline_ns = nuca_now_ns() + PATIENCE_NS;
 		before = connection->count;
 		connection_poll(connection);
-		if (nuca_now_ns() > deadline_ns)
+		if (nuca_now_ns() > deadline_ns || !pause_for(exporter, POLL_NS))
 			break;
 	}
 	connection_close(connection);
 	publish(exporter);
-	return 0;
+	/* A monitor outlives its collector's restarts, so only with files does loss fail the run.
+	 */
+	sink->failed = sink->lost > 0 && sink->options->input == FLOW_INPUT_FILES;
 }
 
 static void
@@ -185,8 +202,8 @@ exporter_open(const struct flow_options *options, const struct collector_address
 	if (exporter == NULL)
 		return nuca_fail_null(ENOMEM, "out of memory");
 	exporter->sink =
-		(struct sink){add, tick, finish, destroy, address->url, .due_ns = UINT64_MAX};
-	exporter->rate = options->export_rate;
+		(struct sink){add,	    tick,    finish,	 destroy,
+			      address->url, options, UINT64_MAX, .splits = !options->biflow};
 	connection = &exporter->connection;
 	if (connection_open(connection, address) == 0)
 		exporter->ipfix = ipfix_create(options, connection_longest_message(connection),

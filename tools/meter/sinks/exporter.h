@@ -3,7 +3,6 @@
 #ifndef EXPORT_EXPORTER_H
 #define EXPORT_EXPORTER_H
 
-#include "meter/options.h"
 #include "meter/sinks/sink.h"
 
 /*

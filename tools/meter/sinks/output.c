@@ -2,13 +2,12 @@
 /* Formats records into a buffer, and writes that to the current file. */
 #include "meter/sinks/output.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/cli.h"
-#include "common/stop.h"
 #include "meter/records/aligned.h"
 #include "meter/records/ipfix.h"
 #include "meter/records/top.h"
@@ -16,62 +15,120 @@
 
 #define BUFFER_BYTES (64 * NUCA_KIB)
 #define IPFIX_FILE_MESSAGE (16 * NUCA_KIB)
+#define POLL_MS 100
 
 struct output {
 	struct sink sink;
 	enum flow_format format;
 	struct text_style style;
-	struct top top;
+	struct top_records top;
 	struct aligned_rows *pending; /* only for FLOW_FORMAT_TABLE */
 	struct ipfix *ipfix;	      /* only for FLOW_FORMAT_IPFIX */
 	uint32_t sequence;	      /* IPFIX records in this file */
 
 	struct rotation files; /* has no pattern for standard output */
-	int fd;		       /* -1 before the first file */
-	bool terminal;
-	unsigned hangups; /* that have been acted on */
-	int error;
-	char cause[512];
-	char *end; /* of the text in the buffer */
+	int fd;		       /* -1 while there is no file */
+	bool has_heading;
+	bool file_failed;	    /* a write to this file has */
+	bool said_failing;	    /* and has not said since that all is well */
+	unsigned hangups;	    /* that have been acted on */
+	uint64_t buffered, written; /* records in the buffer, and in this file */
+	char *end;		    /* of the text in the buffer */
 	char buffer[BUFFER_BYTES + NUCA_MAX(FLOW_TEXT_MAX, IPFIX_FILE_MESSAGE)];
 };
 
-/* Keeps the first failure for finish(), which may run on another thread. */
+/* Takes the errno of a failure whose cause is the last error. */
 static void
-give_up(struct output *output, int status)
+note_failure(struct output *output, int error)
 {
-	if (output->error == 0) {
-		output->error = -status;
-		snprintf(output->cause, sizeof(output->cause), "%s", nuca_last_error());
-	}
-	request_stop();
+	struct sink *sink = &output->sink;
+	bool lasts = sink->options->input == FLOW_INPUT_FILES || error == EPIPE || error == ETIME;
+
+	if (!output->said_failing)
+		nuca_log(NUCA_LOG_WARNING, "%s%s", nuca_last_error(),
+			 lasts ? "" : "; counting goes on, and records are lost");
+	sink->failed = output->file_failed = output->said_failing = true;
+	NUCA_WRITE_ONCE(sink->broken, lasts);
+}
+
+static ssize_t
+write_some(struct output *output, const char *data, size_t size)
+{
+	uint64_t since_ns = nuca_now_ns();
+	ssize_t written;
+
+	if (!sink_may_wait(&output->sink))
+		return nuca_fail(ETIME, "%s: it is read too slowly", output->sink.name);
+	written = write(output->fd, data, size);
+	if (written < 0 && errno != EINTR && errno != EAGAIN)
+		return nuca_fail(errno, "%s: %s", output->sink.name, strerror(errno));
+	if (written < 0 && errno == EAGAIN)
+		poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, POLL_MS);
+	if (!output->sink.is_file)
+		sink_waited(&output->sink, since_ns);
+	return NUCA_MAX(written, 0);
+}
+
+/* A file gets all of the data or none, so that it never holds part of a record. */
+static bool
+write_whole(struct output *output, const void *data, size_t size)
+{
+	ssize_t written = 0;
+	size_t done = 0;
+	bool torn; /* then nothing can follow, as after a closed pipe */
+
+	if (output->fd < 0 || output->sink.broken)
+		return false;
+	while (done < size &&
+	       (written = write_some(output, (const char *)data + done, size - done)) >= 0)
+		done += (size_t)written;
+	if (done == size)
+		return true;
+	torn = done > 0 && output->sink.is_file &&
+	       ftruncate(output->fd, lseek(output->fd, -(off_t)done, SEEK_CUR)) != 0;
+	note_failure(output, torn ? EPIPE : (int)-written);
+	return false;
+}
+
+/* Every file can be read without those before it. */
+static bool
+write_heading(struct output *output)
+{
+	char text[FLOW_TEXT_MAX];
+	struct ipfix_message *templates;
+
+	if (output->format == FLOW_FORMAT_CSV)
+		return write_whole(output, text,
+				   (size_t)(text_csv_header(text, output->style) - text));
+	if (output->format != FLOW_FORMAT_IPFIX)
+		return true;
+	templates = ipfix_templates(output->ipfix);
+	ipfix_stamp(templates, &(uint32_t){0});
+	return write_whole(output, templates->bytes, templates->length);
 }
 
 static void
 drain(struct output *output)
 {
-	const char *at = output->buffer;
-
-	if (output->terminal && at < output->end)
-		cli_clear_progress();
-	while (at < output->end && output->error == 0) {
-		ssize_t written = write(output->fd, at, (size_t)(output->end - at));
-
-		if (written >= 0)
-			at += written;
-		else if (errno == EAGAIN)
-			poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, -1);
-		else if (errno != EINTR)
-			give_up(output,
-				nuca_fail(errno, "%s: %s", output->sink.name, strerror(errno)));
-	}
+	if (output->end > output->buffer && output->sink.options->before_printing != NULL)
+		output->sink.options->before_printing();
+	if (!output->has_heading)
+		output->has_heading = write_heading(output);
+	if (output->has_heading &&
+	    write_whole(output, output->buffer, (size_t)(output->end - output->buffer)))
+		output->written += output->buffered;
+	else
+		NUCA_WRITE_ONCE(output->sink.lost, output->sink.lost + output->buffered);
+	output->buffered = 0;
 	output->end = output->buffer;
 }
 
-/* Accepts the text up to `end`, and drains the buffer if another record might not fit. */
+/* Accepts `records` that reach up to `end`, and drains the buffer if another record might not fit.
+ */
 static void
-extend(struct output *output, char *end)
+extend(struct output *output, char *end, unsigned records)
 {
+	output->buffered += records;
 	output->end = end;
 	if (end >= output->buffer + BUFFER_BYTES)
 		drain(output);
@@ -83,7 +140,7 @@ write_message(void *context, struct ipfix_message *message)
 	struct output *output = context;
 
 	ipfix_stamp(message, &output->sequence);
-	extend(output, mempcpy(output->end, message->bytes, message->length));
+	extend(output, mempcpy(output->end, message->bytes, message->length), message->records);
 }
 
 static void
@@ -94,21 +151,23 @@ write_pending_rows(struct output *output)
 	if (pending == NULL || pending->count == 0)
 		return;
 	if (aligned_fit(pending))
-		extend(output, aligned_line(output->end, pending, NULL));
+		extend(output, aligned_line(output->end, pending, NULL), 0);
 	for (unsigned i = 0; i < pending->count; i++)
-		extend(output, aligned_line(output->end, pending, &pending->rows[i]));
+		extend(output, aligned_line(output->end, pending, &pending->rows[i]), 1);
 	pending->count = 0;
 }
 
 static void
-emit(struct output *output, const struct nuca_flow *flow)
+emit(struct output *output, const struct flow_record *record)
 {
+	const struct nuca_flow *flow = &record->flow;
+
 	if (output->format == FLOW_FORMAT_CSV) {
-		extend(output, text_csv(output->end, flow, output->style));
+		extend(output, text_csv(output->end, flow, output->style), 1);
 	} else if (output->format == FLOW_FORMAT_JSON) {
-		extend(output, text_json(output->end, flow, output->style));
+		extend(output, text_json_line(output->end, flow, output->style), 1);
 	} else if (output->format == FLOW_FORMAT_IPFIX) {
-		ipfix_add(output->ipfix, flow);
+		ipfix_add(output->ipfix, record);
 	} else {
 		output->pending->rows[output->pending->count++] = *flow;
 		if (output->pending->count == ALIGNED_ROWS)
@@ -117,14 +176,14 @@ emit(struct output *output, const struct nuca_flow *flow)
 }
 
 static void
-add(struct sink *sink, const struct nuca_flow *flow)
+add(struct sink *sink, const struct flow_record *record)
 {
 	struct output *output = (struct output *)sink;
 
 	if (output->top.wanted > 0)
-		top_offer(&output->top, flow);
+		top_offer(&output->top, record);
 	else
-		emit(output, flow);
+		emit(output, record);
 }
 
 static void
@@ -136,17 +195,13 @@ flush(struct output *output)
 	drain(output);
 }
 
-/* Every file can be read without those before it. */
 static void
-write_heading(struct output *output)
+use_descriptor(struct output *output, int fd)
 {
-	output->sequence = 0;
-	if (output->format == FLOW_FORMAT_CSV)
-		extend(output, text_csv_header(output->end, output->style));
-	else if (output->format == FLOW_FORMAT_IPFIX)
-		write_message(output, ipfix_templates(output->ipfix));
-	else if (output->format == FLOW_FORMAT_TABLE)
-		memset(output->pending->widths, 0, sizeof(output->pending->widths));
+	struct stat status;
+
+	output->fd = fd;
+	output->sink.is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static int
@@ -154,63 +209,75 @@ open_file(struct output *output, uint64_t now_ns)
 {
 	if (rotation_open(&output->files, now_ns) < 0)
 		return -errno;
-	output->fd = fileno(output->files.file.stream);
+	use_descriptor(output, fileno(output->files.file.stream));
 	output->sink.due_ns = output->files.end_ns;
+	output->has_heading = output->file_failed = false;
+	output->sequence = 0;
+	if (output->pending != NULL)
+		memset(output->pending->widths, 0, sizeof(output->pending->widths));
 	return 0;
 }
 
-static void
-end_file(struct output *output)
+/* Returns whether what was written stays. A file that lost records never replaces an old one. */
+static bool
+close_file(struct output *output)
 {
-	if (output->top.wanted > 0)
-		top_sort(&output->top);
-	for (size_t i = 0; i < output->top.count; i++)
-		emit(output, &output->top.flows[i]);
-	output->top.count = 0;
-	output->top.full = false;
-	flush(output);
-	if (output->error == 0 && output->files.file.stream != NULL &&
-	    rotation_commit(&output->files) < 0)
-		give_up(output, -errno);
+	struct rotation *files = &output->files;
+	bool kept = !output->file_failed || *files->file.temporary == '\0' ||
+		    (output->written > 0 && !output->sink.broken);
+
+	if (files->file.stream == NULL)
+		return true;
+	files->replaces &= !output->file_failed;
+	if (kept && rotation_commit(files) < 0) {
+		note_failure(output, errno);
+		kept = false;
+	}
+	nuca_output_abandon(&files->file);
+	output->fd = -1;
+	if (output->said_failing && !output->file_failed)
+		nuca_log(NUCA_LOG_WARNING, "%s is whole again; %" PRIu64 " records lost so far",
+			 output->sink.name, output->sink.lost);
+	output->said_failing = output->file_failed;
+	return kept;
 }
 
 static void
-start_next_file(struct output *output, uint64_t now_ns)
+end_file(struct sink *sink)
 {
-	end_file(output);
-	output->sink.due_ns = UINT64_MAX;
-	if (output->error != 0)
-		return;
-	if (open_file(output, now_ns) < 0)
-		give_up(output, -errno);
+	struct output *output = (struct output *)sink;
+
+	if (output->top.wanted > 0)
+		top_sort(&output->top);
+	for (size_t i = 0; i < output->top.count; i++)
+		emit(output, &output->top.records[i]);
+	output->top.count = 0;
+	output->top.full = false;
+	flush(output);
+	if (close_file(output))
+		sink->delivered += output->written;
 	else
-		write_heading(output);
+		NUCA_WRITE_ONCE(sink->lost, sink->lost + output->written);
+	output->written = 0;
+	sink->due_ns = UINT64_MAX;
 }
 
 static void
 tick(struct sink *sink, uint64_t now_ns)
 {
 	struct output *output = (struct output *)sink;
-	unsigned hangups = stop_hangups();
-	bool hung_up = hangups != output->hangups;
+	unsigned hangups = sink->options->hangups();
+	/* A device or a pipe has no temporary name, and goes on as it is. */
+	bool hung_up = hangups != output->hangups && *output->files.file.temporary != '\0';
 
 	output->hangups = hangups;
-	/* A device or a pipe has no temporary name, and goes on as it is. */
-	if ((output->files.period_s > 0 && now_ns >= sink->due_ns) ||
-	    (hung_up && *output->files.file.temporary != '\0'))
-		start_next_file(output, now_ns);
-	else if (hung_up && output->terminal)
-		request_stop();
+	if (output->fd >= 0 && (hung_up || rotation_is_over(&output->files, now_ns)))
+		end_file(sink);
+	if (output->fd < 0 && !sink->broken && open_file(output, now_ns) < 0) {
+		note_failure(output, errno);
+		sink->due_ns = UINT64_MAX;
+	}
 	flush(output);
-}
-
-static int
-finish(struct sink *sink)
-{
-	struct output *output = (struct output *)sink;
-
-	end_file(output);
-	return output->error != 0 ? nuca_fail(output->error, "%s", output->cause) : 0;
 }
 
 static void
@@ -220,7 +287,7 @@ destroy(struct sink *sink)
 
 	nuca_output_abandon(&output->files.file);
 	ipfix_free(output->ipfix);
-	free(output->top.flows);
+	free(output->top.records);
 	free(output->pending);
 	free(output);
 }
@@ -230,7 +297,7 @@ usual_format(const struct output *output)
 {
 	const char *suffix = strrchr(output->sink.name, '.');
 
-	if (output->terminal)
+	if (isatty(output->fd))
 		return FLOW_FORMAT_TABLE;
 	if (suffix == NULL)
 		return FLOW_FORMAT_CSV;
@@ -246,9 +313,10 @@ set_format(struct output *output, const struct flow_options *options)
 	output->format =
 		options->format == FLOW_FORMAT_AUTO ? usual_format(output) : options->format;
 	output->style = (struct text_style){options->readable, options->table.by_tunnel};
-	output->top = (struct top){.wanted = options->top, .by_packets = options->top_by_packets};
+	output->top =
+		(struct top_records){.wanted = options->top, .by_packets = options->top_by_packets};
 	if (options->top > 0 &&
-	    (output->top.flows = calloc(options->top, 2 * sizeof(struct nuca_flow))) == NULL)
+	    (output->top.records = calloc(options->top, 2 * sizeof(struct flow_record))) == NULL)
 		return nuca_fail(ENOMEM, "no memory for the top %u flows", options->top);
 	if (output->format == FLOW_FORMAT_TABLE) {
 		if ((output->pending = calloc(1, sizeof(*output->pending))) == NULL)
@@ -257,8 +325,7 @@ set_format(struct output *output, const struct flow_options *options)
 	}
 	if (output->format != FLOW_FORMAT_IPFIX)
 		return 0;
-	if (output->terminal)
-		return cli_bad_usage("IPFIX is binary: name a file with -o, or use --export");
+	output->sink.splits = !options->biflow;
 	output->ipfix = ipfix_create(options, IPFIX_FILE_MESSAGE, write_message, output);
 	return output->ipfix != NULL ? 0 : -errno;
 }
@@ -266,26 +333,23 @@ set_format(struct output *output, const struct flow_options *options)
 static int
 set_up(struct output *output, const struct flow_options *options)
 {
-	bool live = options->input != FLOW_INPUT_FILES;
+	struct rotation *files = &output->files;
 
-	if (flow_options_name_a_file(options)) {
-		output->sink.name = output->files.pattern = options->output;
-		output->files.period_s = options->rotate_s;
-		/* As released, files and ports take the name as it stands. */
-		output->files.expands = options->rotate_s > 0 || options->input == FLOW_INPUT_LIVE;
-		output->fd = -1;
-		/* Captures rotate by their own times, so the first tick opens the first file. */
-		if (options->rotate_s > 0 && !live)
-			output->sink.due_ns = 0;
-		else if (open_file(output, wall_clock_ns()) < 0)
-			return -errno;
+	if (!flow_options_name_a_file(options)) {
+		use_descriptor(output, STDOUT_FILENO);
+		return set_format(output, options);
 	}
-	output->terminal = output->fd >= 0 && isatty(output->fd);
-	if (set_format(output, options) < 0)
+	output->sink.name = files->pattern = options->output;
+	files->period_s = options->rotate_s;
+	files->replaces = options->rotate_s == 0;
+	files->expands = options->rotate_s > 0 || options->input == FLOW_INPUT_LIVE;
+	files->makes_folders = options->rotate_s > 0 || options->input != FLOW_INPUT_FILES;
+	/* Captures rotate by their own times, so the first tick opens the first file. */
+	if (options->rotate_s > 0 && options->input == FLOW_INPUT_FILES)
+		output->sink.due_ns = 0;
+	else if (open_file(output, wall_clock_ns()) < 0)
 		return -errno;
-	if (output->fd >= 0)
-		write_heading(output);
-	return 0;
+	return set_format(output, options);
 }
 
 struct sink *
@@ -296,9 +360,9 @@ output_open(const struct flow_options *options)
 
 	if (output == NULL)
 		return nuca_fail_null(ENOMEM, "out of memory");
-	output->sink =
-		(struct sink){add, tick, finish, destroy, "standard output", .due_ns = UINT64_MAX};
-	output->fd = STDOUT_FILENO;
+	output->sink = (struct sink){
+		add, tick, end_file, destroy, "standard output", options, .due_ns = UINT64_MAX};
+	output->fd = -1;
 	output->end = output->buffer;
 	status = set_up(output, options);
 	if (status == 0)

@@ -3,12 +3,12 @@
 #ifndef FLOWS_OUTPUT_H
 #define FLOWS_OUTPUT_H
 
-#include "meter/options.h"
 #include "meter/sinks/sink.h"
 
 /*
- * A file is written under a temporary name, until its period ends, SIGHUP comes or the run ends. If
- * a write fails, the sink asks the program to stop. `options` must outlast it.
+ * A file is written under a temporary name, until its period ends, SIGHUP comes or the run ends.
+ * With capture files a failed write breaks the sink, and the old file stays. With live input the
+ * records of that write are lost, the file keeps the others, and later writes are still tried.
  */
 struct sink *output_open(const struct flow_options *options);
 

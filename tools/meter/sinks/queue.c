@@ -1,85 +1,88 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Records are added to one array while the thread empties another, and then the two are swapped.
- * So the lock is never held during output, and only a backlog touches more than a few pages.
+ * A producer adds to one array while the thread empties another, and then the two are swapped. So a
+ * lane's lock is never held during output, and only a backlog takes more than a few pages.
  */
 #include "meter/sinks/queue.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-
-#include "common/stop.h"
 
 #define TICK_NS (SECOND_NS / 10)
 #define RECORDS_PER_WAKE 4096
 
+struct record_array {
+	struct flow_record *records;
+	size_t count, room;
+};
+
+struct lane {
+	pthread_mutex_t lock;
+	struct record_array filling, emptying;
+} __attribute__((aligned(NUCA_LINE)));
+
 struct queue {
 	struct sink *sink;
 	pthread_t thread;
-	bool may_drop, running;
-	struct nuca_flow *emptying;
-
-	pthread_mutex_t lock;
-	pthread_cond_t has_work, has_room;
-	struct nuca_flow *filling;
-	unsigned count;
-	bool stopping;
-	uint64_t dropped;
+	sem_t has_work;
+	struct lane *lanes;
+	unsigned lane_count;
+	bool stopping, finishing;
 };
 
-void
-queue_add(struct queue *queue, const struct nuca_flow *flow)
+static bool
+has_room(struct record_array *array)
 {
-	pthread_mutex_lock(&queue->lock);
-	while (queue->count == QUEUE_RECORDS && (!queue->may_drop || stop_requested()))
-		pthread_cond_wait(&queue->has_room, &queue->lock);
-	if (queue->count == QUEUE_RECORDS)
-		NUCA_WRITE_ONCE(queue->dropped, queue->dropped + 1);
-	else
-		queue->filling[queue->count++] = *flow;
-	if (queue->count == RECORDS_PER_WAKE)
-		pthread_cond_signal(&queue->has_work);
-	pthread_mutex_unlock(&queue->lock);
+	size_t room = NUCA_MAX(2 * array->room, 2 * (size_t)RECORDS_PER_WAKE);
+	struct flow_record *records;
+
+	if (array->count < array->room)
+		return true;
+	records = reallocarray(array->records, room, sizeof(*records));
+	if (records != NULL)
+		*array = (struct record_array){records, array->count, room};
+	return records != NULL;
 }
 
-uint64_t
-queue_dropped(const struct queue *queue)
+bool
+queue_add(struct queue *queue, unsigned lane, const struct flow_record *record, size_t limit)
 {
-	return NUCA_READ_ONCE(queue->dropped);
+	struct record_array *filling = &queue->lanes[lane].filling;
+	bool added;
+
+	pthread_mutex_lock(&queue->lanes[lane].lock);
+	added = filling->count < limit && has_room(filling);
+	if (added)
+		filling->records[filling->count++] = *record;
+	if (added && filling->count == RECORDS_PER_WAKE)
+		sem_post(&queue->has_work);
+	pthread_mutex_unlock(&queue->lanes[lane].lock);
+	return added;
+}
+
+static void
+empty_lane(struct lane *lane, struct sink *sink)
+{
+	struct record_array taken;
+
+	pthread_mutex_lock(&lane->lock);
+	taken = lane->filling;
+	lane->filling = lane->emptying;
+	pthread_mutex_unlock(&lane->lock);
+	for (size_t i = 0; i < taken.count; i++)
+		sink->add(sink, &taken.records[i]);
+	lane->emptying = (struct record_array){taken.records, 0, taken.room};
+}
+
+static struct timespec
+as_timespec(uint64_t ns)
+{
+	return (struct timespec){(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)};
 }
 
 /* Ticks fall on whole tenths of the wall clock's seconds, so that files rotate on time. */
-static void
-wait_for_work(struct queue *queue)
-{
-	uint64_t due_ns = nuca_now_ns() + TICK_NS - wall_clock_ns() % TICK_NS;
-	struct timespec due = {(time_t)(due_ns / SECOND_NS), (long)(due_ns % SECOND_NS)};
-
-	if (queue->count < RECORDS_PER_WAKE && !queue->stopping)
-		pthread_cond_clockwait(&queue->has_work, &queue->lock, CLOCK_MONOTONIC, &due);
-}
-
-/* Returns how many records are now in `emptying`. */
-static unsigned
-take_records(struct queue *queue, bool *last)
-{
-	struct nuca_flow *empty = queue->emptying;
-	unsigned count;
-
-	pthread_mutex_lock(&queue->lock);
-	wait_for_work(queue);
-	queue->emptying = queue->filling;
-	queue->filling = empty;
-	count = queue->count;
-	queue->count = 0;
-	*last = queue->stopping;
-	pthread_cond_broadcast(&queue->has_room);
-	pthread_mutex_unlock(&queue->lock);
-	return count;
-}
-
 static void *
 feed_sink(void *argument)
 {
@@ -87,56 +90,56 @@ feed_sink(void *argument)
 	struct sink *sink = queue->sink;
 
 	for (bool last = false; !last;) {
-		unsigned count = take_records(queue, &last);
+		struct timespec due =
+			as_timespec(nuca_now_ns() + TICK_NS - wall_clock_ns() % TICK_NS);
 
-		for (unsigned i = 0; i < count; i++)
-			sink->add(sink, &queue->emptying[i]);
+		sem_clockwait(&queue->has_work, CLOCK_MONOTONIC, &due);
+		last = __atomic_load_n(&queue->stopping, __ATOMIC_ACQUIRE);
+		for (unsigned i = 0; i < __atomic_load_n(&queue->lane_count, __ATOMIC_ACQUIRE); i++)
+			empty_lane(&queue->lanes[i], sink);
 		if (!last)
 			sink->tick(sink, wall_clock_ns());
 	}
+	if (queue->finishing)
+		sink->finish(sink);
 	return NULL;
 }
 
-/* Signals are left to the thread that reads the input, whose wait they must interrupt. */
-static int
-start_thread(struct queue *queue)
+struct queue *
+queue_start(struct sink *sink)
 {
-	sigset_t all, before;
+	struct queue *queue = calloc(1, sizeof(*queue));
+	sigset_t blocked, before;
 	int error;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (queue == NULL)
+		return nuca_fail_null(ENOMEM, "out of memory");
+	queue->sink = sink;
+	sem_init(&queue->has_work, 0, 0);
+	/* Other signals are left to the thread that reads the input, whose wait they interrupt. */
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGALRM);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
 	error = pthread_create(&queue->thread, NULL, feed_sink, queue);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	queue->running = error == 0;
-	if (queue->running)
-		pthread_setname_np(queue->thread, "flow-output");
-	return error;
+	if (error != 0) {
+		free(queue);
+		return nuca_fail_null(error, "no thread for %s: %s", sink->name, strerror(error));
+	}
+	pthread_setname_np(queue->thread, "flow-output");
+	return queue;
 }
 
-struct queue *
-queue_start(struct sink *sink, bool may_drop)
+int
+queue_open_lanes(struct queue *queue, unsigned count)
 {
-	struct queue *queue = malloc(sizeof(*queue));
-	int error = ENOMEM;
-
-	if (queue != NULL) {
-		*queue = (struct queue){
-			.sink = sink,
-			.may_drop = may_drop,
-			.emptying = malloc(QUEUE_RECORDS * sizeof(struct nuca_flow)),
-			.filling = malloc(QUEUE_RECORDS * sizeof(struct nuca_flow)),
-			.lock = PTHREAD_MUTEX_INITIALIZER,
-			.has_work = PTHREAD_COND_INITIALIZER,
-			.has_room = PTHREAD_COND_INITIALIZER,
-		};
-		if (queue->emptying != NULL && queue->filling != NULL)
-			error = start_thread(queue);
-	}
-	if (error == 0)
-		return queue;
-	queue_free(queue);
-	return nuca_fail_null(error, "no thread for %s: %s", sink->name, strerror(error));
+	queue->lanes = aligned_alloc(NUCA_LINE, count * sizeof(*queue->lanes));
+	if (queue->lanes == NULL)
+		return nuca_fail(ENOMEM, "out of memory");
+	for (unsigned i = 0; i < count; i++)
+		queue->lanes[i] = (struct lane){.lock = PTHREAD_MUTEX_INITIALIZER};
+	__atomic_store_n(&queue->lane_count, count, __ATOMIC_RELEASE);
+	return 0;
 }
 
 void
@@ -152,26 +155,38 @@ queue_avoid_cpus(struct queue *queue, const cpu_set_t *cpus)
 		pthread_setaffinity_np(queue->thread, sizeof(allowed), &allowed);
 }
 
-void
-queue_stop(struct queue *queue)
+static void
+stop(struct queue *queue)
 {
-	if (!queue->running)
-		return;
-	pthread_mutex_lock(&queue->lock);
-	queue->stopping = true;
-	pthread_cond_signal(&queue->has_work);
-	pthread_mutex_unlock(&queue->lock);
-	pthread_join(queue->thread, NULL);
-	queue->running = false;
+	__atomic_store_n(&queue->stopping, true, __ATOMIC_RELEASE);
+	sem_post(&queue->has_work);
+}
+
+void
+queue_finish(struct queue *queue)
+{
+	queue->finishing = true;
+	stop(queue);
 }
 
 void
 queue_free(struct queue *queue)
 {
+	struct timespec due;
+
 	if (queue == NULL)
 		return;
-	queue_stop(queue);
-	free(queue->emptying);
-	free(queue->filling);
+	stop(queue);
+	/* A sink that is stuck in write() has to be interrupted, to see that its time is up. */
+	do {
+		if (queue->sink->options->is_stopped())
+			pthread_kill(queue->thread, SIGALRM);
+		due = as_timespec(wall_clock_ns() + TICK_NS);
+	} while (pthread_timedjoin_np(queue->thread, NULL, &due) == ETIMEDOUT);
+	for (unsigned i = 0; i < queue->lane_count; i++) {
+		free(queue->lanes[i].filling.records);
+		free(queue->lanes[i].emptying.records);
+	}
+	free(queue->lanes);
 	free(queue);
 }

@@ -36,23 +36,31 @@ set_name(struct rotation *rotation, uint64_t time_ns)
 	if (strcmp(name, rotation->name) != 0)
 		rotation->number = 0;
 	memcpy(rotation->name, name, sizeof(name));
-	return strcmp(name, rotation->pattern) != 0 ? nuca_make_parents(name) : 0;
+	return 0;
 }
 
 int
 rotation_open(struct rotation *rotation, uint64_t now_ns)
 {
+	const char *name = rotation->expands ? rotation->name : rotation->pattern;
 	uint64_t old_end_ns = rotation->end_ns;
 	bool begins_period;
 
 	set_period(rotation, now_ns);
 	begins_period = rotation->period_s > 0 && rotation->end_ns != old_end_ns;
-	rotation->opened++;
-	if (!rotation->expands)
-		return nuca_output_open(&rotation->file, rotation->pattern);
-	if (set_name(rotation, begins_period ? rotation->start_ns : now_ns) < 0)
+	if ((rotation->expands &&
+	     set_name(rotation, begins_period ? rotation->start_ns : now_ns) < 0) ||
+	    (rotation->makes_folders && nuca_make_parents(name) < 0))
 		return -errno;
-	return nuca_output_open(&rotation->file, rotation->name);
+	return nuca_output_open(&rotation->file, name);
+}
+
+bool
+rotation_is_over(const struct rotation *rotation, uint64_t now_ns)
+{
+	return rotation->period_s > 0 &&
+	       (now_ns >= rotation->end_ns ||
+		now_ns + rotation->period_s * SECOND_NS < rotation->start_ns);
 }
 
 /* The number goes before the suffix, so that *.csv still matches, and sorts after the first. */
@@ -76,8 +84,9 @@ find_free_name(struct rotation *rotation)
 int
 rotation_commit(struct rotation *rotation)
 {
-	bool replaces = rotation->opened == 1 && rotation->period_s == 0;
+	bool replaces = rotation->replaces;
 
+	rotation->replaces = false;
 	if (!replaces && *rotation->file.temporary != '\0' && find_free_name(rotation) < 0)
 		return -errno;
 	return nuca_output_commit(&rotation->file);

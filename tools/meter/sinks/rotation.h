@@ -7,23 +7,24 @@
 
 struct rotation {
 	const char *pattern;
-	bool expands;	   /* whether the pattern is a format for strftime */
+	bool expands; /* whether the pattern is a format for strftime */
+	bool makes_folders;
+	bool replaces;	   /* whether the next commit may replace an old file */
 	uint32_t period_s; /* 0: files do not end by time */
 
-	struct nuca_output file; /* has no stream between files */
-	uint64_t opened;	 /* how many files have been */
-	uint64_t start_ns, end_ns;
-	char name[4096]; /* of the latest file, without a number */
-	unsigned number; /* that was last added to that name */
+	struct nuca_output file;   /* has no stream between files */
+	uint64_t start_ns, end_ns; /* of the latest file's period */
+	char name[4096];	   /* of the latest file, without a number */
+	unsigned number;	   /* that was last added to that name */
 };
 
 /* Opens the next file. It is named for the start of its period, or if that has had one, for now. */
 int rotation_open(struct rotation *rotation, uint64_t now_ns);
 
-/*
- * Gives the file its name. Only the first file of a run without a period replaces an old one. Any
- * other whose name is taken gets a number, as in flows_1.csv.
- */
+/* Also if the time has gone back by over a period, as after a packet whose own was far ahead. */
+bool rotation_is_over(const struct rotation *rotation, uint64_t now_ns);
+
+/* Gives the file its name, with a number if that is taken, as in flows_1.csv. */
 int rotation_commit(struct rotation *rotation);
 
 #endif

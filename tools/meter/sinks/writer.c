@@ -3,75 +3,125 @@
 #include "meter/sinks/writer.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-#include "common/cli.h"
-#include "common/stop.h"
 #include "meter/sinks/exporter.h"
 #include "meter/sinks/output.h"
 #include "meter/sinks/queue.h"
+
+#define MAX_SINKS (1 + FLOW_MAX_COLLECTORS)
+/* For each sink, shared out among the tables. */
+#define QUEUE_RECORDS (1U << 19)
+#define ROOM_WAIT_US 1000
+
+#define COUNT(counter, more) NUCA_WRITE_ONCE(counter, (counter) + (more))
 
 struct destination {
 	struct sink *sink;
 	struct queue *queue; /* NULL for capture files, whose reader can wait for the sink */
 	bool is_collector;
+	bool is_waited_for; /* when its queue is full */
 };
+
+/* One table's way into the writer. Only that table's thread writes to it. */
+struct feed {
+	struct writer *writer;
+	unsigned lane;
+	struct writer_totals totals;
+	uint64_t dropped[MAX_SINKS];
+} __attribute__((aligned(NUCA_LINE)));
 
 struct writer {
 	const struct flow_options *options;
-	struct destination destinations[1 + FLOW_MAX_COLLECTORS];
+	struct destination destinations[MAX_SINKS];
 	unsigned count;
-	pthread_mutex_t lock;
-	struct writer_totals totals;
+	struct feed *feeds;
+	unsigned feed_count;
+	size_t lane_limit;
+	bool flushing;
 };
 
-static void
-hand_on(struct writer *writer, const struct nuca_flow *flow)
+static bool
+enqueue(const struct feed *feed, const struct destination *to, const struct flow_record *record)
 {
-	writer->totals.records++;
-	writer->totals.packets += flow->forward.packets + flow->reverse.packets;
-	writer->totals.bytes += flow->forward.bytes + flow->reverse.bytes;
-	writer->totals.evicted += flow->end == NUCA_FLOW_LIMIT;
-	for (unsigned i = 0; i < writer->count; i++) {
-		const struct destination *to = &writer->destinations[i];
+	const struct writer *writer = feed->writer;
 
-		if (to->queue != NULL)
-			queue_add(to->queue, flow);
-		else
-			to->sink->add(to->sink, flow);
+	while (!queue_add(to->queue, feed->lane, record, writer->lane_limit)) {
+		/* What the tables hold is bounded, and waiting for one sink would delay the others.
+		 */
+		if (writer->flushing || writer->options->is_stopped())
+			return queue_add(to->queue, feed->lane, record, SIZE_MAX);
+		if (!to->is_waited_for)
+			return false;
+		usleep(ROOM_WAIT_US);
+	}
+	return true;
+}
+
+static void
+hand_on(struct feed *feed, const struct flow_record *record)
+{
+	const struct nuca_flow *flow = &record->flow;
+
+	COUNT(feed->totals.records, 1);
+	COUNT(feed->totals.packets, flow->forward.packets + flow->reverse.packets);
+	COUNT(feed->totals.bytes, flow->forward.bytes + flow->reverse.bytes);
+	COUNT(feed->totals.evicted, flow->end == NUCA_FLOW_LIMIT);
+	for (unsigned i = 0; i < feed->writer->count; i++) {
+		const struct destination *to = &feed->writer->destinations[i];
+
+		if (to->queue == NULL)
+			to->sink->add(to->sink, record);
+		else if (!enqueue(feed, to, record))
+			COUNT(feed->dropped[i],
+			      1 + (to->sink->splits && flow->forward.packets > 0 &&
+				   flow->reverse.packets > 0));
 	}
 }
 
 static void
-hand_on_each_direction(struct writer *writer, const struct nuca_flow *flow)
+take_record(const struct nuca_flow *flow, void *times, void *context)
 {
-	struct nuca_flow one = *flow;
+	struct flow_record one,
+		record = {*flow,
+			  {{flow->first_ns, flow->last_ns}, {flow->first_ns, flow->last_ns}}};
+	struct feed *feed = context;
 
-	one.reverse = (struct nuca_flow_counts){0};
-	if (one.forward.packets > 0)
-		hand_on(writer, &one);
-	one.forward = flow->reverse;
-	memcpy(one.key.src, flow->key.dst, sizeof(one.key.src));
-	memcpy(one.key.dst, flow->key.src, sizeof(one.key.dst));
-	one.key.sport = flow->key.dport;
-	one.key.dport = flow->key.sport;
-	if (one.forward.packets > 0)
-		hand_on(writer, &one);
+	if (times != NULL)
+		memcpy(record.times, times, sizeof(record.times));
+	if (feed->writer->options->uniflow) {
+		for (unsigned reverse = 0; reverse < 2; reverse++)
+			if (record_direction(&record, reverse, &one))
+				hand_on(feed, &one);
+	} else if (flow->forward.packets + flow->reverse.packets > 0) {
+		hand_on(feed, &record);
+	}
 }
 
-void
-writer_add(const struct nuca_flow *flow, void *context)
+int
+writer_connect(struct writer *writer, struct nuca_flow_conf *conf, void **contexts, unsigned count)
 {
-	struct writer *writer = context;
+	writer->feeds = aligned_alloc(NUCA_LINE, count * sizeof(*writer->feeds));
+	if (writer->feeds == NULL)
+		return nuca_fail(ENOMEM, "out of memory");
+	writer->feed_count = count;
+	writer->lane_limit = QUEUE_RECORDS / count;
+	for (unsigned i = 0; i < count; i++) {
+		writer->feeds[i] = (struct feed){writer, .lane = i};
+		contexts[i] = &writer->feeds[i];
+	}
+	conf->on_end_state = take_record;
+	/* Each direction's times take a second cache line, so they are kept only where needed. */
+	conf->direction_times = writer->options->uniflow;
+	for (unsigned i = 0; i < writer->count; i++) {
+		const struct destination *to = &writer->destinations[i];
 
-	pthread_mutex_lock(&writer->lock);
-	if (writer->options->uniflow)
-		hand_on_each_direction(writer, flow);
-	else
-		hand_on(writer, flow);
-	pthread_mutex_unlock(&writer->lock);
+		conf->direction_times |= to->sink->splits;
+		if (to->queue != NULL && queue_open_lanes(to->queue, count) < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 void
@@ -98,53 +148,67 @@ writer_avoid_cpus(struct writer *writer, const cpu_set_t *cpus)
 			queue_avoid_cpus(writer->destinations[i].queue, cpus);
 }
 
-static uint64_t
-dropped_by(const struct destination *destination)
+void
+writer_expect_flush(struct writer *writer)
 {
-	return destination->queue != NULL ? queue_dropped(destination->queue) : 0;
+	writer->flushing = true;
+}
+
+bool
+writer_is_broken(const struct writer *writer)
+{
+	return writer->count == 1 && NUCA_READ_ONCE(writer->destinations[0].sink->broken);
+}
+
+static uint64_t
+dropped_by(const struct writer *writer, unsigned destination)
+{
+	uint64_t dropped = 0;
+
+	for (unsigned i = 0; i < writer->feed_count; i++)
+		dropped += NUCA_READ_ONCE(writer->feeds[i].dropped[destination]);
+	return dropped;
 }
 
 void
-writer_read_totals(struct writer *writer, struct writer_totals *totals)
+writer_read_totals(const struct writer *writer, struct writer_totals *totals)
 {
-	pthread_mutex_lock(&writer->lock);
-	*totals = writer->totals;
-	pthread_mutex_unlock(&writer->lock);
+	*totals = (struct writer_totals){0};
+	for (unsigned i = 0; i < writer->feed_count; i++) {
+		const struct writer_totals *part = &writer->feeds[i].totals;
+
+		totals->records += NUCA_READ_ONCE(part->records);
+		totals->packets += NUCA_READ_ONCE(part->packets);
+		totals->bytes += NUCA_READ_ONCE(part->bytes);
+		totals->evicted += NUCA_READ_ONCE(part->evicted);
+	}
 	for (unsigned i = 0; i < writer->count; i++) {
 		const struct destination *to = &writer->destinations[i];
 
-		if (to->is_collector) {
+		*(to->is_collector ? &totals->unexported : &totals->unwritten) +=
+			NUCA_READ_ONCE(to->sink->lost) + dropped_by(writer, i);
+		if (to->is_collector)
 			totals->exported += NUCA_READ_ONCE(to->sink->delivered);
-			totals->unexported += NUCA_READ_ONCE(to->sink->lost) + dropped_by(to);
-		} else {
-			totals->unwritten += dropped_by(to);
-		}
 	}
 }
 
-/* A slow collector never holds up live input, and nothing holds up an lcore. */
+/* Nothing holds up an lcore, and another program holds up other live input only if it is the one
+ * sink. */
 static int
 attach(struct writer *writer, struct sink *sink, bool is_collector)
 {
 	struct destination *to = &writer->destinations[writer->count];
-	enum flow_input input = writer->options->input;
+	const struct flow_options *options = writer->options;
 
 	if (sink == NULL)
 		return -errno;
 	*to = (struct destination){.sink = sink, .is_collector = is_collector};
+	to->is_waited_for = options->input == FLOW_INPUT_LIVE &&
+			    (sink->is_file || options->collector_count == 0);
 	writer->count++;
-	if (input == FLOW_INPUT_FILES)
-		return 0;
-	to->queue = queue_start(sink, is_collector || input == FLOW_INPUT_PORTS);
-	return to->queue != NULL ? 0 : -errno;
-}
-
-/* With a collector, standard output gets records only if an option shows that they are wanted. */
-static bool
-wants_output(const struct flow_options *options)
-{
-	return options->collector_count == 0 || options->output != NULL || options->top > 0 ||
-	       (options->format != FLOW_FORMAT_AUTO && options->format != FLOW_FORMAT_IPFIX);
+	if (options->input != FLOW_INPUT_FILES && (to->queue = queue_start(sink)) == NULL)
+		return -errno;
+	return 0;
 }
 
 struct writer *
@@ -155,9 +219,8 @@ writer_open(const struct flow_options *options)
 
 	if (writer == NULL)
 		return nuca_fail_null(ENOMEM, "out of memory");
-	*writer = (struct writer){.options = options, .lock = PTHREAD_MUTEX_INITIALIZER};
-	stop_count_hangups();
-	if (wants_output(options))
+	*writer = (struct writer){.options = options};
+	if (flow_options_want_output(options))
 		status = attach(writer, output_open(options), false);
 	for (unsigned i = 0; status == 0 && i < options->collector_count; i++)
 		status = attach(writer, exporter_open(options, &options->collectors[i]), true);
@@ -168,48 +231,53 @@ writer_open(const struct flow_options *options)
 	return NULL;
 }
 
-/* A monitor outlives its collector's restarts, so only with files does that loss fail the run. */
+/* Returns whether the run should count as failed. */
 static bool
-report_losses(const struct writer *writer, const struct destination *to)
+report_losses(const struct destination *to, uint64_t dropped)
 {
-	uint64_t dropped = dropped_by(to), lost = to->sink->lost + dropped;
+	const struct sink *sink = to->sink;
+	uint64_t lost = sink->lost + dropped;
+	const char *why = !sink_may_wait(sink) ? ": it was too slow to wait for when stopping"
+			  : dropped > 0	       ? ": they came faster than it took them"
+					       : "";
 
-	if (lost == 0)
-		return false;
-	cli_say("%s: %" PRIu64 " of %" PRIu64 " records were lost%s", to->sink->name, lost,
-		writer->totals.records,
-		dropped == 0	   ? ""
-		: to->is_collector ? ": they came too fast for the collector or for --export-rate"
-				   : ": they came faster than they could be written");
-	return !to->is_collector || writer->options->input == FLOW_INPUT_FILES;
+	if (lost > 0)
+		nuca_log(NUCA_LOG_WARNING, "%s: %" PRIu64 " of %" PRIu64 " records were lost%s",
+			 sink->name, lost, lost + sink->delivered, why);
+	return sink->failed || (lost > 0 && !to->is_collector);
 }
 
-int
+bool
 writer_close(struct writer *writer, struct writer_totals *totals)
 {
-	bool incomplete = false;
-	int status = 0;
+	bool failed = false;
 
-	/* The file goes last, so that the cause of its failure is the last error. */
-	for (unsigned i = writer->count; i-- > 0;) {
-		const struct destination *to = &writer->destinations[i];
-
+	/* The file is first, and threads finish side by side, so no collector delays it. */
+	for (struct destination *to = writer->destinations;
+	     to < writer->destinations + writer->count; to++)
 		if (to->queue != NULL)
-			queue_stop(to->queue);
-		status = to->sink->finish(to->sink);
-		incomplete |= report_losses(writer, to);
+			queue_finish(to->queue);
+		else
+			to->sink->finish(to->sink);
+	for (unsigned i = 0; i < writer->count; i++) {
+		queue_free(writer->destinations[i].queue);
+		writer->destinations[i].queue = NULL;
+		failed |= report_losses(&writer->destinations[i], dropped_by(writer, i));
 	}
 	writer_read_totals(writer, totals);
 	writer_abandon(writer);
-	return status < 0 ? nuca_set_errno(-status) : incomplete;
+	return failed;
 }
 
 void
 writer_abandon(struct writer *writer)
 {
-	for (unsigned i = 0; writer != NULL && i < writer->count; i++) {
+	if (writer == NULL)
+		return;
+	for (unsigned i = 0; i < writer->count; i++) {
 		queue_free(writer->destinations[i].queue);
 		writer->destinations[i].sink->destroy(writer->destinations[i].sink);
 	}
+	free(writer->feeds);
 	free(writer);
 }

@@ -3,8 +3,8 @@
  * Where finished records go: to a file, to collectors, or both. With live input each of those has
  * a thread of its own, so that none holds up the counting or another.
  */
-#ifndef FLOWS_WRITER_H
-#define FLOWS_WRITER_H
+#ifndef METER_WRITER_H
+#define METER_WRITER_H
 
 #include <sched.h>
 
@@ -15,15 +15,22 @@ struct writer;
 struct writer_totals {
 	uint64_t records, packets, bytes;
 	uint64_t evicted;	       /* records that ended at the flow limit */
-	uint64_t unwritten;	       /* records for which the file was too slow */
+	uint64_t unwritten;	       /* records that the file lost */
 	uint64_t exported, unexported; /* summed over the collectors */
 };
 
-/* `options` must outlast the writer. From here on, SIGHUP starts a new file. */
+/*
+ * `options` must outlast the writer. Once they say that the program is stopping, SIGALRM must have
+ * a handler that interrupts system calls.
+ */
 struct writer *writer_open(const struct flow_options *options);
 
-/* A flow table's `on_end`, for any thread. If a write fails, the program is asked to stop. */
-void writer_add(const struct nuca_flow *flow, void *writer);
+/*
+ * Makes the tables that will be created from `conf` send their records here. Table i of `count`
+ * needs contexts[i] as its context, and may have a thread of its own. Call it once.
+ */
+int writer_connect(struct writer *writer, struct nuca_flow_conf *conf, void **contexts,
+		   unsigned count);
 
 /*
  * For capture files, which keep their own time: writes out what has been added, and starts a new
@@ -36,14 +43,15 @@ uint64_t writer_due_ns(const struct writer *writer);
 /* Keeps the writer's threads off `cpus`, if the program may run on any others. */
 void writer_avoid_cpus(struct writer *writer, const cpu_set_t *cpus);
 
-/* Any thread may call it. */
-void writer_read_totals(struct writer *writer, struct writer_totals *totals);
+/* The tables are about to be flushed, so their records may go past the queues' limit. */
+void writer_expect_flush(struct writer *writer);
 
-/*
- * Both free the writer. Close reports any write that failed, and `totals` is valid only if none
- * did. It returns 1 if it has printed that records were lost and the run should count as failed.
- */
-int writer_close(struct writer *writer, struct writer_totals *totals);
+/* Any thread may call these two. A writer is broken when no record can go anywhere again. */
+bool writer_is_broken(const struct writer *writer);
+void writer_read_totals(const struct writer *writer, struct writer_totals *totals);
+
+/* Both free the writer. Close logs any losses, and returns whether they should fail the run. */
+bool writer_close(struct writer *writer, struct writer_totals *totals);
 void writer_abandon(struct writer *writer);
 
 #endif
