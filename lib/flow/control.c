@@ -118,8 +118,7 @@ nuca_flow_set_second_key(struct nuca_flow_table *table, const struct nuca_flow_r
 		return -ENOMEM;
 	key->link = node;
 	key->swaps_sides = lookup.side == node_initiator(node);
-	/* No time is within a timeout of both of these, so the fast path never counts in this node.
-	 */
+	/* No time is within a timeout of both of these, so the fast path never counts here. */
 	key->last_ns = 0;
 	key->first_ns = UINT64_C(1) << 63;
 

@@ -227,8 +227,7 @@ nuca_flow_expire(struct nuca_flow_table *table, uint64_t now_ns, unsigned steps)
 	return false;
 }
 
-/* Takes the heap's array in order, so that flows are mostly reported in the order of their start.
- */
+/* Takes the heap's array in order, so that flows are mostly reported as they started. */
 void
 nuca_flow_end_all(struct nuca_flow_table *table, uint64_t now_ns)
 {

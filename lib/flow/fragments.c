@@ -195,8 +195,7 @@ nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet
 			note_opened(table, datagram);
 		set_miss(ref, NUCA_MISS_FRAGMENT);
 	} else if (datagram == NULL) {
-		/* With no memory to find its ports, it counts in a flow without, and gets no state.
-		 */
+		/* With no memory to find its ports, it counts without them, and gets no state. */
 		traffic.held_back = true;
 		count_under(table, &packet->key, packet->tunnel_id, &traffic, NULL);
 		set_miss(ref, NUCA_MISS_NO_MEMORY);

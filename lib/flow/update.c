@@ -97,8 +97,7 @@ fetch_ipv6_pairs(const struct flow_lookup *lookups, struct flow_node *const *can
 			__builtin_prefetch(candidates[i]->ipv6);
 }
 
-/* Prefetches what costs one more cache miss: a second key's flow, and the pointer to large state.
- */
+/* Prefetches what costs one more miss: a second key's flow, and the pointer to large state. */
 static void
 fetch_linked_lines(const struct nuca_flow_table *table, size_t count)
 {

@@ -130,8 +130,7 @@ struct nuca_flow_conf {
 	 * `reverse` of a reference then changes its meaning, which few users of state want.
 	 */
 	bool earliest_is_src;
-	/* The state is struct nuca_flow_times[2]: forward, then reverse. `state_bytes` must be 0.
-	 */
+	/* The state is struct nuca_flow_times[2], forward first. `state_bytes` must be 0. */
 	bool direction_times;
 	uint8_t reserved[5];
 };

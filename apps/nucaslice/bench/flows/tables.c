@@ -47,7 +47,7 @@ static const char *const beside_rte_hash[] = {"rte_hash", "nucaslice", "nucaslic
 static const char *const beside_spread[] = {"spread",	    "spread again", "nucaslice",
 					    "closest-half", "dynamic",	    "farthest"};
 
-static const struct workload {
+static const struct table_workload {
 	enum flows_part part;
 	enum flow_work work;
 	unsigned subjects;
@@ -70,7 +70,7 @@ struct table_subject {
 };
 
 struct table_bench {
-	const struct workload *workload;
+	const struct table_workload *workload;
 	const char *const *names;
 	unsigned burst, subject_count;
 	uint32_t flows;
