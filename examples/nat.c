@@ -168,7 +168,7 @@ is_translatable(uint16_t from, const struct rte_mbuf *mbuf, const struct nuca_pa
 	if (from == OUTSIDE)
 		return ip->dst_addr == own_addresses[OUTSIDE];
 	return ip->src_addr != own_addresses[OUTSIDE] && ip->dst_addr != own_addresses[OUTSIDE] &&
-	       ip->dst_addr != own_addresses[INSIDE] && ntohl(ip->dst_addr) < RTE_IPV4_MIN_MCAST &&
+	       ip->dst_addr != own_addresses[INSIDE] && ntohl(ip->dst_addr) < INADDR_UNSPEC_GROUP &&
 	       rte_is_unicast_ether_addr(rte_pktmbuf_mtod(mbuf, const struct rte_ether_addr *));
 }
 
