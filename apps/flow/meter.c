@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <string.h>
 
 #include "common/cli.h"
 #include "common/stop.h"
@@ -51,6 +52,40 @@ meter_close(struct meter *meter)
 {
 	nuca_flow_table_destroy(meter->table);
 	nuca_arena_destroy(meter->arena);
+}
+
+/*
+ * Each subframe has two addresses, a length and a SNAP header, and is padded to four bytes. The
+ * EtherType ends the SNAP header, so from 6 bytes before that header it reads as Ethernet.
+ */
+void
+meter_add_subframes(struct meter *meter, const struct capture_frame *frame)
+{
+	static const uint8_t snap[] = {0xaa, 0xaa, 0x03, 0x00, 0x00};
+	struct capture_frame subframe = *frame;
+	unsigned link = frame->link;
+	const uint8_t *first;
+
+	if (link != NUCA_LINK_WIFI && link != NUCA_LINK_RADIOTAP && link != NUCA_LINK_PPI &&
+	    link != NUCA_LINK_PRISM && link != NUCA_LINK_AVS)
+		return;
+	first = memmem(frame->data, frame->captured, snap, sizeof(snap));
+	if (first == NULL || first < frame->data + 14)
+		return;
+	subframe.link = NUCA_LINK_ETHERNET;
+	for (size_t at = (size_t)(first - frame->data);;) {
+		at += nuca_align_up(14U + (frame->data[at - 2] << 8 | frame->data[at - 1]), 4);
+		if (at + sizeof(snap) > frame->captured ||
+		    memcmp(frame->data + at, snap, sizeof(snap)) != 0)
+			return;
+		subframe.data = frame->data + at - 6;
+		subframe.wire_length = 6U + (frame->data[at - 2] << 8 | frame->data[at - 1]);
+		subframe.captured =
+			NUCA_MIN(frame->captured - (uint32_t)at + 6, subframe.wire_length);
+		meter_count(meter);
+		meter_add_packet(meter, &subframe);
+		meter->counts->read++;
+	}
 }
 
 static void
@@ -117,5 +152,6 @@ meter_wanted(const struct meter *meter, unsigned most)
 
 	if (stop_requested() || writer_is_broken(meter->writer))
 		return 0;
-	return limit == 0 ? most : (unsigned)NUCA_MIN(limit - meter->counts->read, most);
+	return limit == 0 ? most
+			  : (unsigned)NUCA_MIN(limit - NUCA_MIN(meter->counts->read, limit), most);
 }

@@ -23,9 +23,8 @@ int meter_open(struct meter *meter, const struct flow_job *job, struct writer *w
 	       struct packet_counts *counts);
 void meter_close(struct meter *meter);
 
-/* Parses a frame. At most METER_BURST may be added before meter_count() is called. */
-static inline void
-meter_add(struct meter *meter, const struct capture_frame *frame)
+static inline enum nuca_verdict
+meter_add_packet(struct meter *meter, const struct capture_frame *frame)
 {
 	struct nuca_packet_offsets offsets,
 		*tunnels = meter->job->flows.table.by_tunnel ? &offsets : NULL;
@@ -39,6 +38,19 @@ meter_add(struct meter *meter, const struct capture_frame *frame)
 
 	packet->time_ns = frame->time_ns;
 	meter->waiting += counts_settle(meter->counts, frame, verdict, tunnels, packet);
+	return verdict;
+}
+
+/* Adds the packets after the first of an 802.11 aggregate, if the frame is one. */
+void meter_add_subframes(struct meter *meter, const struct capture_frame *frame);
+
+/* Parses a frame. At most METER_BURST may be added before meter_count() is called. */
+static inline void
+meter_add(struct meter *meter, const struct capture_frame *frame)
+{
+	if (meter_add_packet(meter, frame) <= NUCA_PACKET_NOT_IP &&
+	    __builtin_expect(frame->link != NUCA_LINK_ETHERNET, 0))
+		meter_add_subframes(meter, frame);
 }
 
 static inline void

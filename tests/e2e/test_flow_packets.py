@@ -90,6 +90,19 @@ def test_radio_frames_that_are_damaged_or_hold_no_ip_are_skipped(read):
     assert read([layers.ppi(data, 105, 4)], link=192).skipped == {"malformed": 1}
 
 
+def test_every_packet_of_a_radio_aggregate_counts(read):
+    bodies = [b"\xaa\xaa\3\0\0\0\x08\6" + bytes(28)] + [
+        layers.snap(c.ipv4(c.udp(port, payload=bytes(size))))
+        for port, size in enumerate([1472, 1, 2, 3] * 20)]
+    subframes = [c.ethernet(body, len(body)) + bytes(-(14 + len(body)) % 4) for body in bodies]
+    frame = layers.radiotap(layers.wifi(b"".join(subframes), 0x8801, b"\x80\0"))
+    result = read([frame, layers.radiotap(frame[25:], 0x40)], link=127)
+    assert columns(result.rows, "sport bytes") == [
+        (port, len(body) - 8) for port, body in enumerate(bodies[1:])]
+    assert result.skipped == {"not IP": 1, "malformed": 1}
+    assert len(read([frame] * 3, "-c1", link=127).rows) == 80
+
+
 def test_the_summary_names_the_commonest_ether_types(read):
     kinds = {0x806: 7, 0x88cc: 6, 0x1234: 5, 38: 4, 0x88e5: 3, 0x9000: 2, 0x8137: 1}
     frames = [c.ethernet(b"\x2c" * 40, kind, [(0x8100, 1)]) for kind in kinds
