@@ -182,8 +182,8 @@ def test_systemd_accepts_the_unit(tmp_path, name):
 SEND = """
 import socket, sys
 with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as end:
-    end.bind(("far", 0))
-    for frame in [bytes.fromhex(text) for text in sys.argv[2:]] * int(sys.argv[1]):
+    end.bind((sys.argv[1], 0))
+    for frame in [bytes.fromhex(text) for text in sys.argv[3:]] * int(sys.argv[2]):
         end.send(frame)
 """
 SET_UP = """
@@ -199,8 +199,11 @@ class Veth:
     def __init__(self, holder):
         self.enter = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
 
-    def send(self, frames, times=1):
-        run(*self.enter, sys.executable, "-c", SEND, times, *(data.hex() for data in frames))
+    def send(self, frames, times=1, by="far"):
+        run(*self.enter, sys.executable, "-c", SEND, by, times, *(data.hex() for data in frames))
+
+    def index(self, name):
+        return int(run(*self.enter, "ip", "-o", "link", "show", name).stdout.split(":")[0])
 
     @contextmanager
     def listen(self, *options, interface="near"):
@@ -297,8 +300,8 @@ def test_ipfix_names_the_interface(veth, tmp_path):
     with veth.listen("-o", tmp_path / "out.ipfix") as process:
         veth.send([frame(1)])
         stopped(process)
-    number = int(run(*veth.enter, "ip", "-o", "link", "show", "near").stdout.split(":")[0])
-    assert columns(decode((tmp_path / "out.ipfix").read_bytes()), "interface") == [(number,)]
+    assert columns(decode((tmp_path / "out.ipfix").read_bytes()), "interface") == [
+        (veth.index("near"),)]
 
 
 ROUTER = f"""
@@ -306,7 +309,7 @@ echo 1 >/proc/sys/net/ipv4/ip_forward
 echo 0 >/proc/sys/net/ipv4/conf/all/rp_filter
 echo 0 >/proc/sys/net/ipv4/conf/$0/rp_filter
 ip link set $0 address 02:00:00:00:00:02 up && ip address add 10.0.0.2/24 dev $0
-ip link add out type veth peer name beyond && ip link set out up && ip link set beyond up
+ip link add out mtu 1000 type veth peer name beyond && ip link set out up && ip link set beyond up
 ip address add 192.0.2.1/24 dev out && ip neighbour add {c.B} lladdr 02:00:00:00:00:09 dev out
 """
 
@@ -317,13 +320,18 @@ def test_any_counts_a_routed_packet_once(veth, inside):
                                    "ip link set near master bridge0", status=None).returncode:
         pytest.skip("cannot make a bridge here")
     run(*veth.enter, "sh", "-ec", ROUTER, inside)
-    with veth.listen("-f", "udp", interface="any") as process:
-        veth.send([frame(1)], 50)
+    # `far` and `beyond` stand for other hosts.
+    ours = f"udp and not ifindex {veth.index('far')} and not ifindex {veth.index('beyond')}"
+    with veth.listen("-f", ours, interface="any") as process:
         run(*veth.enter, "bash", "-c", f"for _ in 1 2 3; do echo >/dev/udp/{c.B}/7; done")
+        veth.send([frame(1), frame(2, bytes(1200))], 50)  # the second leaves as two fragments
+        veth.send([c.ethernet(c.ipv4(c.udp(9, 53), src="192.0.2.1"))], by="out")  # as after NAT
         rows, log = stopped(process)
-    assert [sum(row["packets"] for row in rows if row["dport"] == port) for port in [53, 7]] == [
-        50, 3]
-    assert check_summary(log, rows)["seen on another interface"] >= 3 * 50
+    assert [(row["sport"], row["packets"], row["bytes"]) for row in rows if row["dport"] == 53] == [
+        (1, 50, 50 * 32), (2, 50, 50 * 1228)]
+    assert sum(row["packets"] for row in rows if row["dport"] == 7) == 3
+    assert check_summary(log, rows) == {
+        "seen on another interface": 151 + 100 * (inside == "bridge0")}
 
 
 def test_an_interface_that_goes_away_leaves_its_flows(veth):
