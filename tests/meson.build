@@ -33,5 +33,5 @@ subdir('server')
 
 # Other scripts link these. Compiling them here keeps them under the warnings and the linters.
 static_library('compile_only', '../examples/reflect.c', 'compat/user.c',
-  dependencies: nucaslice_dpdk_dep)
+  dependencies: nucaslice_dpdk_dep, build_by_default: get_option('b_sanitize') == 'none')
 subdir('fuzz')
