@@ -98,8 +98,9 @@ unknown_option(const char *word)
 	return cli_bad_usage("unknown option %s%s%s", quote, word, quote);
 }
 
-int
-cli_next_option(int argc, char **argv, const char *letters, const struct option *options)
+/* As getopt_long, but gives 0 at the end and CLI_BAD_USAGE for a wrong option. */
+static int
+next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
 	int ordering = *letters == '+' || *letters == '-';
 	char with_colon[64];
@@ -135,7 +136,7 @@ cli_parse(int argc, char **argv, const struct cli_syntax *syntax, void *context)
 	const char *letters = syntax->letters != NULL ? syntax->letters : "";
 	int option;
 
-	while ((option = cli_next_option(argc, argv, letters, options)) > 0)
+	while ((option = next_option(argc, argv, letters, options)) > 0)
 		if (syntax->take(context, option, optarg) < 0)
 			return CLI_BAD_USAGE;
 	if (option < 0)

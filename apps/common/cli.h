@@ -51,11 +51,7 @@ struct cli_syntax {
 /* Reads all options, and checks the number of arguments, which then start at argv[optind]. */
 int cli_parse(int argc, char **argv, const struct cli_syntax *syntax, void *context);
 
-/*
- * The two halves of cli_parse(). The first is as getopt_long, but gives 0 at the end and
- * CLI_BAD_USAGE for a wrong option. -h and --help print the help, and exit.
- */
-int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
+/* The last step of cli_parse(), for a command whose options decide how many arguments it has. */
 int cli_expect_arguments(int argc, char **argv, int min, int max);
 
 /* Reads a list of `names`, with commas between them, as a set that has bit i for names[i]. */

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Flows from capture files, which share one table: a flow may run on from one file to the next. */
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/cli.h"
 #include "common/stop.h"
 #include "flow/meter.h"
+#include "io/files.h"
 #include "meter/capture/filter.h"
 #include "meter/clock.h"
 
@@ -196,9 +196,7 @@ read_all(struct reader *reader)
 static int
 check_names(const struct flow_job *job)
 {
-	struct stat input, output;
-	bool output_exists = job->flows.output != NULL && stat(job->flows.output, &output) == 0 &&
-			     S_ISREG(output.st_mode);
+	const char *output = job->flows.output;
 
 	for (unsigned i = 0; i < job->file_count; i++) {
 		const char *path = job->files[i];
@@ -206,10 +204,10 @@ check_names(const struct flow_job *job)
 
 		if (standard && isatty(STDIN_FILENO))
 			return cli_bad_usage("standard input is a terminal, not a capture");
-		if ((standard ? fstat(STDIN_FILENO, &input) : stat(path, &input)) != 0)
-			return nuca_fail(errno, "%s: %s", path, strerror(errno));
-		if (output_exists && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-			return cli_bad_usage("%s is both input and output", job->flows.output);
+		if (!standard && access(path, F_OK) != 0)
+			return nuca_fail_on_path(path);
+		if (output != NULL && nuca_same_file(standard ? "/dev/stdin" : path, output))
+			return cli_bad_usage("%s is both input and output", output);
 	}
 	return 0;
 }

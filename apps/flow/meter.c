@@ -150,7 +150,8 @@ meter_wanted(const struct meter *meter, unsigned most)
 {
 	uint64_t limit = meter->job->ports.count;
 
-	if (stop_requested() || writer_is_broken(meter->writer))
+	if (stop_requested() || writer_is_broken(meter->writer) ||
+	    (limit != 0 && meter->counts->read >= limit))
 		return 0;
 	return limit == 0 ? most
 			  : (unsigned)NUCA_MIN(limit - NUCA_MIN(meter->counts->read, limit), most);

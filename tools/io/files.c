@@ -103,6 +103,15 @@ nuca_write_json(const char *path, const json_t *document)
 	return nuca_output_commit(&output);
 }
 
+bool
+nuca_same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+
+	return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 int
 nuca_make_parents(const char *path)
 {

@@ -25,6 +25,9 @@ void nuca_output_abandon(struct nuca_output *output);
 
 int nuca_write_json(const char *path, const json_t *document);
 
+/* Whether both paths lead to one regular file, by whatever links. */
+bool nuca_same_file(const char *one, const char *other);
+
 /* Creates the folders that lead to the file `path`. */
 int nuca_make_parents(const char *path);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The options of flow tracking, which nucaslice-flow and nucaslice-l2fwd both take. */
-#ifndef FLOWS_OPTIONS_H
-#define FLOWS_OPTIONS_H
+#ifndef METER_OPTIONS_H
+#define METER_OPTIONS_H
 
 #include <string.h>
 

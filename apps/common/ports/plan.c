@@ -137,7 +137,8 @@ assign_workers(struct ports *ports)
 		ports->queues[i].worker = near[ports->queues[i].id % near_count];
 		loads[ports->queues[i].worker]++;
 	}
-	/* Queues that have to cross nodes go last, so that they take no other's near worker. */
+	/* Queues with no worker on their node go last, or they would use up other nodes' workers.
+	 */
 	deal_queues(ports, loads, true);
 	deal_queues(ports, loads, false);
 	for (unsigned worker = 0; worker < rte_lcore_count(); worker++)

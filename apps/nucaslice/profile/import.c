@@ -2,7 +2,6 @@
 /* `nucaslice profile import`: published hash files in, a profile out. */
 #include <stdlib.h>
 
-#include "common/same_file.h"
 #include "io/files.h"
 #include "probe/import.h"
 #include "probe/write.h"
@@ -74,7 +73,7 @@ static bool
 is_input(const struct request *request, const char *path)
 {
 	for (unsigned i = 0; i < request->input_count; i++)
-		if (same_file(request->inputs[i], path))
+		if (nuca_same_file(request->inputs[i], path))
 			return true;
 	return false;
 }

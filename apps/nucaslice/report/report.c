@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "common/same_file.h"
 #include "io/files.h"
 #include "report/page.h"
 #include "report/saved.h"
@@ -25,12 +24,12 @@ struct request {
 static int
 check_output(const struct request *request)
 {
-	bool is_input = same_file(request->output, request->settings.profile);
+	bool is_input = nuca_same_file(request->output, request->settings.profile);
 	struct nuca_output output;
 	int status;
 
 	for (int i = 0; i < request->file_count; i++)
-		is_input |= same_file(request->output, request->files[i]);
+		is_input |= nuca_same_file(request->output, request->files[i]);
 	if (is_input)
 		return nuca_fail(EINVAL, "%s: the report would replace its own input",
 				 request->output);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A BPF filter in tcpdump's language, compiled for each link type that turns up. One thread. */
-#ifndef FLOWS_FILTER_H
-#define FLOWS_FILTER_H
+#ifndef METER_FILTER_H
+#define METER_FILTER_H
 
 #include "meter/capture/capture.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Flow records as an aligned table. Rows are held back until their columns' widths are known. */
-#ifndef FLOWS_ALIGNED_H
-#define FLOWS_ALIGNED_H
+#ifndef METER_ALIGNED_H
+#define METER_ALIGNED_H
 
 #include "meter/records/text.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What became of every packet: it is in a record, or was skipped for a named reason. */
-#ifndef FLOWS_COUNTS_H
-#define FLOWS_COUNTS_H
+#ifndef METER_COUNTS_H
+#define METER_COUNTS_H
 
 #include <nucaslice/flow.h>
 

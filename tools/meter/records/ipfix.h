@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Packs IPFIX messages (RFC 7011) with a record for each direction, or with biflows (RFC 5103). */
-#ifndef EXPORT_IPFIX_H
-#define EXPORT_IPFIX_H
+#ifndef METER_IPFIX_H
+#define METER_IPFIX_H
 
 #include "meter/options.h"
 #include "meter/records/record.h"

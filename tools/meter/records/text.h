@@ -3,8 +3,8 @@
  * Flow records as text. In a scan or a flood every packet is a record, and printf would then cost
  * more than all the rest. Each call writes at `at`, with no final 0, and returns the end.
  */
-#ifndef FLOWS_TEXT_H
-#define FLOWS_TEXT_H
+#ifndef METER_TEXT_H
+#define METER_TEXT_H
 
 #include "meter/records/record.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The largest records of a stream. */
-#ifndef FLOWS_TOP_H
-#define FLOWS_TOP_H
+#ifndef METER_TOP_H
+#define METER_TOP_H
 
 #include "meter/records/record.h"
 

@@ -4,8 +4,8 @@
  * records arrived. A message is in flight until TCP has acknowledged it or, over UDP, until an ICMP
  * error for it would have come. What is in flight at a failure counts as lost.
  */
-#ifndef EXPORT_CONNECTION_H
-#define EXPORT_CONNECTION_H
+#ifndef METER_CONNECTION_H
+#define METER_CONNECTION_H
 
 #include "meter/records/ipfix.h"
 #include "meter/sinks/local_queue.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The sink that sends records to an IPFIX collector. */
-#ifndef EXPORT_EXPORTER_H
-#define EXPORT_EXPORTER_H
+#ifndef METER_EXPORTER_H
+#define METER_EXPORTER_H
 
 #include "meter/sinks/sink.h"
 

@@ -3,8 +3,8 @@
  * UDP drops what a collector is too busy to read. When the collector runs on this host, the kernel
  * can say how full its receive buffer is, and the exporter can wait for room.
  */
-#ifndef EXPORT_LOCAL_QUEUE_H
-#define EXPORT_LOCAL_QUEUE_H
+#ifndef METER_LOCAL_QUEUE_H
+#define METER_LOCAL_QUEUE_H
 
 #include <linux/inet_diag.h>
 

@@ -29,8 +29,8 @@ struct output {
 	struct rotation files; /* has no pattern for standard output */
 	int fd;		       /* -1 while there is no file */
 	bool has_heading;
-	bool file_failed;	    /* a write to this file has */
-	bool said_failing;	    /* and has not said since that all is well */
+	bool file_failed;	    /* a write to the current file has failed */
+	bool said_failing;	    /* a failure was logged, and no file has been whole since */
 	unsigned hangups;	    /* that have been acted on */
 	uint64_t buffered, written; /* records in the buffer, and in this file */
 	char *end;		    /* of the text in the buffer */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The sink that writes records to standard output, or to a series of files. */
-#ifndef FLOWS_OUTPUT_H
-#define FLOWS_OUTPUT_H
+#ifndef METER_OUTPUT_H
+#define METER_OUTPUT_H
 
 #include "meter/sinks/sink.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The series of files that -o names: when each begins, and what it is called. */
-#ifndef FLOWS_ROTATION_H
-#define FLOWS_ROTATION_H
+#ifndef METER_ROTATION_H
+#define METER_ROTATION_H
 
 #include "io/files.h"
 
@@ -18,7 +18,7 @@ struct rotation {
 	unsigned number;	   /* that was last added to that name */
 };
 
-/* Opens the next file. It is named for the start of its period, or if that has had one, for now. */
+/* Opens the next file. A period's first is named for the period's start, and any other for now. */
 int rotation_open(struct rotation *rotation, uint64_t now_ns);
 
 /* Also if the time has gone back by over a period, as after a packet whose own was far ahead. */
