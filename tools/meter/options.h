@@ -45,8 +45,7 @@ struct flow_options {
 	uint32_t domain;      /* IPFIX's observation domain */
 	uint32_t interface;   /* that IPFIX records name; 0 stands for 1 */
 
-	/* The program's answers, for any thread: whether it is ending, and how many SIGHUPs came.
-	 */
+	/* Any thread may ask whether the program is ending, and how many SIGHUPs have come. */
 	bool (*is_stopped)(void);
 	unsigned (*hangups)(void);
 	void (*before_printing)(void); /* to clear a line of progress; may be NULL */

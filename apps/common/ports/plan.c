@@ -137,8 +137,7 @@ assign_workers(struct ports *ports)
 		ports->queues[i].worker = near[ports->queues[i].id % near_count];
 		loads[ports->queues[i].worker]++;
 	}
-	/* Queues with no worker on their node go last, or they would use up other nodes' workers.
-	 */
+	/* Queues with no worker on their node go last, to leave other queues their near ones. */
 	deal_queues(ports, loads, true);
 	deal_queues(ports, loads, false);
 	for (unsigned worker = 0; worker < rte_lcore_count(); worker++)

@@ -28,8 +28,7 @@ struct stream_file {
 	uint64_t bytes_read;
 };
 
-/* `file` has its descriptor and waiter set, and outlasts the stream. Messages leave out its name.
- */
+/* `file` has its descriptor and waiter set, and outlasts the stream. Messages omit its name. */
 void stream_open(struct byte_stream *stream, struct stream_file *file);
 void stream_close(struct byte_stream *stream);
 

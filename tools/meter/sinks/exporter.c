@@ -177,8 +177,7 @@ finish(struct sink *sink)
 	}
 	connection_close(connection);
 	publish(exporter);
-	/* A monitor outlives its collector's restarts, so only with files does loss fail the run.
-	 */
+	/* A live run outlasts a collector's restarts, so only with files does loss fail it. */
 	sink->failed = sink->lost > 0 && sink->options->input == FLOW_INPUT_FILES;
 }
 

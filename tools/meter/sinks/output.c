@@ -123,8 +123,7 @@ drain(struct output *output)
 	output->end = output->buffer;
 }
 
-/* Accepts `records` that reach up to `end`, and drains the buffer if another record might not fit.
- */
+/* Accepts `records` up to `end`, and drains the buffer if another might not fit. */
 static void
 extend(struct output *output, char *end, unsigned records)
 {

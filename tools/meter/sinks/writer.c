@@ -48,8 +48,7 @@ enqueue(const struct feed *feed, const struct destination *to, const struct flow
 	const struct writer *writer = feed->writer;
 
 	while (!queue_add(to->queue, feed->lane, record, writer->lane_limit)) {
-		/* What the tables hold is bounded, and waiting for one sink would delay the others.
-		 */
+		/* The tables' size bounds a flush, and waiting would delay the other sinks. */
 		if (writer->flushing || writer->options->is_stopped())
 			return queue_add(to->queue, feed->lane, record, SIZE_MAX);
 		if (!to->is_waited_for)
@@ -192,8 +191,10 @@ writer_read_totals(const struct writer *writer, struct writer_totals *totals)
 	}
 }
 
-/* Nothing holds up an lcore, and another program holds up other live input only if it is the one
- * sink. */
+/*
+ * An lcore never waits. Other live input waits for a disk, but for a pipe only if that costs no
+ * collector its records.
+ */
 static int
 attach(struct writer *writer, struct sink *sink, bool is_collector)
 {
