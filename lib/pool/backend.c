@@ -2,8 +2,6 @@
 /* How a backend's memory is laid out, and which part of it each CPU uses. */
 #include "pool/backend.h"
 
-#include "machine/evict.h"
-
 /*
  * Before DPDK 24.07, af_xdp cannot reach the last objects of a pool, because its UMEM leaves out
  * the gaps at the ends of pages. So the last of every so many are used only when no other is free.
@@ -29,117 +27,98 @@ part_of(struct block *block, size_t count, size_t size)
 	return (void *)(block->base + offset);
 }
 
-/* CPUs that steer cannot share a part, because their homes differ. */
-static unsigned
-locals_needed(const struct nuca_backend_conf *conf)
+static size_t
+route_bytes(const struct nuca_backend_conf *conf)
 {
-	unsigned spare = NUCA_MAX(conf->count / OBJECTS_PER_SPARE_LOCAL, MIN_SPARE_LOCALS);
-
-	if (conf->routes != NULL)
-		return conf->cpus;
-	return NUCA_MIN(conf->cpus, conf->threads + NUCA_MIN(spare, MAX_SPARE_LOCALS));
-}
-
-/* Places every table but the sets' bitmaps, and returns where the index's go. */
-static void *
-lay_out(struct block *block, struct nuca_backend *backend, const struct nuca_backend_conf *conf)
-{
-	backend->local_count = locals_needed(conf);
-	for (unsigned cpu = 0; cpu < conf->cpus; cpu++)
-		backend->llc_count = NUCA_MAX(backend->llc_count, conf->llcs[cpu] + 1U);
-	part_of(block, 1, sizeof(*backend) + conf->cpus * sizeof(struct nuca_local *));
-	backend->locals = part_of(block, backend->local_count, sizeof(*backend->locals));
-	backend->shared = part_of(block, backend->llc_count + 1, sizeof(*backend->shared));
-	backend->llc_of = part_of(block, conf->cpus, sizeof(*backend->llc_of));
-	if (conf->routes != NULL)
-		backend->routes = part_of(block, conf->cpus, sizeof(*backend->routes));
-	backend->addresses = part_of(block, conf->index->words, NUCA_WORD_BITS * sizeof(void *));
-	return part_of(block, 1, conf->index->bytes);
-}
-
-size_t
-nuca_backend_bytes(const struct nuca_backend_conf *conf)
-{
-	struct nuca_backend sketch = {0};
-	struct block block = {0};
-
-	lay_out(&block, &sketch, conf);
-	for (unsigned i = 0; i < sketch.local_count + sketch.llc_count + 1; i++)
-		part_of(&block, 1, nuca_set_bytes(conf->index->words));
-	return block.used;
+	return conf->steers ? sizeof(struct nuca_route) + conf->index.mask_count : 0;
 }
 
 static void
-init_sets(struct block *block, struct nuca_backend *backend)
+lay_out_sets(struct block *block, struct nuca_backend *backend)
 {
-	uint32_t words = backend->index.words;
+	const struct nuca_index *index = &backend->conf.index;
 
-	for (unsigned i = 0; i < backend->local_count; i++)
-		nuca_set_init(&backend->locals[i].set, words,
-			      part_of(block, 1, nuca_set_bytes(words)));
-	for (unsigned i = 0; i <= backend->llc_count; i++) {
-		nuca_set_init(&backend->shared[i].set, words,
-			      part_of(block, 1, nuca_set_bytes(words)));
-		backend->shared[i].fewest = UINT32_MAX;
+	for (unsigned i = 0; i < backend->local_count; i++) {
+		void *bits = part_of(block, 1, nuca_set_bytes(index->words));
+
+		if (block->base != 0)
+			nuca_set_init(&backend->locals[i].set, index->words, bits);
+	}
+	for (unsigned i = 0; i < backend->llc_count + 2; i++) {
+		void *bits = part_of(block, 1, nuca_set_bytes(index->words));
+		void *lowest = part_of(block, index->mask_count, sizeof(uint32_t));
+
+		if (block->base == 0)
+			continue;
+		backend->shared[i] = (struct nuca_shared){.fewest = UINT32_MAX, .lowest = lowest};
+		nuca_set_init(&backend->shared[i].set, index->words, bits);
 	}
 }
 
-static void
-init_unsteered_route(struct nuca_route *route)
+static size_t
+lay_out(struct block block, struct nuca_backend *backend, const struct nuca_backend_conf *conf,
+	const uint16_t *llcs)
 {
-	*route = (struct nuca_route){.own = 1, .length = 1, .order = {NUCA_TAG_UNPARKED}};
-	for (unsigned tag = 0; tag < NUCA_MAX_TAGS; tag++)
-		route->at_home[tag] = tag != NUCA_TAG_PARKED;
+	unsigned spare = NUCA_MAX(conf->size / OBJECTS_PER_SPARE_LOCAL, MIN_SPARE_LOCALS);
+
+	*backend = (struct nuca_backend){.conf = *conf, .epoch = 1};
+	backend->local_count =
+		NUCA_MIN(conf->cpus, conf->threads + NUCA_MIN(spare, MAX_SPARE_LOCALS));
+	for (unsigned cpu = 0; cpu < conf->cpus; cpu++)
+		backend->llc_count = NUCA_MAX(backend->llc_count, llcs[cpu] + 1U);
+	part_of(&block, 1, sizeof(*backend) + conf->cpus * sizeof(struct nuca_local *));
+	backend->locals = part_of(&block, backend->local_count, sizeof(*backend->locals));
+	backend->shared = part_of(&block, backend->llc_count + 2, sizeof(*backend->shared));
+	backend->llc_of = part_of(&block, conf->cpus, sizeof(*backend->llc_of));
+	backend->routes = part_of(&block, conf->cpus, route_bytes(conf));
+	lay_out_sets(&block, backend);
+	return block.used;
+}
+
+size_t
+nuca_backend_bytes(const struct nuca_backend_conf *conf, const uint16_t *llcs)
+{
+	struct nuca_backend sketch;
+
+	return lay_out((struct block){0}, &sketch, conf, llcs);
 }
 
 struct nuca_backend *
-nuca_backend_init(void *memory, const struct nuca_backend_conf *conf)
+nuca_backend_init(void *memory, const struct nuca_backend_conf *conf, const uint16_t *llcs)
 {
-	struct block block = {.base = (uintptr_t)memory};
 	struct nuca_backend *backend = memory;
 
-	*backend = (struct nuca_backend){
-		.cpus = conf->cpus,
-		.epoch = 1,
-		.may_give_way = conf->may_give_way,
-		.parks = conf->parks,
-		.cached = conf->cached,
-		.size = conf->count,
-		.handoff = conf->handoff == NUCA_HANDOFF_FLUSH && !nuca_can_evict()
-				   ? NUCA_HANDOFF_COOL
-				   : conf->handoff,
-		.header_lines = conf->header_lines,
-	};
-	nuca_index_copy(&backend->index, conf->index, lay_out(&block, backend, conf));
-	init_sets(&block, backend);
-	init_unsteered_route(&backend->unsteered_route);
-	memcpy(backend->llc_of, conf->llcs, conf->cpus * sizeof(*conf->llcs));
-	if (conf->routes != NULL)
-		memcpy(backend->routes, conf->routes, conf->cpus * sizeof(*conf->routes));
-	for (uint32_t i = 0; i < conf->count; i++)
-		backend->addresses[nuca_index_number(conf->index, conf->objects[i])] =
-			conf->objects[i];
+	lay_out((struct block){.base = (uintptr_t)memory}, backend, conf, llcs);
+	memcpy(backend->llc_of, llcs, conf->cpus * sizeof(*llcs));
 	return backend;
 }
 
 void
-nuca_backend_fill(struct nuca_backend *backend, unsigned pool_llcs, void *const *objects,
-		  uint32_t count)
+nuca_backend_fill(struct nuca_backend *backend, unsigned llcs, void *const *objects, uint32_t count)
 {
-	uint32_t body = count - count / TAIL_RATIO, done = 0;
+	struct nuca_index index = backend->conf.index;
+	uint32_t body = count - count / TAIL_RATIO;
 
-	for (unsigned llc = 0; llc < pool_llcs; llc++) {
-		uint32_t part = (body - done) / (pool_llcs - llc);
+	for (uint64_t i = 0; i < count; i++) {
+		uint32_t number = nuca_index_number(&index, &backend->conf.index, objects[i]);
+		uint64_t set = i < body ? i * llcs / body : backend->llc_count;
 
-		backend->filled += nuca_set_add(&backend->shared[llc].set, &backend->index,
-						objects + done, part);
-		done += part;
+		if (nuca_index_tag_at(&index, number, objects[i]) == NUCA_TAG_SAMPLED)
+			set = backend->llc_count + 1;
+		backend->filled += 1 - nuca_set_add(&backend->shared[set].set, &number, 1);
 	}
-	backend->filled += nuca_set_add(&backend->shared[backend->llc_count].set, &backend->index,
-					objects + done, count - done);
 }
 
-/* Parts go to CPUs as they first call, so that counting visits only those that are in use. */
+struct nuca_route *
+nuca_backend_route(const struct nuca_backend *backend, unsigned cpu)
+{
+	return (struct nuca_route *)&backend->routes[cpu * route_bytes(&backend->conf)];
+}
+
+/*
+ * Parts go to CPUs as they first call, so that counting visits only those that are in use. CPUs
+ * that come when none is left share the later half, because lcores tend to come first.
+ */
 struct nuca_local *
 nuca_backend_local(struct nuca_backend *backend, unsigned cpu)
 {
@@ -151,25 +130,38 @@ nuca_backend_local(struct nuca_backend *backend, unsigned cpu)
 	nuca_lock(&backend->giving);
 	given = backend->locals_given;
 	local = backend->local_of[cpu];
-	if (local == NULL) {
-		local = &backend->locals[given < backend->local_count ? given
-								      : cpu % backend->local_count];
-		if (given < backend->local_count) {
-			local->cpu = cpu;
-			local->llc = backend->llc_of[cpu];
-			__atomic_store_n(&backend->locals_given, given + 1, __ATOMIC_RELEASE);
-		}
-		__atomic_store_n(&backend->local_of[cpu], local, __ATOMIC_RELEASE);
+	if (local == NULL && given == backend->local_count) {
+		local = &backend->locals[given - 1 - cpu % ((given + 1) / 2)];
+	} else if (local == NULL) {
+		local = &backend->locals[given];
+		local->cpu = cpu;
+		local->llc = backend->llc_of[cpu];
+		__atomic_store_n(&backend->locals_given, given + 1, __ATOMIC_RELEASE);
 	}
+	__atomic_store_n(&backend->local_of[cpu], local, __ATOMIC_RELEASE);
 	nuca_unlock(&backend->giving);
 	return local;
 }
 
-enum nuca_handoff
-nuca_backend_handoff(const struct nuca_backend *backend)
+bool
+nuca_local_lock(struct nuca_local *local, bool waits)
 {
-	if (backend->handoff != NUCA_HANDOFF_AUTO)
-		return backend->handoff;
-	return NUCA_READ_ONCE(backend->shared[0].handoff.hot) ? NUCA_HANDOFF_HOT
-							      : NUCA_HANDOFF_COOL;
+	if (!waits && !nuca_lock_replace(&local->lock.lock, 0))
+		return false;
+	if (waits && nuca_lock(&local->lock.lock))
+		nuca_set_repair(&local->set);
+	/* Revoking interrupts the process's running threads, so each time the bias waits longer. */
+	if (nuca_bias_revoke(&local->lock))
+		local->bias_at = 2 * (local->totals.gets + local->totals.puts);
+	return true;
+}
+
+void
+nuca_shared_lock(const struct nuca_backend *backend, struct nuca_shared *shared)
+{
+	if (!nuca_lock(&shared->lock))
+		return;
+	nuca_set_repair(&shared->set);
+	for (unsigned tag = 0; tag < backend->conf.index.mask_count; tag++)
+		NUCA_WRITE_ONCE(shared->lowest[tag], 0);
 }

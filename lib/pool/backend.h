@@ -11,17 +11,18 @@
  * Sets hand objects out in address order, which suits the prefetchers and the TLB. A CPU that
  * steers keeps only the objects of its homes, and picks them out of a shared set with a mask.
  *
- * A call holds its CPU's lock throughout, and inside that at most one shared set's. Counting, and
- * a get that must fail, take no lock. Nothing here points to code or to private memory, so
- * processes can share a backend.
+ * The objects that sampled tracking follows rest in a set of their own, and are handed out one at a
+ * time at a steady pace. They never reach a stack, so the quick paths need not look for them.
+ *
+ * A call holds its CPU's lock throughout, and inside that at most one other. Counting, and a get
+ * that must fail, take no lock. Nothing here points to code or to private memory, so processes can
+ * share a backend.
  */
 #ifndef NUCA_BACKEND_H
 #define NUCA_BACKEND_H
 
 #include <sched.h>
 #include <string.h>
-
-#include <nucaslice/settings.h>
 
 #include "pool/handoff.h"
 #include "pool/lock.h"
@@ -34,8 +35,8 @@
 #define NUCA_STACK_SIZE 128
 /* Longer bursts, such as a flush of DPDK's cache, are worth putting back in address order. */
 #define NUCA_MAX_STACKED_BURST 64
-/* A CPU checks for a peak after this many gets for each CPU, since a check reads them all. */
-#define NUCA_PEAK_CHECK_PERIOD 16384
+/* Gets, or puts, between two reviews of a CPU's traffic: many turns of the largest RX ring. */
+#define NUCA_REVIEW_PERIOD 16384
 /* Two lines, because CPUs fetch them in pairs. */
 #define NUCA_OWN_LINES __attribute__((aligned(2 * NUCA_LINE)))
 
@@ -43,25 +44,24 @@
 struct nuca_route {
 	uint8_t own, length; /* its homes are the first `own` of `length` tags in `order` */
 	bool interleave;     /* it takes from all its homes alike, not from one after the other */
-	uint8_t order[NUCA_MAX_TAGS];
-	bool at_home[UINT8_MAX + 1]; /* by tag */
+	uint8_t order[];
 };
 
-/* What a CPU's recent traffic says about steering it. */
-enum nuca_traffic {
-	NUCA_TRAFFIC_CONVERGING,
-	NUCA_TRAFFIC_AT_HOME,
-	NUCA_TRAFFIC_TRADES,	 /* it passes objects to other CPUs, or frees theirs */
-	NUCA_TRAFFIC_SMALL_HOME, /* it holds more objects than its homes have */
+/* Only `auto` moves a CPU on from the first of these. In the last two it no longer steers. */
+enum nuca_cpu_state {
+	NUCA_CPU_STEERS,
+	NUCA_CPU_AT_HOME,    /* it only recycles its own objects, as DPDK's cache would too */
+	NUCA_CPU_TRADES,     /* it passes objects to other CPUs, or frees theirs */
+	NUCA_CPU_SMALL_HOME, /* it holds more objects than its homes have */
 };
 
 struct nuca_shared {
 	struct nuca_lock lock;
-	uint32_t sweep;	 /* the word at which the latest take ended */
+	uint32_t sweep;	 /* where the latest take ended: a word, or a sampled object's number */
 	uint32_t fewest; /* objects that a take has ever left in the set */
 	struct nuca_set set;
+	uint32_t *lowest;		    /* by tag: no word below this has such an object */
 	struct nuca_handoff_choice handoff; /* under `auto` */
-	uint32_t lowest[NUCA_MAX_TAGS];	    /* by tag: no word below this has such an object */
 } NUCA_OWN_LINES;
 
 /* Running totals of objects. They only grow, which is what lets them be summed without a lock. */
@@ -73,13 +73,10 @@ struct nuca_totals {
 
 /* One CPU's part of the backend. Threads that share a CPU share it too. */
 struct nuca_local {
-	struct nuca_lock lock;
-	uint32_t depth;			/* of the stack */
-	const struct nuca_route *route; /* NULL: any object will do */
-	uint64_t review_at;		/* in puts */
-	uint64_t check_until;		/* likewise: after this, the stack takes objects on trust */
-	uint8_t epoch;
-	enum nuca_traffic traffic;
+	struct nuca_biased_lock lock;
+	uint64_t tick_at; /* in gets: the one that passes this goes the slow way */
+	uint32_t depth;	  /* of the stack */
+	enum nuca_cpu_state state;
 	struct nuca_totals totals;
 
 	struct nuca_set set;
@@ -88,88 +85,118 @@ struct nuca_local {
 	uint64_t peak_check_at; /* in gets */
 	uint64_t reclaimed;	/* objects that it got from the parts of other CPUs */
 
-	bool gave_way;
-	unsigned periods;		/* in a row that were not at home, or since it gave way */
+	uint32_t epoch;
+	bool stale;			/* what it keeps was chosen for another route */
+	unsigned bad_periods;		/* in a row */
+	uint64_t bias_at;		/* in gets and puts together */
+	uint64_t tick_gets, tick_ns;	/* at the latest tick */
 	struct nuca_totals reviewed[2]; /* at the latest review, and at the one before */
 
+	bool keeps[NUCA_TAG_STRAY]; /* by tag */
 	void *stack[NUCA_STACK_SIZE] __attribute__((aligned(NUCA_LINE)));
 } NUCA_OWN_LINES;
 
 struct nuca_backend_conf {
-	const struct nuca_index *index; /* copied */
-	void *const *objects;		/* all of them, in address order */
-	uint32_t count;
-	unsigned cpus;			 /* one more than the highest CPU number */
-	const uint16_t *llcs;		 /* by CPU, numbered from 0 */
-	unsigned threads;		 /* how many are known to use it */
-	const struct nuca_route *routes; /* by CPU, copied; NULL if it does not steer */
-	bool may_give_way;		 /* a CPU stops steering where that cannot pay */
-	bool parks;			 /* a tenant's: objects can be set aside for their colour */
-	bool cached;			 /* DPDK's caches, which hand out a refill from its end */
-	enum nuca_handoff handoff;	 /* any but `fifo` */
-	unsigned header_lines;		 /* that `flush` evicts */
+	struct nuca_index index; /* whose tables must outlast the backend */
+	uint32_t size;		 /* in objects */
+	unsigned cpus;		 /* one more than the highest CPU number */
+	unsigned threads;	 /* how many are known to use it */
+	bool steers;		 /* each CPU has a route, to be written before the first call */
+	bool may_give_way;	 /* a CPU stops steering where that cannot pay */
+	bool parks;		 /* a tenant's: objects can be set aside for their colour */
+	bool samples;		 /* some objects have NUCA_TAG_SAMPLED */
+	bool cached;		 /* behind DPDK's caches, which hand out a refill from its end */
+	enum nuca_handoff handoff;
 };
 
 struct nuca_backend {
-	unsigned cpus;
-	uint8_t epoch; /* change it after the routes or the tags, and every CPU starts afresh */
-	bool may_give_way, parks, cached;
-	struct nuca_index index;
-	void **addresses;      /* by number */
-	uint32_t size, filled; /* all objects, and those that were free at the start */
-	enum nuca_handoff handoff;
-	unsigned header_lines;
+	struct nuca_backend_conf conf;
+	uint32_t epoch;	 /* change it after the routes or the tags, and every CPU starts afresh */
+	uint32_t filled; /* the objects that were free at the start */
 
 	struct nuca_local *locals;
 	unsigned local_count, locals_given;
 	struct nuca_lock giving;
-	struct nuca_shared *shared; /* by LLC, and then one for the objects that are used last */
+	struct nuca_shared *shared; /* by LLC, then the objects used last, then the sampled ones */
 	unsigned llc_count;
-	uint16_t *llc_of;	   /* by CPU */
-	struct nuca_route *routes; /* by CPU; NULL if it does not steer */
-	struct nuca_route unsteered_route;
+	uint16_t *llc_of;	       /* by CPU */
+	uint8_t *routes;	       /* see nuca_backend_route() */
 	struct nuca_local *local_of[]; /* by CPU; NULL before its first call */
 };
 
 /* backend.c */
 
-size_t nuca_backend_bytes(const struct nuca_backend_conf *conf);
+/* `llcs` gives each CPU's LLC, numbered from 0. */
+size_t nuca_backend_bytes(const struct nuca_backend_conf *conf, const uint16_t *llcs);
 /* `memory` is zeroed and aligned to two lines. Every object starts in use. */
-struct nuca_backend *nuca_backend_init(void *memory, const struct nuca_backend_conf *conf);
-/*
- * Makes objects free, before any other thread uses the backend. They are in address order, and the
- * first `pool_llcs` LLCs get equal parts of them.
+struct nuca_backend *nuca_backend_init(void *memory, const struct nuca_backend_conf *conf,
+				       const uint16_t *llcs);
+/* Frees objects, given in address order, in equal parts to the first `llcs` LLCs. Before any use.
  */
-void nuca_backend_fill(struct nuca_backend *backend, unsigned pool_llcs, void *const *objects,
+void nuca_backend_fill(struct nuca_backend *backend, unsigned llcs, void *const *objects,
 		       uint32_t count);
+struct nuca_route *nuca_backend_route(const struct nuca_backend *backend, unsigned cpu);
 struct nuca_local *nuca_backend_local(struct nuca_backend *backend, unsigned cpu);
-/* The mode in use now, on the first LLC: never `auto`. */
-enum nuca_handoff nuca_backend_handoff(const struct nuca_backend *backend);
+/* Both repair what a killed holder has left. Without `waits`, the first fails on a held lock. */
+bool nuca_local_lock(struct nuca_local *local, bool waits);
+void nuca_shared_lock(const struct nuca_backend *backend, struct nuca_shared *shared);
 
 /* count.c */
 
-/* Never more than were free at one instant of the call, and exact while no object moves. */
+/* Counts no object that a program holds throughout the call. Exact while no object moves. */
 uint32_t nuca_backend_count(const struct nuca_backend *backend);
 /* Never fewer than were free at one instant of the call. */
 int64_t nuca_backend_count_at_most(const struct nuca_backend *backend);
 /* The sums of all CPUs' puts and gets. */
 struct nuca_totals nuca_backend_totals(const struct nuca_backend *backend);
-/* Calls `visit` for each free object. It may miss or repeat those that move meanwhile. */
-void nuca_backend_visit_free(const struct nuca_backend *backend,
-			     void (*visit)(void *context, void *object), void *context);
 /* Adds the free objects to `counts`, by tag. Only an estimate while objects move. */
 void nuca_backend_count_by_tag(const struct nuca_backend *backend, uint32_t *counts);
 
-/* put.c and get.c: everything but the stack. Those that take a `local` need its lock held. */
+/* traffic.c */
 
-void nuca_backend_put_slowly(struct nuca_backend *backend, unsigned cpu, void *const *objects,
-			     unsigned count);
-int nuca_backend_get_slowly(struct nuca_backend *backend, unsigned cpu, void **objects,
-			    unsigned count);
-/* Moves objects to the shared set of the CPU's LLC: those given, or all that the CPU keeps. */
-void nuca_local_share(struct nuca_backend *backend, struct nuca_local *local, void *const *objects,
-		      unsigned count);
-void nuca_local_share_all(struct nuca_backend *backend, struct nuca_local *local);
+/* Does whatever is due before a get or a put. The caller holds the CPU's lock. */
+void nuca_traffic_review(struct nuca_backend *backend, struct nuca_local *local);
+/* NULL if any object will do. */
+const struct nuca_route *nuca_local_route(const struct nuca_backend *backend,
+					  const struct nuca_local *local);
+/* Sets the next tick, so that ticks come at about the same pace whatever the traffic. */
+void nuca_traffic_tick(struct nuca_local *local);
+
+struct nuca_cpu_stats {
+	uint64_t recent, recent_at_home; /* of the objects that it was handed lately */
+	uint64_t steals;
+	enum nuca_cpu_state state;
+};
+
+/* All zero for a CPU that has made no call. Takes no lock. */
+struct nuca_cpu_stats nuca_traffic_stats(const struct nuca_backend *backend, unsigned cpu);
+
+/* put.c */
+
+/*
+ * Frees objects, and returns how many. It stops at the first address that is no object's, and
+ * unless `samples_seen` at the first sampled object. A second copy of a free object is dropped when
+ * the two meet in a set.
+ */
+unsigned nuca_backend_put(struct nuca_backend *backend, unsigned cpu, void *const *objects,
+			  unsigned count, bool samples_seen);
+/* These need the lock of `local`, and the first that of `set` too. It moves the stack there. */
+void nuca_local_unstack(const struct nuca_backend *backend, struct nuca_local *local,
+			struct nuca_set *set);
+/* Gives back part of what a stale CPU keeps. */
+void nuca_local_shed(struct nuca_backend *backend, struct nuca_local *local);
+
+/* get.c */
+
+enum nuca_get_event {
+	NUCA_GET_PEAK = 1,    /* the pool may now have more objects in use than ever before */
+	NUCA_GET_TICK = 2,    /* it is time for the caller's own periodic work on this CPU */
+	NUCA_GET_SAMPLED = 4, /* some of the objects are sampled ones */
+};
+
+/* Gets all the objects, and returns its events. -ENOBUFS only if at one instant too few were free.
+ */
+int nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count);
 
 /* Readers sum totals without the lock, and must see a CPU's changes in the order they were made. */
 static inline void
@@ -189,28 +216,40 @@ nuca_backend_cpu(const struct nuca_backend *backend)
 	cpu = (int)((volatile struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))
 		      ->cpu_id;
 #endif
-	if (__builtin_expect((unsigned)cpu < backend->cpus, 1))
+	if (__builtin_expect((unsigned)cpu < backend->conf.cpus, 1))
 		return (unsigned)cpu;
-	return (unsigned)sched_getcpu() % backend->cpus;
+	return (unsigned)sched_getcpu() % backend->conf.cpus;
 }
 
-static inline void
-nuca_copy_objects(void **target, void *const *source, unsigned count)
+/* The quick part of a put: it frees all the objects if the CPU's stack can take them, or none. */
+static inline __attribute__((always_inline)) bool
+nuca_backend_push(struct nuca_backend *backend, unsigned cpu, void *const *objects, unsigned count)
 {
-	if (count == 1)
-		*target = *source;
-	else
-		memcpy(target, source, count * sizeof(*source));
-}
+	struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
+	struct nuca_index index = backend->conf.index;
+	struct nuca_lock *held;
+	unsigned pushed = 0;
+	uint32_t depth;
 
-/* The depth is stored last, so a holder that is killed leaves the stack whole. */
-static inline void
-nuca_local_push(struct nuca_local *local, void *const *objects, unsigned count)
-{
-	uint32_t depth = local->depth;
+	if (local == NULL || count > NUCA_MAX_STACKED_BURST ||
+	    (held = nuca_biased_try_lock(&local->lock)) == NULL)
+		return false;
+	depth = local->depth;
+	for (; depth + count <= NUCA_STACK_SIZE && pushed < count; pushed++) {
+		void *object = objects[pushed];
+		size_t number = nuca_index_number(&index, &backend->conf.index, object);
+		uint64_t tag = nuca_index_tag_at(&index, number, object);
 
-	nuca_copy_objects(&local->stack[depth], objects, count);
-	__atomic_store_n(&local->depth, depth + count, __ATOMIC_RELEASE);
+		if (__builtin_expect(tag >= NUCA_TAG_STRAY || !local->keeps[tag], 0))
+			break;
+		local->stack[depth + pushed] = object;
+	}
+	if (__builtin_expect(pushed == count, 1)) {
+		nuca_total_add(&local->totals.puts, count);
+		__atomic_store_n(&local->depth, depth + count, __ATOMIC_RELEASE);
+	}
+	nuca_unlock(held);
+	return pushed == count;
 }
 
 static inline void
@@ -218,54 +257,11 @@ nuca_local_pop(struct nuca_local *local, void **objects, unsigned count)
 {
 	uint32_t depth = local->depth - count;
 
-	nuca_copy_objects(objects, &local->stack[depth], count);
 	NUCA_WRITE_ONCE(local->depth, depth);
-}
-
-/* It may say no wrongly, for objects outside the pool's first region. */
-static inline bool
-nuca_all_at_home(const struct nuca_index *index, const struct nuca_route *route,
-		 void *const *objects, unsigned count)
-{
-	for (unsigned i = 0; i < count; i++) {
-		size_t number = nuca_granule_of(index->inverse, &index->first_region, objects[i]);
-
-		if (number >= index->first_region.granules || !route->at_home[index->tags[number]])
-			return false;
-	}
-	return true;
-}
-
-static inline bool
-nuca_local_can_push(const struct nuca_backend *backend, const struct nuca_local *local,
-		    void *const *objects, unsigned count)
-{
-	if (local->depth + count > NUCA_STACK_SIZE || local->totals.puts >= local->review_at)
-		return false;
-	if (local->totals.puts >= local->check_until)
-		return true;
-	return local->epoch == NUCA_READ_ONCE(backend->epoch) &&
-	       nuca_all_at_home(&backend->index, local->route, objects, count);
-}
-
-/* Addresses that are not in the pool, and second copies of a free object, are dropped in time. */
-static inline __attribute__((always_inline)) void
-nuca_backend_put(struct nuca_backend *backend, unsigned cpu, void *const *objects, unsigned count)
-{
-	struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
-
-	if (local != NULL && count <= NUCA_MAX_STACKED_BURST && nuca_try_lock(&local->lock)) {
-		bool pushes = nuca_local_can_push(backend, local, objects, count);
-
-		if (__builtin_expect(pushes, 1)) {
-			nuca_local_push(local, objects, count);
-			nuca_total_add(&local->totals.puts, count);
-		}
-		nuca_unlock(&local->lock);
-		if (pushes)
-			return;
-	}
-	nuca_backend_put_slowly(backend, cpu, objects, count);
+	if (count == 1)
+		*objects = local->stack[depth];
+	else
+		memcpy(objects, &local->stack[depth], count * sizeof(*objects));
 }
 
 /* The quick part of a get, which works only if the CPU's stack has the objects. */
@@ -273,44 +269,19 @@ static inline __attribute__((always_inline)) bool
 nuca_backend_pop(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count)
 {
 	struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
+	struct nuca_lock *held;
 	bool pops;
 
-	if (local == NULL || NUCA_READ_ONCE(local->depth) < count || !nuca_try_lock(&local->lock))
+	if (local == NULL || NUCA_READ_ONCE(local->depth) < count ||
+	    (held = nuca_biased_try_lock(&local->lock)) == NULL)
 		return false;
-	pops = local->depth >= count;
+	pops = local->depth >= count && local->totals.gets + count <= local->tick_at;
 	if (__builtin_expect(pops, 1)) {
 		nuca_local_pop(local, objects, count);
 		nuca_total_add(&local->totals.gets, count);
 	}
-	nuca_unlock(&local->lock);
+	nuca_unlock(held);
 	return pops;
-}
-
-/* All of them, or none: -ENOBUFS only if at one instant the whole pool had too few. */
-static inline __attribute__((always_inline)) int
-nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count)
-{
-	if (nuca_backend_pop(backend, cpu, objects, count))
-		return 0;
-	return nuca_backend_get_slowly(backend, cpu, objects, count);
-}
-
-/*
- * Whether to count the pool after a get, to keep its peak. Counting reads other CPUs' lines, so it
- * is due only when a shared set is at a new low or objects were reclaimed, and now and then.
- */
-static inline bool
-nuca_backend_peak_check_due(struct nuca_backend *backend, unsigned cpu)
-{
-	struct nuca_local *local = NUCA_READ_ONCE(backend->local_of[cpu]);
-	uint64_t gets = NUCA_READ_ONCE(local->totals.gets);
-
-	if (__builtin_expect(gets < NUCA_READ_ONCE(local->peak_check_at), 1))
-		return false;
-	NUCA_WRITE_ONCE(local->peak_check_at,
-			gets + (uint64_t)NUCA_PEAK_CHECK_PERIOD *
-					NUCA_READ_ONCE(backend->locals_given));
-	return true;
 }
 
 #endif

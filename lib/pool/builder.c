@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pool/builder.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "pool/sizing.h"
@@ -13,9 +12,10 @@
 #define SAMPLE_LINES (1 << 16)
 /* A home with under this part of the largest one's objects is not worth pairing with. */
 #define RUNT_RATIO 16
-/* Fixed costs take at most this part of the budget, or small pools could not be carved. */
-#define MAX_FIXED_SHARE (1.0 / 3)
 #define SMALL_PAGE 4096
+/* Sampled tracking follows one object in so many. It is odd, so that it spares no home or colour.
+ */
+#define SAMPLE_RATIO 31
 
 static bool
 needs_colors(const struct nuca_builder *builder)
@@ -68,7 +68,6 @@ plan_carving(struct nuca_builder *builder)
 	 * it. */
 	packed = carver->colors != 0 ? carver->pitch : (double)conf->shape.slot;
 	budget = packed * conf->budget_percent / 100;
-	budget -= fmin((double)conf->fixed_bytes / conf->objects, budget * MAX_FIXED_SHARE);
 	if (nuca_steering_active(steering))
 		widen_pitch(builder, packed + budget - BOOKKEEPING_BYTES);
 	return 0;
@@ -110,10 +109,14 @@ nuca_builder_create(const struct nuca_builder_conf *conf)
 void
 nuca_builder_trim(struct nuca_builder *builder)
 {
+	free(builder->survey);
 	free(builder->objects);
 	free(builder->homes);
+	free(builder->pairing.shares);
+	builder->survey = NULL;
 	builder->objects = NULL;
 	builder->homes = NULL;
+	builder->pairing.shares = NULL;
 	if (!nuca_builder_is_tenant(builder)) {
 		free(builder->records);
 		builder->records = NULL;
@@ -125,13 +128,8 @@ nuca_builder_free(struct nuca_builder *builder)
 {
 	if (builder == NULL)
 		return;
-	free(builder->survey);
-	free(builder->objects);
-	free(builder->homes);
+	nuca_builder_trim(builder);
 	free(builder->records);
-	free(builder->index.regions);
-	free(builder->routes);
-	free(builder->pairing.shares);
 	free(builder);
 }
 
@@ -281,41 +279,20 @@ pair_with_homes(struct nuca_builder *builder)
 }
 
 void
-nuca_builder_set_colors(struct nuca_builder *builder, uint64_t colors)
+nuca_builder_tag(const struct nuca_builder *builder, uint64_t colors, uint32_t first,
+		 uint32_t count)
 {
-	for (uint32_t i = 0; i < builder->count; i++) {
+	for (uint32_t i = first; i < first + count; i++) {
 		const struct nuca_record *record = &builder->records[i];
 		unsigned tag = record->home != NUCA_SLICE_UNKNOWN ? NUCA_TAG_HOME + record->home
 								  : NUCA_TAG_HOMELESS;
 
 		if (colors != 0 && (record->colors == 0 || (record->colors & ~colors) != 0))
 			tag = NUCA_TAG_PARKED;
-		nuca_index_set_tag(&builder->index,
-				   nuca_index_number(&builder->index, record->object), tag);
+		if (builder->conf.settings->track == NUCA_TRACK_SAMPLED && i % SAMPLE_RATIO == 0)
+			tag = NUCA_TAG_SAMPLED;
+		nuca_index_set_tag(&builder->index, record->object, tag);
 	}
-}
-
-static int
-index_objects(struct nuca_builder *builder)
-{
-	const struct nuca_steering *steering = builder->conf.steering;
-	bool tenant = nuca_builder_is_tenant(builder);
-	bool tagged = tenant || nuca_steering_active(steering);
-
-	builder->objects = malloc(sizeof(*builder->objects) * builder->count);
-	if (builder->objects == NULL)
-		return nuca_fail(ENOMEM, "no memory to index %u objects", builder->count);
-	qsort(builder->records, builder->count, sizeof(*builder->records), by_address);
-	for (uint32_t i = 0; i < builder->count; i++)
-		builder->objects[i] = builder->records[i].object;
-	if (nuca_index_init(&builder->index, builder->objects, builder->count,
-			    builder->conf.shape.slot,
-			    tagged ? NUCA_TAG_HOME + steering->slices : 0) < 0)
-		return -ENOMEM;
-	if (tagged)
-		nuca_builder_set_colors(builder,
-					tenant && steering->confined ? steering->colors : 0);
-	return 0;
 }
 
 /* Gives `cpu` the number of its LLC. `ids` has the machine's names of the `*count` known so far. */
@@ -348,43 +325,45 @@ number_llcs(struct nuca_builder *builder)
 			number_llc(builder, (int)cpu, ids, &count);
 }
 
-static int
-make_routes(struct nuca_builder *builder)
+int
+nuca_builder_finish(struct nuca_builder *builder)
 {
-	unsigned cpus = builder->conf.steering->machine->info.cpu_count;
+	const struct nuca_steering *steering = builder->conf.steering;
+	bool masked;
 
-	builder->routes = calloc(cpus, sizeof(*builder->routes));
-	if (builder->routes == NULL)
-		return nuca_fail(ENOMEM, "no memory to pair CPUs with slices");
-	nuca_pairing_routes(&builder->pairing, cpus, builder->routes);
+	builder->objects = malloc(sizeof(*builder->objects) * builder->count);
+	if (builder->objects == NULL)
+		return nuca_fail(ENOMEM, "no memory to index %u objects", builder->count);
+	if (nuca_steering_active(steering) && pair_with_homes(builder) < 0)
+		return -ENOMEM;
+	qsort(builder->records, builder->count, sizeof(*builder->records), by_address);
+	for (uint32_t i = 0; i < builder->count; i++)
+		builder->objects[i] = builder->records[i].object;
+	masked = nuca_builder_is_tenant(builder) || nuca_steering_active(steering);
+	builder->index = nuca_index_plan(builder->objects, builder->count, builder->conf.shape.slot,
+					 masked ? NUCA_TAG_HOME + steering->slices : 0);
+	number_llcs(builder);
 	return 0;
 }
 
-int
-nuca_builder_finish(struct nuca_builder *builder, struct nuca_backend_conf *backend)
+struct nuca_backend_conf
+nuca_builder_index(struct nuca_builder *builder, void *tables)
 {
 	const struct nuca_builder_conf *conf = &builder->conf;
-	int status = nuca_steering_active(conf->steering) ? pair_with_homes(builder) : 0;
+	bool tenant = nuca_builder_is_tenant(builder);
 
-	free(builder->survey);
-	builder->survey = NULL;
-	if (status == 0 && nuca_steering_active(conf->steering))
-		status = make_routes(builder);
-	if (status == 0)
-		status = index_objects(builder);
-	number_llcs(builder);
-	*backend = (struct nuca_backend_conf){
-		.index = &builder->index,
-		.objects = builder->objects,
-		.count = builder->count,
+	nuca_index_fill(&builder->index, builder->objects, builder->count, tables);
+	nuca_builder_tag(builder, tenant && conf->steering->confined ? conf->steering->colors : 0,
+			 0, builder->count);
+	return (struct nuca_backend_conf){
+		.index = builder->index,
+		.size = builder->count,
 		.cpus = conf->steering->machine->info.cpu_count,
-		.llcs = builder->llcs,
-		.routes = builder->routes,
-		.may_give_way =
-			builder->routes != NULL && conf->settings->policy == NUCA_POLICY_AUTO,
-		.parks = nuca_builder_is_tenant(builder),
+		.steers = nuca_steering_active(conf->steering),
+		.may_give_way = nuca_steering_active(conf->steering) &&
+				conf->settings->policy == NUCA_POLICY_AUTO,
+		.parks = tenant,
+		.samples = conf->settings->track == NUCA_TRACK_SAMPLED,
 		.handoff = conf->settings->handoff,
-		.header_lines = NUCA_MIN(conf->shape.hot_count, 2),
 	};
-	return status;
 }

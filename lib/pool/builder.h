@@ -19,7 +19,6 @@ struct nuca_builder_conf {
 	struct nuca_pool_users users;
 	bool carved;
 	unsigned budget_percent;
-	size_t fixed_bytes; /* that the caller spends besides, which count towards the budget */
 };
 
 struct nuca_record {
@@ -44,12 +43,11 @@ struct nuca_builder {
 	uint32_t members[NUCA_MAX_SLICES]; /* by home */
 	void **objects;			   /* in address order, as the records then are */
 	struct nuca_index index;
-	struct nuca_route *routes; /* by CPU; NULL if it does not steer */
 	uint16_t llcs[NUCA_MAX_CPUS];
 	unsigned pool_llcs; /* those of the CPUs that it expects, which are numbered first */
 };
 
-/* Fails with EINVAL if no object can lie in the site's colours. */
+/* Fails with EINVAL if no object can lie in the colours allowed. */
 struct nuca_builder *nuca_builder_create(const struct nuca_builder_conf *conf);
 void nuca_builder_free(struct nuca_builder *builder);
 
@@ -66,14 +64,17 @@ void *nuca_builder_carve(struct nuca_builder *builder);
 /* Every object, carved or not, is noted while its run is the current one. */
 void nuca_builder_note(struct nuca_builder *builder, void *object);
 
+/* Pairs CPUs with the homes that came about, and plans the index. */
+int nuca_builder_finish(struct nuca_builder *builder);
 /*
- * Pairs CPUs with the homes that came about, and indexes the objects. `backend` then points into
- * the builder, and lacks only what DPDK knows: `threads` and `cached`.
+ * Then this fills the index into `index.bytes` of zeroed memory, and describes the backend but for
+ * what only DPDK knows: `threads` and `cached`.
  */
-int nuca_builder_finish(struct nuca_builder *builder, struct nuca_backend_conf *backend);
+struct nuca_backend_conf nuca_builder_index(struct nuca_builder *builder, void *tables);
 
-/* Parks, in the builder's own index, the objects that lie outside `colors`. 0 allows all. */
-void nuca_builder_set_colors(struct nuca_builder *builder, uint64_t colors);
+/* Tags some of the objects anew, and parks those that lie outside `colors`. 0 allows all. */
+void nuca_builder_tag(const struct nuca_builder *builder, uint64_t colors, uint32_t first,
+		      uint32_t count);
 
 /* Frees what only the making of the backend needed. CPUs can still be paired again. */
 void nuca_builder_trim(struct nuca_builder *builder);

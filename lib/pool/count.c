@@ -29,30 +29,42 @@ sum_of(const struct nuca_backend *backend, bool puts)
 	return sum;
 }
 
-int64_t
-nuca_backend_count_at_most(const struct nuca_backend *backend)
+/*
+ * The bounds take turns, until they meet. A caller that is preempted between two sums gets bounds
+ * that are far apart, and so tries again.
+ */
+static void
+find_bounds(const struct nuca_backend *backend, int64_t *least, int64_t *most)
 {
 	uint64_t gets = sum_of(backend, false);
 
-	return (int64_t)(sum_of(backend, true) - gets);
+	*least = 0;
+	*most = INT64_MAX;
+	for (unsigned tries = 0; tries < TRIES && *least < *most; tries++) {
+		uint64_t puts = sum_of(backend, true);
+
+		*most = NUCA_MIN(*most, (int64_t)(puts - gets));
+		gets = sum_of(backend, false);
+		*least = NUCA_MAX(*least, (int64_t)(puts - gets));
+	}
 }
 
-/* A caller that is preempted between the two sums comes out far too low, so it tries again. */
+int64_t
+nuca_backend_count_at_most(const struct nuca_backend *backend)
+{
+	int64_t least, most;
+
+	find_bounds(backend, &least, &most);
+	return most;
+}
+
 uint32_t
 nuca_backend_count(const struct nuca_backend *backend)
 {
-	uint64_t gets = sum_of(backend, false), gets_before;
-	unsigned tries = 0;
-	int64_t best = 0;
+	int64_t least, most;
 
-	do {
-		uint64_t puts = sum_of(backend, true);
-
-		gets_before = gets;
-		gets = sum_of(backend, false);
-		best = NUCA_MAX(best, (int64_t)(puts - gets));
-	} while (gets != gets_before && ++tries < TRIES);
-	return (uint32_t)NUCA_MIN(best, backend->size);
+	find_bounds(backend, &least, &most);
+	return (uint32_t)NUCA_MIN(least, backend->conf.size);
 }
 
 struct nuca_totals
@@ -62,51 +74,37 @@ nuca_backend_totals(const struct nuca_backend *backend)
 				    .gets = sum_of(backend, false)};
 }
 
-/* These read what other threads are writing. Any value that they can meet is harmless. */
-#define READS_WITHOUT_LOCK __attribute__((no_sanitize("thread")))
+/* Stacks are filled with plain stores, but whatever a slot holds meanwhile is safe to look up. */
+__attribute__((no_sanitize("thread"))) static void *
+stacked(const struct nuca_local *local, uint32_t slot)
+{
+	return *(void *const volatile *)&local->stack[slot];
+}
 
-READS_WITHOUT_LOCK static void
-visit_set(const struct nuca_set *set, void *const *addresses, void (*visit)(void *, void *),
-	  void *context)
+static void
+count_set(const struct nuca_index *index, const struct nuca_set *set, uint32_t *counts)
 {
 	for (size_t word = 0; word < set->length; word++)
-		for (uint64_t bits = set->words[word]; bits != 0; bits &= bits - 1)
-			visit(context,
-			      addresses[word * NUCA_WORD_BITS + (size_t)__builtin_ctzll(bits)]);
-}
-
-READS_WITHOUT_LOCK void
-nuca_backend_visit_free(const struct nuca_backend *backend, void (*visit)(void *, void *),
-			void *context)
-{
-	for (unsigned llc = 0; llc <= backend->llc_count; llc++)
-		visit_set(&backend->shared[llc].set, backend->addresses, visit, context);
-	for (unsigned i = 0; i < locals_in_use(backend); i++) {
-		const struct nuca_local *local = &backend->locals[i];
-
-		visit_set(&local->set, backend->addresses, visit, context);
-		for (uint32_t slot = NUCA_READ_ONCE(local->depth); slot-- > 0;)
-			visit(context, local->stack[slot]);
-	}
-}
-
-struct tally {
-	const struct nuca_index *index;
-	uint32_t *counts;
-};
-
-READS_WITHOUT_LOCK static void
-count_tag(void *context, void *object)
-{
-	const struct tally *tally = context;
-
-	tally->counts[nuca_index_tag(tally->index, object)]++;
+		for (uint64_t bits = NUCA_READ_ONCE(set->words[word]); bits != 0; bits &= bits - 1)
+			counts[(uint8_t)NUCA_READ_ONCE(
+				index->entries[word * NUCA_WORD_BITS + __builtin_ctzll(bits)])]++;
 }
 
 void
 nuca_backend_count_by_tag(const struct nuca_backend *backend, uint32_t *counts)
 {
-	if (backend->index.tag_count > 0)
-		nuca_backend_visit_free(backend, count_tag,
-					&(struct tally){&backend->index, counts});
+	const struct nuca_index *index = &backend->conf.index;
+
+	for (unsigned llc = 0; llc <= backend->llc_count; llc++)
+		count_set(index, &backend->shared[llc].set, counts);
+	for (unsigned i = 0; i < locals_in_use(backend); i++) {
+		const struct nuca_local *local = &backend->locals[i];
+
+		count_set(index, &local->set, counts);
+		for (uint32_t slot = NUCA_READ_ONCE(local->depth); slot-- > 0;) {
+			uint64_t tag = nuca_index_tag(index, stacked(local, slot));
+
+			counts[tag < NUCA_MAX_TAGS ? tag : NUCA_TAG_HOMELESS]++;
+		}
+	}
 }

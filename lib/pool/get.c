@@ -1,54 +1,67 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where objects come from when the CPU's stack has too few. */
-#include "pool/traffic.h"
+/*
+ * Where objects come from when the CPU's stack has too few. A get first moves what it lacks into
+ * the CPU's own set, and only then takes any out, so one that fails has nothing to give back.
+ */
+#include "pool/backend.h"
 
-/* A smaller get fetches this many into the stack, so that the next ones are quick. */
-#define STACK_REFILL 32
-/* Attempts before a get stops every other CPU. Others may take the objects that it has found. */
+/* A small get fetches ahead, as DPDK's cache would, so that it seldom needs a shared lock. */
+#define MAX_FETCH_AHEAD 256
+/* The words in which a get looks in vain for a home's objects, before it takes any that are free.
+ */
+#define PATIENCE 1024
+/* Attempts before a get stops every other CPU. Others may take the objects that it has seen. */
 #define ATTEMPTS_WITH_OWN_LOCK 3
+/* A CPU checks for a peak after this many gets for each CPU, since a check reads them all. */
+#define PEAK_CHECK_PERIOD 16384
 #define ANY_TAG NUCA_MAX_TAGS
+
+static unsigned
+kept_by(const struct nuca_local *local)
+{
+	return NUCA_READ_ONCE(local->depth) + NUCA_READ_ONCE(local->set.count);
+}
 
 /*
  * `cool` goes round the whole pool, so that an object has long left the private caches of the CPU
- * that freed it. The other modes take the lowest addresses, and so keep the fewest objects in use.
+ * that freed it. `hot` takes the lowest addresses, and so keeps the fewest objects in use.
  */
 static void
-take_any(const struct nuca_backend *backend, struct nuca_shared *shared,
-	 struct nuca_request *request)
+move_any(const struct nuca_backend *backend, struct nuca_set *set, struct nuca_shared *shared,
+	 struct nuca_search *search)
 {
-	bool chooses = backend->handoff == NUCA_HANDOFF_AUTO;
-	unsigned wanted = request->missing;
+	bool chooses = backend->conf.handoff == NUCA_HANDOFF_AUTO;
+	unsigned wanted = search->missing;
 
-	if (chooses ? !shared->handoff.hot : backend->handoff == NUCA_HANDOFF_COOL)
-		shared->sweep = nuca_set_take(&shared->set, shared->sweep, NULL, backend->addresses,
-					      request);
-	if (request->missing > 0) {
-		nuca_set_take_lowest(&shared->set, backend->addresses, request);
-		shared->sweep = shared->set.lowest;
-	}
+	if (chooses ? !shared->handoff.hot : backend->conf.handoff == NUCA_HANDOFF_COOL)
+		shared->sweep = nuca_set_move(set, &shared->set, shared->sweep, NULL, search);
+	if (search->missing > 0)
+		shared->sweep = nuca_set_move(set, &shared->set, shared->set.lowest, NULL, search);
 	if (chooses &&
-	    nuca_handoff_count(&shared->handoff, backend->size, wanted - request->missing))
-		nuca_handoff_advance(&shared->handoff, backend->size, nuca_now_ns());
+	    nuca_handoff_count(&shared->handoff, backend->conf.size, wanted - search->missing))
+		nuca_handoff_advance(&shared->handoff, backend->conf.size, nuca_now_ns());
 }
 
 static void
-take_from(const struct nuca_backend *backend, struct nuca_local *local, struct nuca_shared *shared,
-	  unsigned tag, struct nuca_request *request)
+fetch_from(const struct nuca_backend *backend, struct nuca_local *local, struct nuca_shared *shared,
+	   unsigned tag, struct nuca_search *search)
 {
+	const struct nuca_index *index = &backend->conf.index;
+
 	if (NUCA_READ_ONCE(shared->set.count) == 0 ||
-	    (tag != ANY_TAG && NUCA_READ_ONCE(shared->lowest[tag]) == backend->index.words))
+	    (tag != ANY_TAG &&
+	     (search->patience == 0 || NUCA_READ_ONCE(shared->lowest[tag]) == index->words)))
 		return;
-	nuca_lock(&shared->lock);
+	nuca_shared_lock(backend, shared);
 	if (tag == ANY_TAG)
-		take_any(backend, shared, request);
+		move_any(backend, &local->set, shared, search);
 	else
 		NUCA_WRITE_ONCE(shared->lowest[tag],
-				nuca_set_take(&shared->set, shared->lowest[tag],
-					      nuca_index_mask(&backend->index, tag),
-					      backend->addresses, request));
+				nuca_set_move(&local->set, &shared->set, shared->lowest[tag],
+					      nuca_index_mask(index, tag), search));
 	if (shared->set.count < shared->fewest) {
-		shared->fewest = shared->set.count;
-		NUCA_WRITE_ONCE(local->peak_check_at, 0);
+		NUCA_WRITE_ONCE(shared->fewest, shared->set.count);
+		local->peak_check_at = 0;
 	}
 	nuca_unlock(&shared->lock);
 }
@@ -59,197 +72,254 @@ nth_shared(const struct nuca_backend *backend, const struct nuca_local *local, u
 {
 	unsigned llc = local->llc + nth;
 
-	if (nth == backend->llc_count)
+	if (nth >= backend->llc_count)
 		return &backend->shared[nth];
 	return &backend->shared[llc < backend->llc_count ? llc : llc - backend->llc_count];
 }
 
-/* Takes at most `limit` objects. */
+/* Fetches at most `limit` objects, from the first `sets` shared sets. */
 static void
-take_shared(const struct nuca_backend *backend, struct nuca_local *local, unsigned tag,
-	    unsigned limit, struct nuca_request *request)
+fetch(const struct nuca_backend *backend, struct nuca_local *local, unsigned sets, unsigned tag,
+      unsigned limit, struct nuca_search *search)
 {
-	unsigned others = request->missing - NUCA_MIN(request->missing, limit);
+	unsigned others = search->missing - NUCA_MIN(search->missing, limit);
 
-	request->missing -= others;
-	for (unsigned nth = 0; nth <= backend->llc_count && request->missing > 0; nth++)
-		take_from(backend, local, nth_shared(backend, local, nth), tag, request);
-	request->missing += others;
+	search->missing -= others;
+	for (unsigned nth = 0; nth < sets && search->missing > 0; nth++)
+		fetch_from(backend, local, nth_shared(backend, local, nth), tag, search);
+	search->missing += others;
 }
 
+/* Fetches only objects that suit this CPU. It may then keep as many more as it had to fetch. */
 static void
-take_from_homes(const struct nuca_backend *backend, struct nuca_local *local,
-		struct nuca_request *request)
+fetch_own(const struct nuca_backend *backend, struct nuca_local *local, unsigned sets,
+	  struct nuca_search *search)
 {
-	const struct nuca_route *route = local->route;
-	unsigned own = route->own, turn = local->turn++;
+	const struct nuca_route *route = nuca_local_route(backend, local);
+	unsigned own = route != NULL ? NUCA_READ_ONCE(route->own) : 0, turn = local->turn++;
+	uint64_t limit = (uint64_t)local->set_limit + search->missing;
 
-	for (unsigned i = 0; route->interleave && i < own; i++)
-		take_shared(backend, local, route->order[(turn + i) % own],
-			    (request->missing + own - i - 1) / (own - i), request);
-	for (unsigned i = 0; i < own && request->missing > 0; i++)
-		take_shared(backend, local, route->order[i], UINT32_MAX, request);
+	if (route == NULL)
+		fetch(backend, local, sets, ANY_TAG, UINT32_MAX, search);
+	for (unsigned i = 0; own > 1 && NUCA_READ_ONCE(route->interleave) && i < own; i++)
+		fetch(backend, local, sets, NUCA_READ_ONCE(route->order[(turn + i) % own]),
+		      (search->missing + own - i - 1) / (own - i), search);
+	for (unsigned i = 0; i < own; i++)
+		fetch(backend, local, sets, NUCA_READ_ONCE(route->order[i]), UINT32_MAX, search);
+	local->set_limit = (uint32_t)NUCA_MIN(limit - search->missing, backend->conf.size);
 }
 
-/* Takes only objects that suit this CPU. It may then keep as many more as it had to fetch. */
+/* Fetches from the homes of others, nearest first, and then any, but parked ones as a
+ * `last_resort`. */
 static void
-take_own(struct nuca_backend *backend, struct nuca_local *local, struct nuca_request *request)
+fetch_foreign(const struct nuca_backend *backend, struct nuca_local *local, bool last_resort,
+	      struct nuca_search *search)
 {
-	uint64_t limit;
+	const struct nuca_route *route = nuca_local_route(backend, local);
+	unsigned sets = backend->llc_count, wanted = search->missing;
 
-	if (local->set.count > 0)
-		nuca_set_take_lowest(&local->set, backend->addresses, request);
-	if (request->missing == 0)
-		return;
-	limit = (uint64_t)local->set_limit + request->missing;
-	if (local->route == NULL)
-		take_shared(backend, local, ANY_TAG, UINT32_MAX, request);
-	else
-		take_from_homes(backend, local, request);
-	local->set_limit = (uint32_t)NUCA_MIN(limit - request->missing, backend->size);
+	for (unsigned i = route != NULL ? NUCA_READ_ONCE(route->own) : 0;
+	     route != NULL && i < NUCA_READ_ONCE(route->length) && search->missing > 0; i++)
+		fetch(backend, local, sets, NUCA_READ_ONCE(route->order[i]), UINT32_MAX, search);
+	if (last_resort || !backend->conf.parks)
+		fetch(backend, local, sets + 1, ANY_TAG, UINT32_MAX, search);
+	nuca_total_add(&local->totals.away, route != NULL ? wanted - search->missing : 0);
 }
 
-/* Takes from the homes of others, nearest first. Parked objects are the `last_resort`. */
+/* Takes what other CPUs keep. Unless the caller holds `all_locks`, it passes busy CPUs by. */
 static void
-take_foreign(const struct nuca_backend *backend, struct nuca_local *local, bool last_resort,
-	     struct nuca_request *request)
-{
-	const struct nuca_route *route = local->route;
-
-	for (unsigned i = route->own; i < route->length && request->missing > 0; i++)
-		take_shared(backend, local, route->order[i], UINT32_MAX, request);
-	if (last_resort)
-		take_shared(backend, local, ANY_TAG, UINT32_MAX, request);
-}
-
-/* The stack is used from its top, so the lowest addresses go in last. */
-static void
-refill_stack(struct nuca_backend *backend, struct nuca_local *local)
-{
-	void *objects[1 + STACK_REFILL];
-	struct nuca_request request = {&objects[STACK_REFILL], -1, STACK_REFILL};
-
-	take_own(backend, local, &request);
-	nuca_local_push(local, request.next + 1, STACK_REFILL - request.missing);
-}
-
-/* The best objects go where the caller will use them first. */
-static bool
-take(struct nuca_backend *backend, struct nuca_local *local, bool last_resort, void **objects,
-     unsigned count)
-{
-	bool from_end = backend->cached;
-	struct nuca_request request;
-	unsigned stacked, away;
-
-	if (local->depth < count && count < STACK_REFILL)
-		refill_stack(backend, local);
-	stacked = NUCA_MIN(local->depth, count);
-	nuca_local_pop(local, from_end ? objects + count - stacked : objects, stacked);
-	request =
-		from_end ? (struct nuca_request){objects + count - stacked - 1, -1, count - stacked}
-			 : (struct nuca_request){objects + stacked, 1, count - stacked};
-	if (request.missing > 0)
-		take_own(backend, local, &request);
-	away = request.missing;
-	if (away > 0 && local->route != NULL)
-		take_foreign(backend, local, last_resort, &request);
-	if (request.missing > 0) {
-		nuca_local_share(backend, local, from_end ? objects + request.missing : objects,
-				 count - request.missing);
-		return false;
-	}
-	nuca_total_add(&local->totals.gets, count);
-	nuca_total_add(&local->totals.away, away);
-	return true;
-}
-
-static uint64_t
-kept_by(const struct nuca_local *local)
-{
-	return (uint64_t)NUCA_READ_ONCE(local->depth) + NUCA_READ_ONCE(local->set.count);
-}
-
-/* How many of `count` objects the CPU cannot find without the parts of other CPUs. */
-static unsigned
-shortfall(const struct nuca_backend *backend, const struct nuca_local *local, unsigned count)
-{
-	uint64_t found = kept_by(local);
-
-	for (unsigned nth = 0; nth <= backend->llc_count && found < count; nth++)
-		found += NUCA_READ_ONCE(nth_shared(backend, local, nth)->set.count);
-	return found < count ? count - (unsigned)found : 0;
-}
-
-/* Makes other CPUs share what they keep, until `wanted` objects are found. It waits for none. */
-static void
-reclaim(struct nuca_backend *backend, struct nuca_local *local, unsigned wanted)
+reclaim(struct nuca_backend *backend, struct nuca_local *local, bool all_locks,
+	struct nuca_search *search)
 {
 	unsigned given = __atomic_load_n(&backend->locals_given, __ATOMIC_ACQUIRE);
-	uint64_t found = 0;
+	unsigned wanted = search->missing;
 
-	for (unsigned i = 1; i < given && found < wanted; i++) {
+	for (unsigned i = 1; i < given && search->missing > 0; i++) {
 		struct nuca_local *other = &backend->locals[(local - backend->locals + i) % given];
 
-		if (kept_by(other) == 0 || !nuca_try_lock(&other->lock))
+		if (kept_by(other) == 0 || (!all_locks && !nuca_local_lock(other, false)))
 			continue;
-		found += kept_by(other);
-		nuca_local_share_all(backend, other);
-		nuca_unlock(&other->lock);
+		if (other->set.count < search->missing)
+			nuca_local_unstack(backend, other, &other->set);
+		nuca_set_move(&local->set, &other->set, other->set.lowest, NULL, search);
+		other->set_limit = 0;
+		if (!all_locks)
+			nuca_unlock(&other->lock.lock);
 	}
-	__atomic_fetch_add(&local->reclaimed, NUCA_MIN(found, wanted), __ATOMIC_RELAXED);
-	NUCA_WRITE_ONCE(local->peak_check_at, 0);
+	nuca_total_add(&local->reclaimed, wanted - search->missing);
+	local->peak_check_at = 0;
 }
 
-/* A process that was killed in the middle of a get has left objects that still count as free. */
-static void
-correct_totals(const struct nuca_backend *backend, struct nuca_local *local)
+/* Fetching further would hide the pool's peak, which is noted when a shared set is at a new low. */
+static unsigned
+fetch_ahead(const struct nuca_shared *shared)
 {
-	int64_t excess = nuca_backend_count_at_most(backend);
+	uint32_t count = NUCA_READ_ONCE(shared->set.count), fewest = NUCA_READ_ONCE(shared->fewest);
 
-	for (unsigned llc = 0; llc <= backend->llc_count; llc++)
-		excess -= backend->shared[llc].set.count;
-	nuca_total_add(&local->totals.gets, (uint64_t)NUCA_MAX(excess, 0));
+	return NUCA_MAX(NUCA_MIN(count - NUCA_MIN(count, fewest), MAX_FETCH_AHEAD),
+			NUCA_MAX_IN_TRANSIT);
 }
 
-/* With every CPU's lock held, no object is on the move, so the answer is final. */
+/* Makes the CPU keep at least `count` objects, or returns how many are missing. */
+static unsigned
+gather(struct nuca_backend *backend, struct nuca_local *local, unsigned count, unsigned attempt)
+{
+	struct nuca_search search = {.patience = PATIENCE};
+
+	if (kept_by(local) < count && count <= NUCA_MAX_STACKED_BURST) {
+		search.missing = fetch_ahead(&backend->shared[local->llc]);
+		fetch_own(backend, local, 1, &search);
+	}
+	search.missing = count - NUCA_MIN(kept_by(local), count);
+	if (search.missing > 0)
+		fetch_own(backend, local, backend->llc_count, &search);
+	if (search.missing > 0)
+		fetch_foreign(backend, local, attempt > 0, &search);
+	if (search.missing > 0)
+		reclaim(backend, local, attempt == ATTEMPTS_WITH_OWN_LOCK, &search);
+	return search.missing;
+}
+
+/* Takes `count` sampled objects, or none. They come in turn, so that each rests for longest. */
 static bool
+take_sampled(struct nuca_backend *backend, struct nuca_local *local, void **objects, unsigned count)
+{
+	struct nuca_shared *samples = &backend->shared[backend->llc_count + 1];
+	bool enough;
+
+	if (NUCA_READ_ONCE(samples->set.count) < count)
+		return false;
+	nuca_shared_lock(backend, samples);
+	enough = samples->set.count >= count;
+	for (unsigned i = 0; enough && i < count; i++) {
+		samples->sweep = nuca_set_take_next(&samples->set, samples->sweep + 1);
+		objects[i] = nuca_entry_object(&backend->conf.index.entries[samples->sweep]);
+	}
+	nuca_unlock(&samples->lock);
+	nuca_total_add(&local->totals.away, enough && backend->conf.steers ? count : 0);
+	return enough;
+}
+
+/* The lowest addresses go where the caller will use them first. A stack is used from its top. */
+static void
+take_kept(const struct nuca_backend *backend, struct nuca_local *local, void **objects,
+	  unsigned count)
+{
+	const struct nuca_index *index = &backend->conf.index;
+	unsigned stacked;
+
+	if (local->depth < count && count < NUCA_MAX_IN_TRANSIT) {
+		unsigned refill = NUCA_MIN(local->set.count, NUCA_MAX_IN_TRANSIT);
+
+		nuca_set_take(&local->set, index, &local->stack[local->depth + refill - 1], -1,
+			      refill);
+		__atomic_store_n(&local->depth, local->depth + refill, __ATOMIC_RELEASE);
+	}
+	stacked = NUCA_MIN(local->depth, count);
+	nuca_local_pop(local, backend->conf.cached ? objects + count - stacked : objects, stacked);
+	if (stacked < count && backend->conf.cached)
+		nuca_set_take(&local->set, index, objects + count - stacked - 1, -1,
+			      count - stacked);
+	else if (stacked < count)
+		nuca_set_take(&local->set, index, objects + stacked, 1, count - stacked);
+}
+
+/* Which object of a burst is the sampled one is left to chance: a program may leak only the last.
+ */
+static void
+hide_among(void **objects, unsigned count, uint64_t seed)
+{
+	void **other = &objects[nuca_random_below(&seed, count)], *sampled = objects[0];
+
+	objects[0] = *other;
+	*other = sampled;
+}
+
+static int
+take(struct nuca_backend *backend, struct nuca_local *local, void **objects, unsigned count,
+     unsigned attempt)
+{
+	unsigned sampled, events = 0;
+
+	nuca_traffic_review(backend, local);
+	if (local->stale)
+		nuca_local_shed(backend, local);
+	if (local->totals.gets + count > local->tick_at)
+		events = NUCA_GET_TICK;
+	sampled = gather(backend, local, count, attempt);
+	if (sampled > 0 && !take_sampled(backend, local, objects, sampled))
+		return -ENOBUFS;
+	if (sampled == 0 && events != 0 && count > 0)
+		sampled = take_sampled(backend, local, objects, 1);
+	take_kept(backend, local, objects + sampled, count - sampled);
+	nuca_total_add(&local->totals.gets, count);
+	if (events != 0)
+		nuca_traffic_tick(local);
+	if (sampled > 0) {
+		hide_among(objects, count, local->tick_at);
+		events |= NUCA_GET_SAMPLED;
+	}
+	if (local->totals.gets < local->peak_check_at)
+		return (int)events;
+	local->peak_check_at = local->totals.gets +
+			       (uint64_t)PEAK_CHECK_PERIOD * NUCA_READ_ONCE(backend->locals_given);
+	return (int)events | NUCA_GET_PEAK;
+}
+
+/*
+ * With every CPU's lock held no object is on the move, so the answer is final. The totals can then
+ * be corrected for the objects that killed processes have lost, which still count as free.
+ */
+static int
 take_with_all_locks(struct nuca_backend *backend, struct nuca_local *local, void **objects,
 		    unsigned count)
 {
-	bool taken;
+	int64_t lost = 0;
+	int result;
 
+	for (unsigned i = 0; i < backend->local_count; i++) {
+		nuca_local_lock(&backend->locals[i], true);
+		lost -= kept_by(&backend->locals[i]);
+	}
+	for (unsigned i = 0; i < backend->llc_count + 2; i++) {
+		nuca_shared_lock(backend, &backend->shared[i]);
+		lost -= backend->shared[i].set.count;
+		nuca_unlock(&backend->shared[i].lock);
+	}
+	lost += nuca_backend_count_at_most(backend);
+	nuca_total_add(&local->totals.gets, (uint64_t)NUCA_MAX(lost, 0));
+	result = take(backend, local, objects, count, ATTEMPTS_WITH_OWN_LOCK);
 	for (unsigned i = 0; i < backend->local_count; i++)
-		nuca_lock(&backend->locals[i].lock);
-	for (unsigned i = 0; i < __atomic_load_n(&backend->locals_given, __ATOMIC_ACQUIRE); i++)
-		nuca_local_share_all(backend, &backend->locals[i]);
-	taken = take(backend, local, true, objects, count);
-	if (!taken)
-		correct_totals(backend, local);
-	for (unsigned i = 0; i < backend->local_count; i++)
-		nuca_unlock(&backend->locals[i].lock);
-	return taken;
+		nuca_unlock(&backend->locals[i].lock.lock);
+	return result;
+}
+
+/* It reads other CPUs' totals only if no one place has enough. A sum could count objects twice. */
+static bool
+must_fail(const struct nuca_backend *backend, unsigned cpu, unsigned count)
+{
+	const struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
+
+	if (local != NULL &&
+	    (NUCA_READ_ONCE(local->depth) >= count || NUCA_READ_ONCE(local->set.count) >= count))
+		return false;
+	return NUCA_READ_ONCE(backend->shared[backend->llc_of[cpu]].set.count) < count &&
+	       nuca_backend_count_at_most(backend) < count;
 }
 
 int
-nuca_backend_get_slowly(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count)
+nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count)
 {
-	struct nuca_local *local = nuca_backend_local(backend, cpu);
+	int result = -ENOBUFS;
 
-	for (unsigned attempt = 0; attempt < ATTEMPTS_WITH_OWN_LOCK; attempt++) {
-		unsigned short_by = shortfall(backend, local, count);
-		bool taken;
+	for (unsigned attempt = 0; result < 0 && !must_fail(backend, cpu, count); attempt++) {
+		struct nuca_local *local = nuca_backend_local(backend, cpu);
 
-		if (short_by > 0 && nuca_backend_count_at_most(backend) < count)
-			return -ENOBUFS;
-		if (short_by > 0 || attempt > 0)
-			reclaim(backend, local, short_by > 0 ? short_by : count);
-		nuca_lock(&local->lock);
-		nuca_traffic_review(backend, local);
-		taken = take(backend, local, attempt > 0, objects, count);
-		nuca_unlock(&local->lock);
-		if (taken)
-			return 0;
+		if (attempt == ATTEMPTS_WITH_OWN_LOCK)
+			return take_with_all_locks(backend, local, objects, count);
+		nuca_local_lock(local, true);
+		result = take(backend, local, objects, count, attempt);
+		nuca_unlock(&local->lock.lock);
 	}
-	return take_with_all_locks(backend, local, objects, count) ? 0 : -ENOBUFS;
+	return result;
 }

@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pool/index.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* A gap of fewer granules costs less to number than another region costs to search. */
 #define MAX_GAP 4096
 
-/* Counts the regions and the numbers, and describes the regions too if `regions` is not NULL. */
+/* Counts the regions and the numbers, and describes the regions too if the index has its tables. */
 static size_t
-find_regions(struct nuca_index *index, void *const *objects, uint32_t count,
-	     struct nuca_region *regions)
+find_regions(struct nuca_index *index, void *const *objects, uint32_t count)
 {
 	struct nuca_region last = {0};
 
@@ -25,64 +21,58 @@ find_regions(struct nuca_index *index, void *const *objects, uint32_t count,
 			index->region_count++;
 		}
 		last.granules = granule + 1;
-		if (regions != NULL)
-			regions[index->region_count - 1] = last;
+		if (index->entries == NULL)
+			continue;
+		index->regions[index->region_count - 1] = last;
+		index->entries[last.first_number + granule] = (uintptr_t)objects[i]
+							      << NUCA_TAG_BITS;
 	}
 	return last.first_number + last.granules;
 }
 
-static void
-place_tables(struct nuca_index *index, void *memory)
+struct nuca_index
+nuca_index_plan(void *const *objects, uint32_t count, size_t spacing, unsigned mask_count)
 {
-	index->regions = memory;
-	index->masks = (uint64_t *)&index->regions[index->region_count];
-	index->tags = (uint8_t *)nuca_index_mask(index, index->tag_count);
+	struct nuca_index index = {.inverse = UINT64_MAX / spacing + 1, .mask_count = mask_count};
+	size_t numbers = nuca_align_up(find_regions(&index, objects, count), NUCA_WORD_BITS);
+
+	index.words = (uint32_t)(numbers / NUCA_WORD_BITS);
+	index.bytes = (numbers + (size_t)mask_count * index.words) * sizeof(uint64_t) +
+		      index.region_count * sizeof(struct nuca_region);
+	return index;
 }
 
-int
-nuca_index_init(struct nuca_index *index, void *const *objects, uint32_t count, size_t spacing,
-		unsigned tag_count)
+void
+nuca_index_fill(struct nuca_index *index, void *const *objects, uint32_t count, void *memory)
 {
-	size_t numbers;
-	void *memory;
-
-	*index = (struct nuca_index){
-		.inverse = UINT64_MAX / spacing + 1,
-		.tag_count = tag_count,
-	};
-	numbers = nuca_align_up(find_regions(index, objects, count, NULL), NUCA_WORD_BITS);
-	index->words = (uint32_t)(numbers / NUCA_WORD_BITS);
-	index->bytes = index->region_count * sizeof(struct nuca_region);
-	if (tag_count > 0)
-		index->bytes += (size_t)tag_count * index->words * sizeof(uint64_t) + numbers;
-	memory = calloc(1, NUCA_MAX(index->bytes, sizeof(struct nuca_region)));
-	if (memory == NULL)
-		return nuca_fail(ENOMEM, "no memory to index %u objects", count);
-	place_tables(index, memory);
-	find_regions(index, objects, count, index->regions);
+	index->entries = memory;
+	index->masks = &index->entries[(size_t)index->words * NUCA_WORD_BITS];
+	index->regions = (struct nuca_region *)nuca_index_mask(index, index->mask_count);
+	find_regions(index, objects, count);
 	index->first_region = index->regions[0];
-	return 0;
+}
+
+static void
+set_mask_bit(const struct nuca_index *index, unsigned tag, size_t number, bool value)
+{
+	uint64_t bit = (uint64_t)1 << number % NUCA_WORD_BITS, *word;
+
+	if (tag >= index->mask_count)
+		return;
+	word = &nuca_index_mask(index, tag)[number / NUCA_WORD_BITS];
+	NUCA_WRITE_ONCE(*word, value ? *word | bit : *word & ~bit);
 }
 
 void
-nuca_index_copy(struct nuca_index *copy, const struct nuca_index *source, void *memory)
+nuca_index_set_tag(const struct nuca_index *index, const void *object, unsigned tag)
 {
-	*copy = *source;
-	place_tables(copy, memcpy(memory, source->regions, source->bytes));
-}
+	struct nuca_index copy = *index;
+	size_t number = nuca_index_number(&copy, index, object);
 
-void
-nuca_index_set_tag(struct nuca_index *index, size_t number, unsigned tag)
-{
-	size_t word = number / NUCA_WORD_BITS;
-	uint64_t bit = (uint64_t)1 << number % NUCA_WORD_BITS;
-
-	nuca_index_mask(index, index->tags[number])[word] &= ~bit;
-	nuca_index_mask(index, NUCA_TAG_UNPARKED)[word] &= ~bit;
-	index->tags[number] = (uint8_t)tag;
-	nuca_index_mask(index, tag)[word] |= bit;
-	if (tag != NUCA_TAG_PARKED)
-		nuca_index_mask(index, NUCA_TAG_UNPARKED)[word] |= bit;
+	set_mask_bit(index, (uint8_t)index->entries[number], number, false);
+	set_mask_bit(index, tag, number, true);
+	set_mask_bit(index, NUCA_TAG_UNPARKED, number, tag != NUCA_TAG_PARKED);
+	NUCA_WRITE_ONCE(index->entries[number], (uintptr_t)object << NUCA_TAG_BITS | tag);
 }
 
 const struct nuca_region *

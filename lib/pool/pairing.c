@@ -63,11 +63,8 @@ nuca_pairing_init(struct nuca_pairing *pairing, const struct nuca_steering *stee
 		.steering = steering,
 		.lcores = workers_unknown || steering->known_count == 0 ? steering->cpu_count
 									: steering->known_count,
-		.shares = calloc(steering->cpu_count, sizeof(struct nuca_share)),
 	};
 	memset(pairing->usable, true, steering->slices * sizeof(*pairing->usable));
-	if (pairing->shares == NULL)
-		return nuca_fail(ENOMEM, "no memory to pair CPUs with slices");
 	return nuca_pairing_update(pairing);
 }
 
@@ -79,9 +76,11 @@ nuca_pairing_update(struct nuca_pairing *pairing)
 	float *rows = malloc(sizeof(*rows) * steering->cpu_count * NUCA_MAX(steering->slices, 1));
 	int status;
 
-	if (rows == NULL)
-		return nuca_fail(ENOMEM, "no memory to pair CPUs with slices");
-	status = share_choices(pairing, &choices, rows);
+	if (pairing->shares == NULL)
+		pairing->shares = calloc(steering->cpu_count, sizeof(struct nuca_share));
+	status = rows != NULL && pairing->shares != NULL
+			 ? share_choices(pairing, &choices, rows)
+			 : nuca_fail(ENOMEM, "no memory to pair CPUs with slices");
 	for (unsigned i = 0; status == 0 && i < steering->cpu_count; i++)
 		restore_numbers(&pairing->shares[i], &choices, steering->slices);
 	free(rows);
@@ -145,25 +144,6 @@ nuca_pairing_homes(const struct nuca_pairing *pairing, const struct nuca_shape *
 		normalise(steering, i, homes->cost[pairing->shares[i].order[0]]);
 }
 
-static void
-make_route(const struct nuca_steering *steering, const struct nuca_share *share,
-	   struct nuca_route *route)
-{
-	/* An object with no home is taken to be in an average slice. */
-	unsigned near = NUCA_MAX(share->count, steering->slices / 2);
-
-	*route = (struct nuca_route){
-		.own = (uint8_t)share->count,
-		.length = (uint8_t)(steering->slices + 1),
-		.interleave = steering->policy != NUCA_POLICY_DYNAMIC,
-	};
-	route->order[near] = NUCA_TAG_HOMELESS;
-	for (unsigned i = 0; i < steering->slices; i++)
-		route->order[i < near ? i : i + 1] = NUCA_TAG_HOME + share->order[i];
-	for (unsigned i = 0; i < share->count; i++)
-		route->at_home[route->order[i]] = true;
-}
-
 unsigned
 nuca_pairing_claimed(const struct nuca_pairing *pairing, bool claimed[NUCA_MAX_SLICES])
 {
@@ -178,29 +158,39 @@ nuca_pairing_claimed(const struct nuca_pairing *pairing, bool claimed[NUCA_MAX_S
 	return count;
 }
 
-/* A CPU without a home takes first what no lcore will miss. */
+/* Objects with no home come before the slice of rank `homeless_at`. */
 static void
-make_homeless_route(const struct nuca_pairing *pairing, struct nuca_route *route)
+write_route(const struct nuca_steering *steering, const struct nuca_share *share,
+	    unsigned homeless_at, struct nuca_route *route)
 {
-	bool claimed[NUCA_MAX_SLICES];
-
-	nuca_pairing_claimed(pairing, claimed);
-	*route = (struct nuca_route){.length = 1, .order = {NUCA_TAG_HOMELESS}};
-	for (unsigned pass = 0; pass < 2; pass++)
-		for (unsigned home = 0; home < pairing->steering->slices; home++)
-			if (claimed[home] == (pass == 1))
-				route->order[route->length++] = (uint8_t)(NUCA_TAG_HOME + home);
+	NUCA_WRITE_ONCE(route->order[homeless_at], NUCA_TAG_HOMELESS);
+	for (unsigned i = 0; i < steering->slices; i++)
+		NUCA_WRITE_ONCE(route->order[i + (i >= homeless_at)],
+				NUCA_TAG_HOME + share->order[i]);
+	NUCA_WRITE_ONCE(route->own, share->count);
+	NUCA_WRITE_ONCE(route->length, steering->slices + 1);
+	NUCA_WRITE_ONCE(route->interleave, steering->policy != NUCA_POLICY_DYNAMIC);
 }
 
 void
-nuca_pairing_routes(const struct nuca_pairing *pairing, unsigned cpus, struct nuca_route *routes)
+nuca_pairing_routes(const struct nuca_pairing *pairing, struct nuca_backend *backend)
 {
 	const struct nuca_steering *steering = pairing->steering;
+	unsigned unclaimed = 0, last = steering->slices;
+	struct nuca_share homeless = {0};
+	bool claimed[NUCA_MAX_SLICES];
 
-	make_homeless_route(pairing, &routes[0]);
-	for (unsigned cpu = 1; cpu < cpus; cpu++)
-		routes[cpu] = routes[0];
+	/* An object with no home is taken to be in an average slice. */
 	for (unsigned i = 0; i < steering->cpu_count; i++)
-		if ((unsigned)steering->cpus[i] < cpus)
-			make_route(steering, &pairing->shares[i], &routes[steering->cpus[i]]);
+		write_route(steering, &pairing->shares[i],
+			    NUCA_MAX(pairing->shares[i].count, steering->slices / 2),
+			    nuca_backend_route(backend, (unsigned)steering->cpus[i]));
+	/* A CPU without a home takes first what no lcore will miss. */
+	nuca_pairing_claimed(pairing, claimed);
+	for (unsigned home = 0; home < steering->slices; home++)
+		homeless.order[claimed[home] ? --last : unclaimed++] = (uint8_t)home;
+	for (unsigned cpu = 0; cpu < backend->conf.cpus; cpu++)
+		if (nuca_backend_route(backend, cpu)->own == 0)
+			write_route(steering, &homeless, 0, nuca_backend_route(backend, cpu));
+	__atomic_fetch_add(&backend->epoch, 1, __ATOMIC_RELEASE);
 }

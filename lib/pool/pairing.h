@@ -12,7 +12,8 @@ struct nuca_pairing {
 	/* The steering's first `lcores` CPUs choose first, and objects are carved for them. */
 	unsigned lcores;
 	bool usable[NUCA_MAX_SLICES]; /* the slices in which objects are, or can be */
-	struct nuca_share *shares;    /* for each of the steering's CPUs */
+	struct nuca_share
+		*shares; /* for each of the steering's CPUs; may be freed until an update */
 };
 
 /*
@@ -32,8 +33,8 @@ void nuca_pairing_homes(const struct nuca_pairing *pairing, const struct nuca_sh
 /* Marks the slices that are some lcore's home, and returns how many they are. */
 unsigned nuca_pairing_claimed(const struct nuca_pairing *pairing, bool claimed[NUCA_MAX_SLICES]);
 
-/* One route for each CPU number below `cpus`. A CPU that the steering lacks has no home. */
-void nuca_pairing_routes(const struct nuca_pairing *pairing, unsigned cpus,
-			 struct nuca_route *routes);
+/* Gives each CPU its route, even while the backend is in use. One that the steering lacks has no
+ * home. */
+void nuca_pairing_routes(const struct nuca_pairing *pairing, struct nuca_backend *backend);
 
 #endif

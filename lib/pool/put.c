@@ -1,166 +1,179 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where freed objects go when the CPU's stack cannot simply take them. */
-#include "machine/evict.h"
-#include "pool/traffic.h"
+/*
+ * Where freed objects go when the CPU's stack cannot simply take them. They are counted as put
+ * before any other CPU can find them, so the totals are never too low for a get to go by.
+ */
+#include "pool/backend.h"
 
 /* Objects that are sorted in one go: a whole flush of DPDK's largest cache. */
 #define BATCH 768
 
 /* A set drops an object that was freed twice. Counting it as taken keeps the totals true. */
 static void
-count_dropped(struct nuca_local *local, unsigned count)
+add_to(struct nuca_local *local, struct nuca_set *set, const uint32_t *numbers, unsigned count)
 {
-	if (count > 0)
-		nuca_total_add(&local->totals.gets, count);
+	unsigned dropped = nuca_set_add(set, numbers, count);
+
+	if (dropped > 0)
+		nuca_total_add(&local->totals.gets, dropped);
 }
 
 static void
-lower_to(uint32_t *lowest, size_t word)
+lower_to(uint32_t *lowest, uint32_t word)
 {
 	if (word < *lowest)
-		NUCA_WRITE_ONCE(*lowest, (uint32_t)word);
+		NUCA_WRITE_ONCE(*lowest, word);
 }
 
 /* Lets CPUs that steer find new objects whose tags nobody has looked at. */
 static void
-expect_any_tag(const struct nuca_backend *backend, struct nuca_shared *shared)
+unlock_with_any_tag(const struct nuca_backend *backend, struct nuca_shared *shared)
 {
-	for (unsigned tag = 0; tag < backend->index.tag_count; tag++)
+	for (unsigned tag = 0; tag < backend->conf.index.mask_count; tag++)
 		lower_to(&shared->lowest[tag], shared->set.lowest);
+	nuca_unlock(&shared->lock);
 }
 
 static void
-expect_tags_of(const struct nuca_index *index, struct nuca_shared *shared, void *const *objects,
-	       unsigned count)
+share(struct nuca_backend *backend, struct nuca_local *local, struct nuca_shared *shared,
+      const uint32_t *numbers, unsigned count)
 {
+	nuca_shared_lock(backend, shared);
+	add_to(local, &shared->set, numbers, count);
+	if (nuca_local_route(backend, local) == NULL) {
+		unlock_with_any_tag(backend, shared);
+		return;
+	}
 	for (unsigned i = 0; i < count; i++) {
-		size_t number = nuca_index_number(index, objects[i]);
+		uint8_t tag = (uint8_t)NUCA_READ_ONCE(backend->conf.index.entries[numbers[i]]);
 
-		if (number == NUCA_NO_NUMBER)
-			continue;
-		lower_to(&shared->lowest[index->tags[number]], number / NUCA_WORD_BITS);
-		lower_to(&shared->lowest[NUCA_TAG_UNPARKED], number / NUCA_WORD_BITS);
+		lower_to(&shared->lowest[tag], numbers[i] / NUCA_WORD_BITS);
+		lower_to(&shared->lowest[NUCA_TAG_UNPARKED], numbers[i] / NUCA_WORD_BITS);
+	}
+	nuca_unlock(&shared->lock);
+}
+
+void
+nuca_local_unstack(const struct nuca_backend *backend, struct nuca_local *local,
+		   struct nuca_set *set)
+{
+	struct nuca_index index = backend->conf.index;
+
+	while (local->depth > 0) {
+		unsigned count = NUCA_MIN(local->depth, NUCA_MAX_IN_TRANSIT);
+		void *const *objects = &local->stack[local->depth - count];
+		uint32_t numbers[NUCA_MAX_IN_TRANSIT];
+
+		for (unsigned i = 0; i < count; i++)
+			numbers[i] = nuca_index_number(&index, &backend->conf.index, objects[i]);
+		NUCA_WRITE_ONCE(local->depth, local->depth - count);
+		add_to(local, set, numbers, count);
 	}
 }
 
+/* It takes a batch in each call, so that no call is slow however much the CPU keeps. */
 void
-nuca_local_share(struct nuca_backend *backend, struct nuca_local *local, void *const *objects,
-		 unsigned count)
-{
-	struct nuca_shared *shared = &backend->shared[local->llc];
-	unsigned added;
-
-	if (count == 0)
-		return;
-	nuca_lock(&shared->lock);
-	added = nuca_set_add(&shared->set, &backend->index, objects, count);
-	if (local->route != NULL)
-		expect_tags_of(&backend->index, shared, objects, count);
-	else
-		expect_any_tag(backend, shared);
-	nuca_unlock(&shared->lock);
-	count_dropped(local, count - added);
-}
-
-/* The stack is emptied first: a holder that is killed then loses objects, but doubles none. */
-static unsigned
-empty_stack(struct nuca_local *local)
-{
-	unsigned depth = local->depth;
-
-	NUCA_WRITE_ONCE(local->depth, 0);
-	return depth;
-}
-
-void
-nuca_local_share_all(struct nuca_backend *backend, struct nuca_local *local)
+nuca_local_shed(struct nuca_backend *backend, struct nuca_local *local)
 {
 	struct nuca_shared *shared = &backend->shared[local->llc];
 
-	nuca_local_share(backend, local, local->stack, empty_stack(local));
+	nuca_shared_lock(backend, shared);
+	nuca_local_unstack(backend, local, &shared->set);
+	nuca_set_move(&shared->set, &local->set, 0, NULL, &(struct nuca_search){.missing = BATCH});
+	unlock_with_any_tag(backend, shared);
 	local->set_limit = 0;
-	if (local->set.count == 0)
-		return;
-	nuca_lock(&shared->lock);
-	count_dropped(local, nuca_set_merge(&shared->set, &local->set));
-	expect_any_tag(backend, shared);
-	nuca_unlock(&shared->lock);
+	local->stale = local->set.count > 0;
 }
 
 static void
-put_in_set(struct nuca_backend *backend, struct nuca_local *local, void *const *objects,
-	   unsigned count)
+empty_stack(struct nuca_backend *backend, struct nuca_local *local)
 {
-	if (local->set.count + count <= local->set_limit) {
-		count_dropped(local,
-			      count - nuca_set_add(&local->set, &backend->index, objects, count));
+	struct nuca_shared *shared = &backend->shared[local->llc];
+
+	if (local->set.count + local->depth <= local->set_limit) {
+		nuca_local_unstack(backend, local, &local->set);
 		return;
 	}
-	if (backend->handoff == NUCA_HANDOFF_FLUSH)
-		nuca_evict_lines(objects, count, backend->header_lines);
-	nuca_local_share(backend, local, objects, count);
+	nuca_shared_lock(backend, shared);
+	nuca_local_unstack(backend, local, &shared->set);
+	unlock_with_any_tag(backend, shared);
 }
 
 /* For objects that suit this CPU. */
 static void
-keep(struct nuca_backend *backend, struct nuca_local *local, void *const *objects, unsigned count)
+keep(struct nuca_backend *backend, struct nuca_local *local, const uint32_t *numbers,
+     unsigned count)
 {
-	if (count > NUCA_MAX_STACKED_BURST) {
-		put_in_set(backend, local, objects, count);
-		return;
-	}
-	if (local->depth + count > NUCA_STACK_SIZE)
-		put_in_set(backend, local, local->stack, empty_stack(local));
-	nuca_local_push(local, objects, count);
-}
-
-/*
- * A CPU that has found its home empty in this period keeps homeless objects too, because it would
- * only fetch them back through the shared lock. They count here as gets that will not be at home.
- */
-static void
-sort_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *objects,
-	   unsigned count)
-{
-	bool keeps_homeless = local->totals.away > local->reviewed[0].away;
-	void *kept[BATCH], *foreign[BATCH];
-	unsigned kept_count = 0, homeless = 0;
-
-	/* At -O1, gcc otherwise warns that `kept` may be read unset. */
-	if (count == 0)
-		return;
-	for (unsigned i = 0; i < count; i++) {
-		unsigned tag = nuca_index_tag(&backend->index, objects[i]);
-		bool at_home = local->route->at_home[tag];
-		bool spare = !at_home && keeps_homeless && tag == NUCA_TAG_HOMELESS;
-
-		kept[kept_count] = foreign[i - kept_count] = objects[i];
-		kept_count += at_home || spare;
-		homeless += spare;
-	}
-	keep(backend, local, kept, kept_count);
-	nuca_local_share(backend, local, foreign, count - kept_count);
-	nuca_total_add(&local->totals.away, homeless);
-	local->totals.foreign += count - kept_count;
-	if (kept_count < count && local->traffic == NUCA_TRAFFIC_AT_HOME) {
-		NUCA_WRITE_ONCE(local->traffic, NUCA_TRAFFIC_CONVERGING);
-		local->check_until = UINT64_MAX;
+	if (count <= NUCA_MAX_STACKED_BURST) {
+		if (local->depth + count > NUCA_STACK_SIZE)
+			empty_stack(backend, local);
+		for (unsigned i = 0; i < count; i++)
+			local->stack[local->depth + i] =
+				nuca_entry_object(&backend->conf.index.entries[numbers[i]]);
+		__atomic_store_n(&local->depth, local->depth + count, __ATOMIC_RELEASE);
+	} else if (local->set.count + count <= local->set_limit) {
+		add_to(local, &local->set, numbers, count);
+	} else {
+		share(backend, local, &backend->shared[local->llc], numbers, count);
 	}
 }
 
-void
-nuca_backend_put_slowly(struct nuca_backend *backend, unsigned cpu, void *const *objects,
-			unsigned count)
+/* Returns how many objects it freed, which is fewer if it met a stray or a sampled one. */
+static unsigned
+put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *objects,
+	  unsigned count)
+{
+	struct nuca_index index = backend->conf.index;
+	uint32_t kept[BATCH], foreign[BATCH];
+	unsigned done = 0, kept_count = 0;
+
+	for (; done < count; done++) {
+		size_t number = nuca_index_number(&index, &backend->conf.index, objects[done]);
+		uint64_t tag = nuca_index_tag_at(&index, number, objects[done]);
+
+		if (__builtin_expect(tag >= NUCA_TAG_STRAY || tag == NUCA_TAG_SAMPLED, 0))
+			break;
+		kept[kept_count] = foreign[done - kept_count] = (uint32_t)number;
+		kept_count += local->keeps[tag];
+	}
+	nuca_total_add(&local->totals.puts, done);
+	local->totals.foreign += done - kept_count;
+	if (kept_count > 0)
+		keep(backend, local, kept, kept_count);
+	if (kept_count < done)
+		share(backend, local, &backend->shared[local->llc], foreign, done - kept_count);
+	return done;
+}
+
+static bool
+put_sampled(struct nuca_backend *backend, struct nuca_local *local, const void *object)
+{
+	struct nuca_index index = backend->conf.index;
+	uint32_t number = nuca_index_number(&index, &backend->conf.index, object);
+
+	if (nuca_index_tag(&index, object) != NUCA_TAG_SAMPLED)
+		return false;
+	nuca_total_add(&local->totals.puts, 1);
+	share(backend, local, &backend->shared[backend->llc_count + 1], &number, 1);
+	return true;
+}
+
+unsigned
+nuca_backend_put(struct nuca_backend *backend, unsigned cpu, void *const *objects, unsigned count,
+		 bool samples_seen)
 {
 	struct nuca_local *local = nuca_backend_local(backend, cpu);
+	unsigned done = 0, step = 1;
 
-	nuca_lock(&local->lock);
+	nuca_local_lock(local, true);
 	nuca_traffic_review(backend, local);
-	if (local->route == NULL || nuca_all_at_home(&backend->index, local->route, objects, count))
-		keep(backend, local, objects, count);
-	else
-		for (unsigned done = 0; done < count; done += BATCH)
-			sort_batch(backend, local, objects + done, NUCA_MIN(BATCH, count - done));
-	nuca_total_add(&local->totals.puts, count);
-	nuca_unlock(&local->lock);
+	if (local->stale)
+		nuca_local_shed(backend, local);
+	for (; done < count && step > 0; done += step) {
+		step = put_batch(backend, local, objects + done, NUCA_MIN(BATCH, count - done));
+		if (step == 0 && samples_seen)
+			step = put_sampled(backend, local, objects[done]);
+	}
+	nuca_unlock(&local->lock.lock);
+	return done;
 }

@@ -100,12 +100,3 @@ nuca_queue_get(struct nuca_queue *queue, void **objects, unsigned count)
 	nuca_unlock(&queue->lock);
 	return enough ? 0 : -ENOBUFS;
 }
-
-void
-nuca_queue_visit(const struct nuca_queue *queue, void (*visit)(void *, void *), void *context)
-{
-	union nuca_queue_state state = {.both = NUCA_READ_ONCE(queue->state.both)};
-
-	for (uint64_t i = 0; i < state.count; i++)
-		visit(context, NUCA_READ_ONCE(queue->slots[(state.head + i) % queue->capacity]));
-}

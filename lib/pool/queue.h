@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Free objects in the order in which they were freed, as DPDK's ring driver keeps them. A pool
- * uses it while it is being populated, and for good under `handoff=fifo`. Thread-safe.
+ * uses it while it is being populated, and for good under `handoff=fifo`. Thread-safe. Unlike
+ * an rte_ring, it outlives a process that is killed in a call, and loses nothing to a double free.
  */
 #ifndef NUCA_QUEUE_H
 #define NUCA_QUEUE_H
@@ -19,15 +20,8 @@ struct nuca_queue {
 		uint64_t both;
 	} state;
 	uint64_t gets; /* objects that have ever left it */
-	void *slots[];
+	void **slots;  /* `capacity` of them */
 };
-
-/* The memory that a queue needs. Zero it, and set `capacity`. */
-static inline size_t
-nuca_queue_bytes(uint32_t capacity)
-{
-	return sizeof(struct nuca_queue) + (size_t)capacity * sizeof(void *);
-}
 
 static inline uint32_t
 nuca_queue_count(const struct nuca_queue *queue)
@@ -39,8 +33,5 @@ nuca_queue_count(const struct nuca_queue *queue)
 void nuca_queue_put(struct nuca_queue *queue, void *const *objects, unsigned count);
 /* All of them, or none and -ENOBUFS. */
 int nuca_queue_get(struct nuca_queue *queue, void **objects, unsigned count);
-/* As nuca_backend_visit_free(). */
-void nuca_queue_visit(const struct nuca_queue *queue, void (*visit)(void *context, void *object),
-		      void *context);
 
 #endif

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pool/set.h"
 
-#include <string.h>
-
 static uint32_t
 summary_length(uint32_t length)
 {
@@ -13,6 +11,12 @@ static uint64_t
 bit_of(size_t position)
 {
 	return (uint64_t)1 << position % NUCA_WORD_BITS;
+}
+
+static unsigned
+count_bits(uint64_t bits)
+{
+	return (unsigned)__builtin_popcountll(bits);
 }
 
 size_t
@@ -45,119 +49,125 @@ next_word(const struct nuca_set *set, uint32_t word)
 
 /* Returns how many of the bits are new. */
 static inline unsigned
-add_bits(struct nuca_set *set, size_t word, uint64_t bits)
+add_bits(struct nuca_set *set, uint32_t word, uint64_t bits)
 {
 	uint64_t before = set->words[word];
 
-	set->lowest = NUCA_MIN(set->lowest, (uint32_t)word);
+	set->lowest = NUCA_MIN(set->lowest, word);
 	set->summary[word / NUCA_WORD_BITS] |= bit_of(word);
-	set->words[word] = before | bits;
-	return (unsigned)__builtin_popcountll(bits & ~before);
+	__atomic_store_n(&set->words[word], before | bits, __ATOMIC_RELEASE);
+	return count_bits(bits & ~before);
 }
 
 static inline void
-remove_bits(struct nuca_set *set, uint32_t word, uint64_t bits)
+leave_bits(struct nuca_set *set, uint32_t word, uint64_t bits)
 {
-	set->words[word] &= ~bits;
-	if (set->words[word] == 0)
+	NUCA_WRITE_ONCE(set->words[word], bits);
+	if (bits == 0)
 		set->summary[word / NUCA_WORD_BITS] &= ~bit_of(word);
+}
+
+void
+nuca_set_repair(struct nuca_set *set)
+{
+	uint32_t count = 0;
+
+	for (uint32_t word = 0; word < set->length; word++) {
+		add_bits(set, word, 0);
+		leave_bits(set, word, set->words[word]);
+		count += count_bits(set->words[word]);
+	}
+	NUCA_WRITE_ONCE(set->count, count);
 }
 
 /* Objects mostly come back near their neighbours, so each word is gathered in a register. */
 unsigned
-nuca_set_add(struct nuca_set *set, const struct nuca_index *index, void *const *objects,
-	     unsigned count)
+nuca_set_add(struct nuca_set *set, const uint32_t *numbers, unsigned count)
 {
-	struct nuca_region region = index->first_region;
-	const uint64_t inverse = index->inverse;
 	unsigned added = 0;
-	uint64_t bits = 0;
-	size_t word = 0;
 
-	for (unsigned i = 0; i < count; i++) {
-		size_t number = nuca_index_number_near(index, inverse, &region, objects[i]);
+	for (unsigned i = 0; i < count;) {
+		uint32_t word = numbers[i] / NUCA_WORD_BITS;
+		uint64_t bits = 0;
 
-		if (__builtin_expect(number / NUCA_WORD_BITS != word, 0)) {
-			if (number == NUCA_NO_NUMBER)
-				continue;
-			if (bits != 0)
-				added += add_bits(set, word, bits);
-			word = number / NUCA_WORD_BITS;
-			bits = 0;
-		}
-		bits |= bit_of(number);
-	}
-	if (bits != 0)
-		added += add_bits(set, word, bits);
-	NUCA_WRITE_ONCE(set->count, set->count + added);
-	return added;
-}
-
-unsigned
-nuca_set_merge(struct nuca_set *set, struct nuca_set *source)
-{
-	unsigned moved = 0, added = 0;
-
-	for (uint32_t word = next_word(source, 0); word < source->length;
-	     word = next_word(source, word + 1)) {
-		uint64_t bits = source->words[word];
-
-		remove_bits(source, word, bits);
-		moved += (unsigned)__builtin_popcountll(bits);
+		do
+			bits |= bit_of(numbers[i]);
+		while (++i < count && numbers[i] / NUCA_WORD_BITS == word);
 		added += add_bits(set, word, bits);
 	}
-	NUCA_WRITE_ONCE(source->count, 0);
 	NUCA_WRITE_ONCE(set->count, set->count + added);
-	return moved - added;
+	return count - added;
 }
 
-/* In a pipeline most words are full, and the compiler vectorises these copies. */
-static inline void
-copy_word(void **restrict target, ptrdiff_t step, void *const *restrict objects)
+/* Some of the lowest of `bits`: at least one, and no more than `most` or NUCA_MAX_IN_TRANSIT. */
+static inline uint64_t
+lowest_bits(uint64_t bits, unsigned most)
 {
-	if (step > 0)
-		memcpy(target, objects, NUCA_WORD_BITS * sizeof(*objects));
-	else
-		for (ptrdiff_t i = 0; i < NUCA_WORD_BITS; i++)
-			target[-i] = objects[i];
+	unsigned end = (unsigned)__builtin_ctzll(bits) + NUCA_MIN(most, NUCA_MAX_IN_TRANSIT);
+
+	return end < NUCA_WORD_BITS ? bits & (bit_of(end) - 1) : bits;
 }
 
 uint32_t
-nuca_set_take(struct nuca_set *set, uint32_t from, const uint64_t *mask, void *const *addresses,
-	      struct nuca_request *request)
+nuca_set_move(struct nuca_set *set, struct nuca_set *source, uint32_t from, const uint64_t *mask,
+	      struct nuca_search *search)
 {
-	const ptrdiff_t step = request->step;
-	unsigned missing = request->missing, taken;
-	void **next = request->next;
+	unsigned removed = 0, added = 0;
 	uint32_t word = from;
 
-	while (missing > 0 && (word = next_word(set, word)) < set->length) {
-		uint64_t offered = set->words[word] & (mask != NULL ? mask[word] : UINT64_MAX);
-		void *const *objects = &addresses[(size_t)word * NUCA_WORD_BITS];
-		uint64_t left = offered;
+	while (added < search->missing && (word = next_word(source, word)) < source->length) {
+		uint64_t offered = source->words[word], bits;
 
-		if (left == UINT64_MAX && missing >= NUCA_WORD_BITS) {
-			copy_word(next, step, objects);
-			next += step * NUCA_WORD_BITS;
-			missing -= NUCA_WORD_BITS;
-			left = 0;
+		offered &= mask != NULL ? NUCA_READ_ONCE(mask[word]) : UINT64_MAX;
+		if (offered == 0) {
+			if (search->patience == 0)
+				break;
+			search->patience--;
+			word++;
+			continue;
 		}
-		for (; left != 0 && missing > 0; left &= left - 1, missing--, next += step)
-			*next = objects[__builtin_ctzll(left)];
-		remove_bits(set, word, offered ^ left);
-		word += left == 0;
+		bits = lowest_bits(offered, search->missing - added);
+		leave_bits(source, word, source->words[word] & ~bits);
+		added += add_bits(set, word, bits);
+		removed += count_bits(bits);
+		word += bits == offered;
 	}
-	taken = request->missing - missing;
-	NUCA_WRITE_ONCE(set->count, set->count - NUCA_MIN(set->count, taken));
-	request->next = next;
-	request->missing = missing;
+	if (mask == NULL && from <= source->lowest)
+		source->lowest = word;
+	NUCA_WRITE_ONCE(source->count, source->count - removed);
+	__atomic_store_n(&set->count, set->count + added, __ATOMIC_RELEASE);
+	search->missing -= added;
 	return word;
 }
 
 void
-nuca_set_take_lowest(struct nuca_set *set, void *const *addresses, struct nuca_request *request)
+nuca_set_take(struct nuca_set *set, const struct nuca_index *index, void **next, ptrdiff_t step,
+	      unsigned count)
 {
-	set->lowest = nuca_set_take(set, set->lowest, NULL, addresses, request);
-	if (request->missing > 0)
-		NUCA_WRITE_ONCE(set->count, 0);
+	NUCA_WRITE_ONCE(set->count, set->count - count);
+	while (count > 0) {
+		uint32_t word = set->lowest = next_word(set, set->lowest);
+		const uint64_t *entries = &index->entries[(size_t)word * NUCA_WORD_BITS];
+		uint64_t left = set->words[word];
+
+		for (; left != 0 && count > 0; left &= left - 1, count--, next += step)
+			*next = nuca_entry_object(&entries[__builtin_ctzll(left)]);
+		leave_bits(set, word, left);
+	}
+}
+
+uint32_t
+nuca_set_take_next(struct nuca_set *set, uint32_t from)
+{
+	uint32_t word = from / NUCA_WORD_BITS;
+	uint64_t bits = word < set->length ? set->words[word] & -bit_of(from) : 0;
+
+	if (bits == 0) {
+		word = next_word(set, NUCA_MIN(word + 1, set->length));
+		word = word < set->length ? word : next_word(set, 0);
+		bits = set->words[word];
+	}
+	leave_bits(set, word, set->words[word] & ~(bits & -bits));
+	NUCA_WRITE_ONCE(set->count, set->count - 1);
+	return word * NUCA_WORD_BITS + (uint32_t)__builtin_ctzll(bits);
 }

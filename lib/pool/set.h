@@ -3,13 +3,16 @@
  * A set of free objects, as one bit for each object's number. It gives them back in address order,
  * whatever order they came in, and it can neither overflow nor hold an object twice.
  *
- * The caller supplies the lock. A holder that is killed loses only the objects that it was moving:
- * a count that is then too high is corrected by the first take that finds the set empty.
+ * The caller supplies the lock. Only `words` says what the set holds, and nuca_set_repair()
+ * computes the rest anew after a holder was killed.
  */
 #ifndef NUCA_SET_H
 #define NUCA_SET_H
 
 #include "pool/index.h"
+
+/* Objects leave one place before they enter the next, so a kill loses so many, and doubles none. */
+#define NUCA_MAX_IN_TRANSIT 32
 
 struct nuca_set {
 	uint32_t count;	 /* may be read without the lock */
@@ -19,32 +22,32 @@ struct nuca_set {
 	uint64_t *summary; /* a bit for each word that is not 0 */
 };
 
-/* The part of a caller's table that is still to be filled. */
-struct nuca_request {
-	void **next;
-	int step; /* 1, or -1 to fill the table from its end */
+/* What is still to be moved. */
+struct nuca_search {
 	unsigned missing;
+	unsigned patience; /* words that may yet be passed over for having nothing in the mask */
 };
 
 /* The memory that a set of `length` words needs, which must be zeroed. */
 size_t nuca_set_bytes(uint32_t length);
 void nuca_set_init(struct nuca_set *set, uint32_t length, void *memory);
+void nuca_set_repair(struct nuca_set *set);
 
-/* Returns how many objects it added: not those that it held already, or that have no number. */
-unsigned nuca_set_add(struct nuca_set *set, const struct nuca_index *index, void *const *objects,
-		      unsigned count);
-/* Moves everything from `source` to `set`, and returns how many objects both had. */
-unsigned nuca_set_merge(struct nuca_set *set, struct nuca_set *source);
+/* Returns how many of the objects it held already. */
+unsigned nuca_set_add(struct nuca_set *set, const uint32_t *numbers, unsigned count);
 
 /*
- * Moves objects to `request` until that is full, starting at word `from`, and only those in `mask`
- * unless that is NULL. `addresses` has the objects by number. Returns the word to resume at, which
- * is the set's length if the objects ran out.
+ * Moves objects from `source`, starting at word `from`, and only those in `mask` unless that is
+ * NULL. Returns the word to resume at, which is the set's length if the objects ran out.
  */
-uint32_t nuca_set_take(struct nuca_set *set, uint32_t from, const uint64_t *mask,
-		       void *const *addresses, struct nuca_request *request);
-/* The same, from the lowest address and with no mask. */
-void nuca_set_take_lowest(struct nuca_set *set, void *const *addresses,
-			  struct nuca_request *request);
+uint32_t nuca_set_move(struct nuca_set *set, struct nuca_set *source, uint32_t from,
+		       const uint64_t *mask, struct nuca_search *search);
+
+/* Takes the lowest `count` objects, which it must have. `step` is -1 to fill a table backwards. */
+void nuca_set_take(struct nuca_set *set, const struct nuca_index *index, void **next,
+		   ptrdiff_t step, unsigned count);
+/* Takes the first object from the number `from` on, going round the set, which must not be empty.
+ */
+uint32_t nuca_set_take_next(struct nuca_set *set, uint32_t from);
 
 #endif

@@ -92,7 +92,7 @@ nuca_worthwhile_pitch(const struct nuca_carver *carver, const struct nuca_steeri
 
 	if (gap < NUCA_LINE || least * MIN_TRIAL_OBJECTS > TRIAL_LINES * NUCA_LINE)
 		return carver->pitch;
-	nuca_hash_lines(&steering->profile->hash, run.start, run.lines, slices);
+	nuca_steering_typical_slices(steering, run.start, run.lines, slices);
 	for (size_t line = 0; line < run.lines; line++)
 		colors[line] = (uint8_t)nuca_color_at(steering->coloring, line * NUCA_LINE);
 	while (gap >= NUCA_LINE) {

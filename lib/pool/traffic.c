@@ -1,153 +1,128 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "pool/traffic.h"
+/*
+ * Reviews each CPU's traffic after every few thousand objects. Steering pays only on a CPU that
+ * recycles the objects of its own homes. On any other it adds work and cache misses, so under
+ * `auto` such a CPU gives way, and behaves as in an unsteered pool.
+ */
+#include "pool/backend.h"
 
 /* The first periods may be spent on the mbufs that another lcore put into this one's RX rings. */
 #define PERIODS_TO_CONVERGE 3
-/* A retry takes PERIODS_TO_CONVERGE, so it costs under a thousandth of the CPU's time. */
-#define PERIODS_BEFORE_RETRY 4096
-/*
- * Checking every object's home would take a tenth of an uncached loop's time. A CPU that was at
- * home for a whole period checks only so many at the start of the next, which is a lap of a large
- * RX ring.
- */
-#define SPOT_CHECK_PUTS 4096
-/* One stray object in a period is not yet trade. */
-#define STRAYS_ALLOWED 1
+/* One object of another home in a period is not yet trade. */
+#define FOREIGN_ALLOWED 1
 /* A CPU only passes objects on, or only frees them, if one count is this many times the other. */
 #define ONE_WAY_RATIO 2
-/* A home is too small if one get in so many has to be served from elsewhere. */
-#define SMALL_HOME_RATIO 8
+/* A sampled object costs a few hundred nanoseconds, so this pace keeps them to about 1%. */
+#define TICK_NS 40000
+#define MIN_TICK_GETS 32
+#define MAX_TICK_GETS 8192
+
+/* A tenant's CPU that does not steer takes any object that is not parked. */
+static const struct nuca_route unparked = {.own = 1, .length = 1, .order = {NUCA_TAG_UNPARKED}};
+
+static bool
+has_given_way(enum nuca_cpu_state state)
+{
+	return state == NUCA_CPU_TRADES || state == NUCA_CPU_SMALL_HOME;
+}
+
+const struct nuca_route *
+nuca_local_route(const struct nuca_backend *backend, const struct nuca_local *local)
+{
+	if (backend->conf.steers && !has_given_way(local->state))
+		return nuca_backend_route(backend, local->cpu);
+	return backend->conf.parks ? &unparked : NULL;
+}
+
+/* A CPU with no home keeps whatever it frees, as one that does not steer. */
+static void
+set_state(const struct nuca_backend *backend, struct nuca_local *local, enum nuca_cpu_state state)
+{
+	const struct nuca_route *route;
+	unsigned homes;
+
+	NUCA_WRITE_ONCE(local->state, state);
+	route = nuca_local_route(backend, local);
+	homes = route != NULL && route != &unparked ? NUCA_READ_ONCE(route->own) : 0;
+	memset(local->keeps, homes == 0, sizeof(local->keeps));
+	for (unsigned i = 0; i < homes; i++)
+		local->keeps[NUCA_READ_ONCE(route->order[i])] = true;
+	local->keeps[NUCA_TAG_PARKED] = local->keeps[NUCA_TAG_SAMPLED] = false;
+}
 
 static void
-start_period(const struct nuca_backend *backend, struct nuca_local *local)
+start_period(struct nuca_local *local)
 {
 	NUCA_WRITE_ONCE(local->reviewed[1].gets, local->reviewed[0].gets);
 	NUCA_WRITE_ONCE(local->reviewed[1].away, local->reviewed[0].away);
 	local->reviewed[0] = local->totals;
-	local->review_at = local->totals.puts + NUCA_REVIEW_PERIOD;
-	if (local->route == NULL)
-		local->check_until = 0;
-	else if (local->traffic == NUCA_TRAFFIC_AT_HOME && !backend->parks)
-		local->check_until = local->totals.puts + SPOT_CHECK_PUTS;
-	else
-		local->check_until = UINT64_MAX;
 }
 
 static void
-set_steering(struct nuca_backend *backend, struct nuca_local *local, bool steers)
+restart(const struct nuca_backend *backend, struct nuca_local *local, uint32_t epoch)
 {
-	NUCA_WRITE_ONCE(local->gave_way, !steers && backend->routes != NULL);
-	local->periods = 0;
-	if (steers)
-		local->route = &backend->routes[local->cpu];
-	else
-		local->route = backend->parks ? &backend->unsteered_route : NULL;
+	local->stale = local->depth + local->set.count > 0;
+	local->bad_periods = 0;
+	local->tick_at = backend->conf.index.mask_count > 0 || backend->conf.samples
+				 ? local->totals.gets + MIN_TICK_GETS
+				 : UINT64_MAX;
+	set_state(backend, local, NUCA_CPU_STEERS);
+	start_period(local);
+	local->epoch = epoch;
 }
 
-/* What the CPU has kept may not suit its route any more. */
-static void
-restart(struct nuca_backend *backend, struct nuca_local *local)
+static enum nuca_cpu_state
+classify(const struct nuca_totals *now, const struct nuca_totals *then)
 {
-	local->epoch = NUCA_READ_ONCE(backend->epoch);
-	NUCA_WRITE_ONCE(local->traffic, NUCA_TRAFFIC_CONVERGING);
-	set_steering(backend, local, backend->routes != NULL);
-	nuca_local_share_all(backend, local);
-	start_period(backend, local);
-	if (backend->index.tag_count == 0)
-		local->review_at = UINT64_MAX;
-}
+	uint64_t puts = now->puts - then->puts, gets = now->gets - then->gets;
+	uint64_t foreign = now->foreign - then->foreign, away = now->away - then->away;
 
-/* New tags void what the shared sets knew about where each tag's objects are. */
-static void
-forget_lowest_words(struct nuca_backend *backend)
-{
-	for (unsigned llc = 0; llc <= backend->llc_count; llc++) {
-		struct nuca_shared *shared = &backend->shared[llc];
-
-		nuca_lock(&shared->lock);
-		for (unsigned tag = 0; tag < NUCA_MAX_TAGS; tag++)
-			NUCA_WRITE_ONCE(shared->lowest[tag], 0);
-		nuca_unlock(&shared->lock);
-	}
-}
-
-/* Under `auto`, any steady sign that steering has a cost is a reason to give way. */
-static enum nuca_traffic
-classify_strictly(const struct nuca_totals *period)
-{
-	if (period->puts > ONE_WAY_RATIO * period->gets ||
-	    period->gets > ONE_WAY_RATIO * period->puts)
-		return NUCA_TRAFFIC_TRADES;
-	if (period->away > STRAYS_ALLOWED)
-		return NUCA_TRAFFIC_SMALL_HOME;
-	return period->foreign > STRAYS_ALLOWED ? NUCA_TRAFFIC_TRADES : NUCA_TRAFFIC_CONVERGING;
-}
-
-/* Under a named policy, a CPU goes on sending objects home for as long as that can help it. */
-static enum nuca_traffic
-classify_patiently(const struct nuca_totals *period)
-{
-	if (period->gets == 0)
-		return NUCA_TRAFFIC_TRADES;
-	return period->away > period->gets / SMALL_HOME_RATIO ? NUCA_TRAFFIC_SMALL_HOME
-							      : NUCA_TRAFFIC_CONVERGING;
-}
-
-static enum nuca_traffic
-classify(const struct nuca_backend *backend, const struct nuca_local *local)
-{
-	const struct nuca_totals *now = &local->totals, *then = &local->reviewed[0];
-	const struct nuca_totals period = {now->puts - then->puts, now->gets - then->gets,
-					   now->foreign - then->foreign, now->away - then->away};
-	enum nuca_traffic traffic =
-		backend->may_give_way ? classify_strictly(&period) : classify_patiently(&period);
-
-	if (traffic == NUCA_TRAFFIC_CONVERGING && period.foreign == 0 && period.away == 0)
-		return NUCA_TRAFFIC_AT_HOME;
-	return traffic;
+	if (puts > ONE_WAY_RATIO * gets || gets > ONE_WAY_RATIO * puts)
+		return NUCA_CPU_TRADES;
+	if (foreign <= FOREIGN_ALLOWED)
+		return NUCA_CPU_AT_HOME;
+	return away > foreign / 2 ? NUCA_CPU_SMALL_HOME : NUCA_CPU_TRADES;
 }
 
 static void
-end_period(struct nuca_backend *backend, struct nuca_local *local)
+end_period(const struct nuca_backend *backend, struct nuca_local *local)
 {
-	enum nuca_traffic traffic = classify(backend, local);
+	enum nuca_cpu_state state = classify(&local->totals, &local->reviewed[0]);
 
-	if (traffic == NUCA_TRAFFIC_AT_HOME || traffic == NUCA_TRAFFIC_CONVERGING)
-		local->periods = 0;
-	else if (++local->periods < PERIODS_TO_CONVERGE)
-		traffic = NUCA_TRAFFIC_CONVERGING;
-	else if (backend->may_give_way)
-		set_steering(backend, local, false);
-	NUCA_WRITE_ONCE(local->traffic, traffic);
+	local->bad_periods = state == NUCA_CPU_AT_HOME ? 0 : local->bad_periods + 1;
+	if (backend->conf.may_give_way && !has_given_way(local->state) && state != local->state &&
+	    (state == NUCA_CPU_AT_HOME || local->bad_periods >= PERIODS_TO_CONVERGE))
+		set_state(backend, local, state);
+	/* Only where the stack stands in for DPDK's cache is it worth the cost of revoking. */
+	if (backend->conf.cached && local->tick_at != UINT64_MAX &&
+	    local->totals.gets + local->totals.puts >= local->bias_at)
+		nuca_bias_to_caller(&local->lock);
+	start_period(local);
 }
 
 void
 nuca_traffic_review(struct nuca_backend *backend, struct nuca_local *local)
 {
-	if (local->epoch != NUCA_READ_ONCE(backend->epoch)) {
-		if (backend->parks)
-			forget_lowest_words(backend);
-		restart(backend, local);
-	}
-	if (local->review_at == UINT64_MAX ||
-	    (local->totals.puts < local->review_at &&
-	     local->totals.gets - local->reviewed[0].gets < NUCA_REVIEW_PERIOD))
-		return;
-	if (!local->gave_way)
+	uint32_t epoch = __atomic_load_n(&backend->epoch, __ATOMIC_ACQUIRE);
+
+	if (local->epoch != epoch)
+		restart(backend, local, epoch);
+	else if (local->totals.puts - local->reviewed[0].puts >= NUCA_REVIEW_PERIOD ||
+		 local->totals.gets - local->reviewed[0].gets >= NUCA_REVIEW_PERIOD)
 		end_period(backend, local);
-	else if (++local->periods == PERIODS_BEFORE_RETRY)
-		restart(backend, local);
-	start_period(backend, local);
 }
 
+/* The gap is random, so that it cannot fall in step with a pattern in the program's calls. */
 void
-nuca_traffic_restart(struct nuca_backend *backend, unsigned cpu)
+nuca_traffic_tick(struct nuca_local *local)
 {
-	struct nuca_local *local = nuca_backend_local(backend, cpu);
+	uint64_t now = nuca_now_ns(), gets = local->totals.gets;
+	uint64_t gap = (gets - local->tick_gets) * TICK_NS / (now - local->tick_ns + 1);
 
-	nuca_lock(&local->lock);
-	restart(backend, local);
-	nuca_unlock(&local->lock);
+	gap = NUCA_MIN(NUCA_MAX(gap, MIN_TICK_GETS), MAX_TICK_GETS);
+	local->tick_gets = gets;
+	local->tick_ns = now;
+	local->tick_at = gets + gap / 2 + nuca_random_below(&now, (uint32_t)gap);
 }
 
 struct nuca_cpu_stats
@@ -164,10 +139,10 @@ nuca_traffic_stats(const struct nuca_backend *backend, unsigned cpu)
 	away = NUCA_READ_ONCE(local->totals.away);
 	stats.recent = NUCA_READ_ONCE(local->totals.gets) - gets_then;
 	stats.steals = away + NUCA_READ_ONCE(local->reclaimed);
-	stats.traffic = NUCA_READ_ONCE(local->traffic);
-	stats.gave_way = NUCA_READ_ONCE(local->gave_way);
-	/* A CPU that has given way does not look at homes, so it claims none. */
-	if (!stats.gave_way)
+	stats.state = NUCA_READ_ONCE(local->state);
+	/* A CPU that has given way, or has no home, does not look at homes, so it claims none. */
+	if (backend->conf.steers && !has_given_way(stats.state) &&
+	    NUCA_READ_ONCE(nuca_backend_route(backend, cpu)->own) > 0)
 		stats.recent_at_home = stats.recent - NUCA_MIN(stats.recent, away - away_then);
 	return stats;
 }

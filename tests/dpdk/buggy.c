@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <rte_cycles.h>
@@ -13,6 +14,8 @@
 #include <rte_launch.h>
 #include <rte_malloc.h>
 #include <rte_mbuf.h>
+#include <rte_mbuf_dyn.h>
+#include <rte_ring.h>
 
 #define MBUFS 4095
 #define CACHE 64
@@ -181,17 +184,98 @@ leak_slowly(void)
 	}
 }
 
-/* It takes each extra pointer out of the cache again, so that it can go on for ever. */
+/* A sampled pool hands an untracked mbuf out twice, so this takes the extra pointer out again. */
 STEP
 keep_freeing_twice(void)
 {
-	for (;;) {
-		struct rte_mbuf *mbuf = new_packet("twice");
+	for (unsigned i = 0; i < 100000; i++) {
+		struct rte_mbuf *mbuf = new_packet("twice"), *again;
 
 		drop_packet(mbuf);
 		drop_again(mbuf);
-		if (rte_mempool_default_cache(pool, 0)->len > 1)
-			rte_mempool_default_cache(pool, 0)->len--;
+		again = rte_mbuf_raw_alloc(pool);
+		if (again != mbuf)
+			rte_mbuf_raw_free(again);
+	}
+}
+
+/* Nobody reads the ring, as behind a reorder buffer that waits for a packet that was dropped. */
+STEP
+fill_ring(void)
+{
+	struct rte_ring *small = rte_ring_create("to_worker", 64, SOCKET_ID_ANY, 0);
+	struct rte_ring *large = rte_ring_create("to_sender", 1024, SOCKET_ID_ANY, 0);
+
+	while (!rte_ring_full(large))
+		rte_ring_enqueue(large, new_packet("queued"));
+	rte_ring_enqueue(small, new_packet("queued"));
+}
+
+static int history_offset;
+
+/* As DPDK does if it is built with mbuf history, it marks an mbuf after the PMD has freed it. */
+STEP
+mark_after_sending(void)
+{
+	struct rte_mbuf *mbuf = new_packet("sent");
+
+	drop_packet(mbuf);
+	++*RTE_MBUF_DYNFIELD(mbuf, history_offset, uint64_t *);
+}
+
+static int
+receive_into(void *mbuf)
+{
+	for (;; usleep(200))
+		((volatile struct rte_mbuf *)mbuf)->hash.rss++;
+	return 0;
+}
+
+/* As with mbuf recycling, an mbuf is used again and again, and never freed. */
+STEP
+recycle(void)
+{
+	rte_eal_remote_launch(receive_into, new_packet("recycled"), rte_get_next_lcore(-1, 1, 0));
+}
+
+STEP
+become_daemon(void)
+{
+	check(daemon(1, 1) == 0);
+}
+
+/* The parent ends the ordinary way, and the child goes on once it has. */
+STEP
+leave_to_child(void)
+{
+	pid_t parent = getpid();
+
+	if (fork() != 0)
+		exit(0);
+	while (getppid() == parent)
+		usleep(1000);
+}
+
+STEP
+run_helper(void)
+{
+	if (fork() == 0)
+		exit(0);
+	wait(NULL);
+}
+
+STEP
+churn_pools(void)
+{
+	for (;;) {
+		struct rte_mempool *brief =
+			rte_pktmbuf_pool_create("brief", 2047, 0, 0, 2048, SOCKET_ID_ANY);
+		struct rte_mbuf *mbufs[BURST];
+
+		check(brief != NULL && rte_pktmbuf_alloc_bulk(brief, mbufs, BURST) == 0);
+		rte_pktmbuf_free_bulk(mbufs, BURST);
+		usleep(1000);
+		rte_mempool_free(brief);
 	}
 }
 
@@ -240,6 +324,13 @@ main(int argc, char **argv)
 		{"drain", drain},
 		{"leak-slowly", leak_slowly},
 		{"keep-twice", keep_freeing_twice},
+		{"ring", fill_ring},
+		{"history", mark_after_sending},
+		{"recycle", recycle},
+		{"daemon", become_daemon},
+		{"child", leave_to_child},
+		{"helper", run_helper},
+		{"churn", churn_pools},
 		{"wait", wait_for_input},
 		{"free", free_pools},
 		{"cleanup", clean_up},
@@ -247,6 +338,8 @@ main(int argc, char **argv)
 	int used = rte_eal_init(argc, argv);
 
 	check(used >= 0);
+	history_offset = rte_mbuf_dynfield_register(&(struct rte_mbuf_dynfield){
+		.name = "rte_mbuf_dynfield_history", .size = 8, .align = 8});
 	pool = open_pool("packets");
 	other_pool = open_pool("other");
 	check(pool != NULL && other_pool != NULL);

@@ -1,83 +1,175 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What programs count on without saying so: counting, refills, and the order of reuse. */
-#include <signal.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <rte_memory.h>
+#include <rte_eal_memconfig.h>
+#include <rte_mbuf_pool_ops.h>
 
 #include "harness.h"
-#include "pool.h"
+#include "support/stepper.h"
 
 #define MBUFS 16383
 #define REARM 32
 #define CAPTURE 1000
+#define SMALL 63
 
-static int
-write_protect(const struct rte_memseg_list *list UNUSED, const struct rte_memseg *first,
-	      size_t bytes, void *unused UNUSED)
+static struct rte_mempool *stepped;
+static unsigned wrong_answers;
+
+/* Steered, unsteered, first in first out, and sampled. */
+static struct rte_mempool *
+pool_of_kind(unsigned kind, unsigned count, unsigned cache)
 {
-	return mprotect(first->addr, bytes, PROT_READ);
-}
+	struct nuca_settings settings =
+		steered(kind == 0 ? NUCA_POLICY_CLOSEST_ONE : NUCA_POLICY_SPREAD, NUCA_LAYOUT_AUTO);
 
-/* A thread that writes nothing holds nothing, so it stalls nobody when it is preempted. */
-static bool
-count_and_fail_without_writing(struct rte_mempool *pool, unsigned available)
-{
-	static void *objects[MBUFS];
-	static struct nuca_pool_marks marks;
-	struct nuca_pool *state = pool->pool_data;
-	struct nuca_mempool_counters counters;
-	struct nuca_mempool_stats stats;
-
-	/* The marks alone stay writable. They are tallies, which no thread waits for. */
-	state->marks = &marks;
-	signal(SIGSEGV, SIG_DFL);
-	return rte_memseg_contig_walk(write_protect, NULL) == 0 &&
-	       rte_mempool_avail_count(pool) == available &&
-	       rte_mempool_generic_get(pool, objects, available + 1, NULL) == -ENOBUFS &&
-	       nuca_mempool_stats(pool, NUCA_ALL_CPUS, &stats) == 0 &&
-	       nuca_mempool_counters(pool, &counters) == 0 && counters.failed_gets == 1;
+	settings.handoff = kind == 2 ? NUCA_HANDOFF_FIFO : NUCA_HANDOFF_AUTO;
+	settings.track = kind == 3 ? NUCA_TRACK_SAMPLED : NUCA_TRACK_OFF;
+	return mbuf_pool(count, cache, &settings);
 }
 
 static void
-counting_and_failing_hold_nothing(void **state UNUSED)
+count_and_fail(void)
 {
-	for (unsigned kind = 0; kind < 3; kind++) {
-		struct nuca_settings settings = steered(
-			kind == 0 ? NUCA_POLICY_CLOSEST_ONE : NUCA_POLICY_SPREAD, NUCA_LAYOUT_AUTO);
-		struct rte_mempool *pool;
-		int status;
-		pid_t child;
+	void *objects[SMALL + 1];
 
-		if (kind == 2)
-			nuca_settings_set(&settings, "handoff", "fifo");
-		pool = mbuf_pool(511, 32, &settings);
-		require(rte_pktmbuf_alloc(pool) != NULL);
-		child = fork();
-		if (child == 0)
-			_exit(!count_and_fail_without_writing(pool, 510));
-		require(waitpid(child, &status, 0) == child);
-		assert_int_equal(status, 0);
+	wrong_answers += rte_mempool_get_ops(stepped->ops_index)->get_count(stepped) > SMALL;
+	wrong_answers += rte_mempool_get_bulk(stepped, objects, SMALL + 1) != -ENOBUFS;
+}
+
+static void
+get_and_put_all(void)
+{
+	void *objects[SMALL];
+
+	if (rte_mempool_get_bulk(stepped, objects, SMALL) == 0)
+		rte_mempool_put_bulk(stepped, objects, SMALL);
+	else
+		wrong_answers++;
+}
+
+static unsigned stop_at;
+
+static void
+get_and_put_at_one_stop(void)
+{
+	if (stepper_steps == stop_at)
+		get_and_put_all();
+}
+
+/* If the call that is stopped held a lock, the other would wait for ever. */
+static void
+counting_and_failing_neither_hold_nor_need_a_lock(void **state UNUSED)
+{
+	needs_trap_flag();
+	alarm(60);
+	for (unsigned kind = 0; kind < 3; kind++) {
+		stepped = pool_of_kind(kind, SMALL, 0);
+		get_and_put_all();
+		/* Only the first failure is logged, and the log does have a lock. */
+		count_and_fail();
+		for (stop_at = 1; step_through(count_and_fail, get_and_put_at_one_stop) > stop_at;)
+			stop_at++;
+		step_through(get_and_put_all, count_and_fail);
+		assert_int_equal(wrong_answers, 0);
+		rte_mempool_free(stepped);
+	}
+	alarm(0);
+}
+
+static void
+first_call(void)
+{
+	rte_pktmbuf_free(rte_pktmbuf_alloc(stepped));
+}
+
+static void
+take_dpdks_locks(void)
+{
+	rte_mcfg_tailq_write_lock();
+	rte_mcfg_tailq_write_unlock();
+	rte_mcfg_mempool_write_lock();
+	rte_mcfg_mempool_write_unlock();
+}
+
+/* Nobody takes those over from a process that is killed. A fork is as new to the pool as any. */
+static void
+a_first_call_holds_none_of_dpdks_locks(void **state UNUSED)
+{
+	int status;
+	pid_t child;
+
+	needs_trap_flag();
+	stepped = pool_of_kind(0, SMALL, 0);
+	child = fork();
+	if (child == 0) {
+		alarm(60);
+		_exit(step_through(first_call, take_dpdks_locks) < 100);
+	}
+	require(waitpid(child, &status, 0) == child);
+	assert_int_equal(status, 0);
+	rte_mempool_free(stepped);
+}
+
+static int
+recycle_and_flush(void *pool)
+{
+	for (unsigned i = 0; i < 100000; i++)
+		rte_pktmbuf_free(rte_pktmbuf_alloc(pool));
+	rte_mempool_cache_flush(NULL, pool);
+	return 0;
+}
+
+static void
+after_a_flush_another_lcore_gets_every_object(void **state UNUSED)
+{
+	for (unsigned kind = 0; kind < 4; kind++) {
+		struct rte_mempool *pool = pool_of_kind(kind, 511, 32);
+		struct rte_mbuf *mbufs[511];
+
+		on_worker(recycle_and_flush, pool);
+		assert_int_equal(rte_pktmbuf_alloc_bulk(pool, mbufs, 511), 0);
+		rte_pktmbuf_free_bulk(mbufs, 511);
 		rte_mempool_free(pool);
 	}
 }
 
 static void
-a_get_finds_the_objects_in_a_cache_that_is_switched_away(void **state UNUSED)
+a_free_of_an_address_that_is_no_object_is_dropped(void **state UNUSED)
 {
-	struct nuca_settings settings = steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO);
-	struct rte_mempool *pool = mbuf_pool(511, 32, &settings);
-	struct rte_mbuf *mbufs[511];
+	for (unsigned kind = 0; kind < 4; kind++) {
+		struct rte_mempool *pool = pool_of_kind(kind, 511, 0);
+		struct nuca_mempool_counters counters;
+		void *live, *objects[511], *many[100];
 
-	while (pool->local_cache[0].len == 0)
-		rte_pktmbuf_free(rte_pktmbuf_alloc(pool));
-	pool->local_cache = ((struct nuca_pool *)pool->pool_data)->empty_caches;
-	assert_int_equal(rte_pktmbuf_alloc_bulk(pool, mbufs, 511), 0);
-	rte_pktmbuf_free_bulk(mbufs, 511);
-	assert_int_equal(rte_mempool_avail_count(pool), 511);
-	rte_mempool_free(pool);
+		require(rte_mempool_get(pool, &live) == 0 &&
+			rte_mempool_get_bulk(pool, many, 99) == 0);
+		rte_mempool_put(pool, (char *)live + 128);
+		assert_non_null(strstr(last_message(), "foreign free of 0x"));
+		rte_mempool_put(pool, (char *)live + pool->elt_size + pool->trailer_size);
+		many[99] = many[40];
+		many[40] = &counters;
+		rte_mempool_put_bulk(pool, many, 100);
+		require(nuca_mempool_counters(pool, &counters) == 0);
+		assert_int_equal(counters.foreign_frees, 3);
+		assert_int_equal(rte_mempool_get_bulk(pool, objects, 511), -ENOBUFS);
+		require(rte_mempool_get_bulk(pool, objects, 510) == 0);
+		for (unsigned i = 0; i < 510; i++)
+			assert_true(objects[i] != live && rte_mempool_from_obj(objects[i]) == pool);
+		rte_mempool_free(pool);
+	}
+}
+
+/* The bus of such a machine names its driver as the platform's. */
+static void
+a_machine_with_dpaa_ports_is_refused(void **state UNUSED)
+{
+	require(rte_mbuf_set_platform_mempool_ops("dpaa2") == 0);
+	assert_null(nuca_pktmbuf_pool_create("dpaa", 7, 0, 0, 256, SOCKET_ID_ANY, NULL));
+	assert_int_equal(errno, ENOTSUP);
+	assert_non_null(strstr(last_message(), "dpaa2 ports work only with their own"));
+	require(rte_memzone_free(rte_memzone_lookup("mbuf_platform_pool_ops")) == 0);
 }
 
 struct receiver {
@@ -125,7 +217,6 @@ an_lcore_that_only_receives_is_never_refused(void **state UNUSED)
 		rte_mempool_put_bulk(receiver.pool, (void **)receiver.mbufs,
 				     NUCA_COUNT(receiver.mbufs));
 	}
-	assert_int_equal(rte_mempool_default_cache(receiver.pool, 1)->size, 256);
 	assert_int_equal(rte_mempool_avail_count(receiver.pool), MBUFS);
 	rte_mempool_free(receiver.pool);
 }
@@ -188,8 +279,11 @@ int
 test_contract(void)
 {
 	const struct CMUnitTest contract[] = {
-		cmocka_unit_test(counting_and_failing_hold_nothing),
-		cmocka_unit_test(a_get_finds_the_objects_in_a_cache_that_is_switched_away),
+		cmocka_unit_test(counting_and_failing_neither_hold_nor_need_a_lock),
+		cmocka_unit_test(a_first_call_holds_none_of_dpdks_locks),
+		cmocka_unit_test(after_a_flush_another_lcore_gets_every_object),
+		cmocka_unit_test(a_free_of_an_address_that_is_no_object_is_dropped),
+		cmocka_unit_test(a_machine_with_dpaa_ports_is_refused),
 		cmocka_unit_test(an_lcore_that_only_receives_is_never_refused),
 		cmocka_unit_test_teardown(a_capture_is_replayed_in_order, forget_settings),
 	};

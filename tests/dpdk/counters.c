@@ -78,16 +78,19 @@ only_a_get_that_the_program_sees_fail_is_exhaustion(void **state UNUSED)
 	}
 }
 
+/* The driver cannot tell such a cache's refill from any other get. */
 static void
-a_cache_of_the_programs_own_refills_without_failing(void **state UNUSED)
+a_cache_of_the_programs_own_fails_only_near_the_end(void **state UNUSED)
 {
 	struct rte_mempool_cache *cache = rte_mempool_cache_create(100, SOCKET_ID_ANY);
 	struct rte_mempool *pool = pool_of_kind(1, 0);
+	unsigned taken = 0;
 	void *object;
 
 	while (rte_mempool_generic_get(pool, &object, 1, cache) == 0)
-		assert_int_equal(counters_of(pool).failed_gets, 0);
-	assert_int_equal(counters_of(pool).failed_gets, 1);
+		assert_true(++taken > MBUFS - 101 || counters_of(pool).failed_gets == 0);
+	assert_int_equal(taken, MBUFS);
+	assert_true(counters_of(pool).failed_gets > 0);
 	rte_mempool_cache_free(cache);
 	rte_mempool_free(pool);
 }
@@ -135,7 +138,7 @@ test_counters(void)
 	const struct CMUnitTest counters[] = {
 		cmocka_unit_test(a_peak_is_kept_though_nobody_looked),
 		cmocka_unit_test(only_a_get_that_the_program_sees_fail_is_exhaustion),
-		cmocka_unit_test(a_cache_of_the_programs_own_refills_without_failing),
+		cmocka_unit_test(a_cache_of_the_programs_own_fails_only_near_the_end),
 		cmocka_unit_test(refills_with_no_second_try_count),
 		cmocka_unit_test(the_line_counts_other_caches_and_freeing_the_pool_is_silent),
 	};

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Pool creation when memory runs out, and pools that come and go. */
 #include <dirent.h>
-#include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_malloc.h>
@@ -144,8 +143,24 @@ a_thousand_pools_leave_nothing_behind(void **state UNUSED)
 		use_and_free(try_pool(63, &settings));
 	}
 	assert_int_equal(resources_held(), before);
-	/* A thread that was just joined can still be listed. */
-	assert_in_range(count_entries("/proc/self/task"), 0, threads + 1);
+	assert_int_equal(count_entries("/proc/self/task"), threads);
+}
+
+static void
+no_setting_starts_a_thread(void **state UNUSED)
+{
+	struct nuca_settings settings = steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO);
+	size_t threads = count_entries("/proc/self/task");
+
+	nuca_settings_set(&settings, "tenant", "faults");
+	settings.follow_ms = 1;
+	for (settings.track = NUCA_TRACK_OFF; settings.track <= NUCA_TRACK_SAMPLED;
+	     settings.track++) {
+		struct rte_mempool *pool = try_pool(63, &settings);
+
+		assert_int_equal(count_entries("/proc/self/task"), threads);
+		use_and_free(pool);
+	}
 }
 
 int
@@ -155,16 +170,12 @@ main(int argc, char **argv)
 		cmocka_unit_test(every_failed_allocation_unwinds),
 		cmocka_unit_test(running_out_of_pages_is_enomem),
 		cmocka_unit_test(a_thousand_pools_leave_nothing_behind),
+		cmocka_unit_test(no_setting_starts_a_thread),
 	};
-	struct nuca_settings settings;
 	int failures;
 
 	harness_start(argc, argv);
 	failures = cmocka_run_group_tests(tests, NULL, NULL);
-	/* Many programs never free their pool. The monitor then outlives DPDK's memory. */
-	settings = steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO);
-	failures += try_pool(63, &settings) == NULL;
 	rte_eal_cleanup();
-	usleep(100000);
 	return failures > 0;
 }

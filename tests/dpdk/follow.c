@@ -64,6 +64,8 @@ move_and_recover(bool by_hand)
 		assert_in_range(tries, 0, 10000);
 		if (by_hand)
 			assert_in_range(nuca_mempool_retime(pool), 0, 1);
+		for (unsigned i = 0; i < 1000; i++)
+			rte_pktmbuf_free(rte_pktmbuf_alloc(pool));
 		usleep(1000);
 	}
 	assert_true(rte_mempool_full(pool));
@@ -84,28 +86,41 @@ the_setting_does_so_for_unmodified_programs(void **state UNUSED)
 
 static const struct nuca_machine_ops *simulated_ops;
 static bool stalls;
-static sem_t stalled;
+static sem_t stalled, resumed;
 
-/* Stands for a real-time lcore that never lets the visiting thread run again. */
+/* Stands for an lcore that is preempted in the middle of a step. */
 static void
 time_loads_or_stall(const struct nuca_machine *machine, const struct nuca_loads *loads,
 		    float *cycles)
 {
-	while (NUCA_READ_ONCE(stalls)) {
+	if (__atomic_exchange_n(&stalls, false, __ATOMIC_RELAXED)) {
 		sem_post(&stalled);
-		pause();
+		sem_wait(&resumed);
 	}
 	simulated_ops->time_loads(machine, loads, cycles);
 }
 
+static int
+retime(void *pool)
+{
+	return nuca_mempool_retime(pool) < 0;
+}
+
 static void
-freeing_a_pool_does_not_wait_for_a_stalled_re_timing(void **state UNUSED)
+no_lcore_waits_for_anothers_step(void **state UNUSED)
 {
 	struct nuca_settings settings = following_settings(1);
 	struct rte_mempool *pool = mbuf_pool(4095, 64, &settings);
 
 	NUCA_WRITE_ONCE(stalls, true);
+	require(rte_eal_remote_launch(retime, pool, 1) == 0);
 	sem_wait(&stalled);
+	usleep(2000);
+	for (unsigned i = 0; i < 50000; i++)
+		rte_pktmbuf_free(rte_pktmbuf_alloc(pool));
+	assert_int_equal(nuca_mempool_retime(pool), 0);
+	sem_post(&resumed);
+	assert_int_equal(rte_eal_wait_lcore(1), 0);
 	assert_true(rte_mempool_full(pool));
 	rte_mempool_free(pool);
 }
@@ -116,7 +131,7 @@ main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_lcore_that_re_times_itself_is_paired_anew),
 		cmocka_unit_test(the_setting_does_so_for_unmodified_programs),
-		cmocka_unit_test(freeing_a_pool_does_not_wait_for_a_stalled_re_timing),
+		cmocka_unit_test(no_lcore_waits_for_anothers_step),
 	};
 	struct sim_conf machine = sim_zen3();
 	static struct nuca_machine_ops ops;
@@ -128,6 +143,7 @@ main(int argc, char **argv)
 	ops.time_loads = time_loads_or_stall;
 	((struct nuca_machine *)sim_machine(sim))->ops = &ops;
 	sem_init(&stalled, 0, 0);
+	sem_init(&resumed, 0, 0);
 	harness_start(argc, argv);
 	failures = cmocka_run_group_tests(tests, NULL, NULL);
 	rte_eal_cleanup();

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Workers converge on their own mbufs, whatever DPDK's cache does. Judged by addresses alone. */
-#include <unistd.h>
-
 #include "compat.h"
 #include "harness.h"
 
@@ -89,7 +87,7 @@ worker_cache_size(const struct worker *worker)
 }
 
 static void
-a_worker_converges_and_gets_its_cache_back(void **state UNUSED)
+a_worker_converges_on_its_home(void **state UNUSED)
 {
 	static const unsigned caches[] = {0, 250, 512};
 	struct worker worker;
@@ -103,7 +101,7 @@ a_worker_converges_and_gets_its_cache_back(void **state UNUSED)
 		assert_int_equal(run(&worker, RING), 0);
 		run(&worker, WARM_UP - RING);
 		assert_int_equal(run(&worker, WARM_UP), 100);
-		assert_true(cache == 0 || worker_cache_size(&worker) == cache);
+		assert_true(cache == 0 || worker_cache_size(&worker) == 0);
 		assert_true(stats_of(worker.pool, (int)cpu_of(1)).home_rate == 1);
 		stop_worker(&worker);
 	}
@@ -151,37 +149,28 @@ freeing_the_mbufs_of_others_does_not_spoil_it(void **state UNUSED)
 	run(&worker, WARM_UP);
 	assert_int_equal(run(&worker, WARM_UP), 100);
 	assert_int_equal(worker.gift_count, 0);
-	run(&worker, WARM_UP);
-	assert_int_equal(worker_cache_size(&worker), 250);
 	stop_worker(&worker);
 }
 
-/* Too few foreign mbufs to overflow the open cache, so only the monitor can find them. */
+/* Stopping and starting a port gives the worker's ring the main lcore's mbufs once more. */
 static void
-recover_from_late_gifts(struct worker *worker)
+restart_port(struct worker *worker)
 {
-	unsigned tries = 0;
-
 	run(worker, WARM_UP);
-	assert_int_equal(worker_cache_size(worker), 250);
-	take_gifts(worker, 40, 1);
-	run(worker, 4 * RING);
-	for (; run(worker, 4 * RING) < 100; tries++) {
-		assert_in_range(tries, 0, 20000);
-		usleep(1000);
-	}
-	run(worker, WARM_UP);
-	assert_int_equal(run(worker, WARM_UP), 100);
+	rte_pktmbuf_free_bulk(worker->ring, RING);
+	require(rte_pktmbuf_alloc_bulk(worker->pool, worker->ring, RING) == 0);
+	assert_int_equal(run(worker, RING), 0);
+	assert_int_equal(run(worker, RING), 100);
 	stop_worker(worker);
 }
 
 static void
-an_open_cache_is_cleaned_again(void **state UNUSED)
+a_named_policy_is_at_home_one_lap_after_a_restart(void **state UNUSED)
 {
 	struct worker worker;
 
 	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
-	recover_from_late_gifts(&worker);
+	restart_port(&worker);
 }
 
 /* What the vector PMDs of Intel and sxe2 do under MBUF_FAST_FREE, without the mempool's own put. */
@@ -192,8 +181,10 @@ free_into_cache(struct worker *worker, struct rte_mbuf **burst)
 
 	memcpy(&cache->objs[cache->len], burst, BURST * sizeof(*burst));
 	cache->len += BURST;
-	if (cache->len < *nuca_cache_threshold(cache))
+#if !NUCA_DPDK_SINCE(26, 11)
+	if (cache->len < cache->flushthresh)
 		return;
+#endif
 	rte_mempool_ops_enqueue_bulk(worker->pool, &cache->objs[cache->size],
 				     cache->len - cache->size);
 	cache->len = cache->size;
@@ -205,47 +196,29 @@ a_pmd_that_fills_the_cache_itself_loses_nothing(void **state UNUSED)
 	struct worker worker;
 
 	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
-	if (nuca_cache_threshold(worker.pool->local_cache) == NULL)
+	if (NUCA_DPDK_SINCE(26, 7))
 		skip_because("no PMD of this DPDK does that");
 	worker.release = free_into_cache;
-	recover_from_late_gifts(&worker);
+	restart_port(&worker);
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_AUTO, NUCA_LAYOUT_AUTO));
+	worker.release = free_into_cache;
+	run(&worker, WARM_UP);
+	stop_worker(&worker);
 }
 
 /* From DPDK 25.07, another thread's change to the threshold would be undefined behaviour. */
 static void
-only_its_own_lcore_changes_a_cache(void **state UNUSED)
+under_auto_an_lcore_at_home_takes_only_its_own_cache_back(void **state UNUSED)
 {
-	struct rte_mempool_cache before;
 	struct worker worker;
 
-	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_AUTO, NUCA_LAYOUT_AUTO));
+	assert_int_equal(worker_cache_size(&worker), 0);
 	run(&worker, WARM_UP);
-	take_gifts(&worker, 100, 1);
-	run(&worker, 4 * RING);
-	memcpy(&before, &worker.caches[1], sizeof(before));
-	usleep(100000);
-	assert_memory_equal(&before, &worker.caches[1], sizeof(before));
-	stop_worker(&worker);
-}
-
-static void
-a_rare_foreign_mbuf_does_not_cost_the_cache(void **state UNUSED)
-{
-	struct worker worker;
-
-	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
-	for (unsigned round = 0; round < 8; round++) {
-		take_gifts(&worker, 40, 1);
-		run(&worker, 4 * RING);
-		for (unsigned tries = 0; run(&worker, 4 * RING) < 100; tries++) {
-			assert_in_range(tries, 0, 20000);
-			usleep(1000);
-		}
-		for (unsigned tries = 0; worker_cache_size(&worker) == 0; tries++) {
-			assert_in_range(tries, 0, 3);
-			run(&worker, 64 * RING);
-		}
-	}
+	assert_int_equal(worker_cache_size(&worker), 250);
+	assert_int_equal(run(&worker, WARM_UP), 100);
+	assert_ptr_equal(worker.pool->local_cache, worker.caches);
+	assert_int_equal(worker.caches[0].size, 0);
 	stop_worker(&worker);
 }
 
@@ -278,21 +251,17 @@ free_gifts(void *argument)
 }
 
 static void
-both_ends_of_a_pipeline_get_their_caches(void **state UNUSED)
+under_auto_a_pipeline_gives_way_and_its_consumer_has_a_cache(void **state UNUSED)
 {
-	bool consumer_cached = false;
 	struct worker worker;
 
-	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_AUTO));
-	for (unsigned round = 0; round < WARM_UP / 256; round++) {
-		take_gifts(&worker, 256, 0);
-		for (unsigned i = 0; i < 256; i++)
-			assert_int_equal(made_up_slice(packet_of(worker.gifts[i])), 0);
+	start_worker(&worker, MBUFS, 250, steered(NUCA_POLICY_AUTO, NUCA_LAYOUT_AUTO));
+	for (unsigned round = 0; round < WARM_UP / RING; round++) {
+		take_gifts(&worker, RING, 0);
 		on_worker(free_gifts, &worker);
-		consumer_cached |= worker_cache_size(&worker) == 250;
 	}
-	assert_true(consumer_cached);
-	assert_int_equal(rte_mempool_default_cache(worker.pool, 0)->size, 250);
+	assert_int_equal(worker_cache_size(&worker), 250);
+	assert_int_equal(stats_of(worker.pool, NUCA_ALL_CPUS).gave_way_trading, 2);
 	stop_worker(&worker);
 }
 
@@ -313,15 +282,14 @@ int
 test_homes(void)
 {
 	const struct CMUnitTest homes[] = {
-		cmocka_unit_test(a_worker_converges_and_gets_its_cache_back),
+		cmocka_unit_test(a_worker_converges_on_its_home),
 		cmocka_unit_test(each_policy_serves_the_slices_that_it_names),
 		cmocka_unit_test(freeing_the_mbufs_of_others_does_not_spoil_it),
-		cmocka_unit_test(an_open_cache_is_cleaned_again),
+		cmocka_unit_test(a_named_policy_is_at_home_one_lap_after_a_restart),
 		cmocka_unit_test(a_pmd_that_fills_the_cache_itself_loses_nothing),
-		cmocka_unit_test(only_its_own_lcore_changes_a_cache),
-		cmocka_unit_test(a_rare_foreign_mbuf_does_not_cost_the_cache),
+		cmocka_unit_test(under_auto_an_lcore_at_home_takes_only_its_own_cache_back),
 		cmocka_unit_test(auto_gives_way_on_an_lcore_whose_home_is_too_small),
-		cmocka_unit_test(both_ends_of_a_pipeline_get_their_caches),
+		cmocka_unit_test(under_auto_a_pipeline_gives_way_and_its_consumer_has_a_cache),
 		cmocka_unit_test(a_home_that_is_too_small_costs_no_packet),
 	};
 

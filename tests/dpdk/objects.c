@@ -247,12 +247,9 @@ memory_stays_inside_the_budget(void **state UNUSED)
 {
 	struct nuca_settings settings = steered(NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_DENSE);
 	double stock = heap_taken_by(NULL);
-	struct rte_mempool *first;
 
 	settings.layout = NUCA_LAYOUT_CARVED;
 	assert_true(heap_taken_by(&settings) <= 1.25 * stock);
-	/* Only a process's first steered pool pays for the empty caches. */
-	first = mbuf_pool(63, 8, &settings);
 	settings.layout = NUCA_LAYOUT_DENSE;
 	assert_true(heap_taken_by(&settings) < 1.02 * stock);
 	settings.layout = NUCA_LAYOUT_AUTO;
@@ -261,7 +258,6 @@ memory_stays_inside_the_budget(void **state UNUSED)
 	assert_true(heap_taken_by(&settings) <= (rte_eal_has_hugepages() ? 1.25 : 1.02) * stock);
 	settings.budget_percent = 10;
 	assert_true(heap_taken_by(&settings) <= 1.10 * stock);
-	rte_mempool_free(first);
 }
 
 static void

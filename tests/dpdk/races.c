@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The whole driver at once, for ThreadSanitizer: two lcores that forward and trade, a thread that
- * DPDK does not know, a thread that counts, the monitor, and pools that come and go.
+ * DPDK does not know, a thread that counts, and pools that come and go.
  */
 #include <pthread.h>
 #include <unistd.h>
@@ -15,20 +15,6 @@
 #define BURST 32
 #define BURSTS_PER_PHASE 3000
 #define PHASES 6
-
-/*
- * DPDK's inline code uses a plain load for the pointer that bypass.h switches. Both sides are
- * named, because the sanitizer may have forgotten the stack of the earlier one.
- */
-/* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer fixes this name. */
-const char *__tsan_default_suppressions(void);
-
-const char *
-__tsan_default_suppressions(void)
-{
-	return "race_top:rte_mempool_default_cache\nrace_top:^nuca_switch_caches$\n";
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static struct rte_mempool *pool;
 static struct rte_mbuf *mailbox;
@@ -51,8 +37,6 @@ forward(void *unused UNUSED)
 			slots[0] = __atomic_exchange_n(&mailbox, slots[0], __ATOMIC_ACQ_REL);
 		rte_pktmbuf_free_bulk(slots, BURST);
 		status = rte_pktmbuf_alloc_bulk(pool, slots, BURST);
-		if (step % 256 == 0)
-			usleep(1000);
 	}
 	if (status == 0)
 		rte_pktmbuf_free_bulk(ring, RING);
@@ -91,12 +75,13 @@ look_on(void *settings)
 }
 
 static void
-run_with(enum nuca_policy policy)
+run_with(enum nuca_policy policy, enum nuca_track track)
 {
 	struct nuca_settings settings = steered(policy, NUCA_LAYOUT_AUTO);
 	pthread_t unregistered, onlooker;
 	int status = -1;
 
+	settings.track = track;
 	pool = mbuf_pool(MBUFS, 64, &settings);
 	mailbox = rte_pktmbuf_alloc(pool);
 	running = 1;
@@ -120,9 +105,10 @@ run_with(enum nuca_policy policy)
 static void
 no_policy_has_a_race(void **state UNUSED)
 {
-	run_with(NUCA_POLICY_CLOSEST_ONE);
-	run_with(NUCA_POLICY_AUTO);
-	run_with(NUCA_POLICY_SPREAD);
+	run_with(NUCA_POLICY_CLOSEST_ONE, NUCA_TRACK_OFF);
+	run_with(NUCA_POLICY_AUTO, NUCA_TRACK_OFF);
+	run_with(NUCA_POLICY_SPREAD, NUCA_TRACK_OFF);
+	run_with(NUCA_POLICY_SPREAD, NUCA_TRACK_SAMPLED);
 }
 
 int

@@ -14,6 +14,7 @@ from support import BUILD
 
 OBJECTS = int(os.environ.get("NUCA_SOAK_OBJECTS", 12_000_000))
 PROCESSES = 3
+KILLS = int(os.environ.get("NUCA_SOAK_KILLS", 1))
 
 
 @pytest.fixture(params=["steered", "unsteered"])
@@ -61,12 +62,13 @@ def test_accounts_for_every_object(start):
     assert moved >= OBJECTS and lost == 0
 
 
-def test_a_killed_secondary_costs_only_what_it_held(start):
-    primary = start(1_000_000, 1)
-    victim = start(10 ** 15)
-    time.sleep(0.2)
-    victim.kill()
-    assert start(1_000_000).wait(timeout=300) == 0
-    _, lost = result_of(primary)
-    # Five threads, each with two bursts in hand; two full caches.
-    assert lost <= 5 * 2 * 96 + 2 * (256 + 384)
+def test_killed_secondaries_cost_only_what_they_held(start):
+    primary = start(OBJECTS // 2, 1)
+    for turn in range(KILLS):
+        victim = start(10 ** 15)
+        time.sleep(0.1 + turn / 100)
+        victim.kill()
+    assert start(OBJECTS // 2).wait(timeout=3000) == 0
+    moved, lost = result_of(primary)
+    # Five threads, each with two bursts in hand and 32 in transit; two full caches.
+    assert moved >= OBJECTS and lost <= KILLS * (5 * (2 * 96 + 32) + 2 * (256 + 384))

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 
 import pytest
@@ -104,6 +105,12 @@ def test_run_sets_the_variable():
     assert "sampled" in run(NUCASLICE, "run", "--track=often", "--", "true", status=2).stderr
 
 
+def test_the_plugin_needs_no_internal_symbol_of_dpdk():
+    needed = run("nm", "-D", "--undefined-only", PLUGIN).stdout
+    assert "rte_mempool_register_ops" in needed
+    assert not re.findall(r"rte_\w+@(?:INTERNAL|EXPERIMENTAL)", needed)
+
+
 def test_a_stripped_program_gives_offsets_and_libdw_is_not_linked(tmp_path):
     run("strip", "-o", tmp_path / "stripped", BUGGY)
     result = run(*command("leak", program=tmp_path / "stripped"),
@@ -133,10 +140,66 @@ def test_a_secondary_shares_the_records(tmp_path):
                    and group["stack"][0].startswith("buggy+0x")) == 37
 
 
-def test_sampling_finds_a_double_free():
+def test_sampling_logs_a_double_free_at_once_and_reads_its_names_later(tmp_path):
+    log = log_of(tmp_path, "keep-twice", NUCASLICE_TRACK="sampled")
+    at_once, later = [line for line in REPORT.findall(log) if "double free" in line]
+    assert "buggy+0x" in at_once and "drop_again" not in at_once
+    assert re.search("drop_again.*drop_packet", later)
+
+
+def test_sampling_is_right_about_every_object_that_it_names(tmp_path):
+    log = log_of(tmp_path, "correct", "ring", "free", NUCASLICE_TRACK="sampled")
+    assert "pool packets: tracking 133 of its 4095 objects" in log
+    assert "pool packets: 1024 objects never freed" in log
+    sites = re.findall(r"\d+ taken .* ago by (.*)", log)
+    assert sites and all("fill_ring" in site for site in sites)
+
+
+@pytest.mark.parametrize("track", ["on", "sampled"])
+def test_a_report_names_the_rings_that_hold_the_mbufs(track, tmp_path):
+    assert re.findall(r"(\d+) of them wait in ring (.*)",
+                      log_of(tmp_path, "ring", NUCASLICE_TRACK=track)) \
+        == [("1023", "to_sender, which is full"), ("1", "to_worker")]
+
+
+@pytest.mark.parametrize("steps", [["daemon", "leak"], ["leak", "child"],
+                                   ["child", "leak", "cleanup"], ["helper", "leak", "helper"]])
+def test_leaks_are_logged_once_after_a_fork(steps, tmp_path):
+    log = log_of(tmp_path, *steps)
+    [line] = REPORT.findall(log)
+    assert "37 objects never freed" in line and "forget_packets (buggy.c:" in log
+
+
+def test_mbuf_history_is_no_write_after_free(tmp_path):
+    log = log_of(tmp_path, "history", "free")
+    assert "pool packets: tracking" in log and not REPORT.findall(log)
+
+
+def test_an_mbuf_that_is_recycled_is_not_listed_with_the_leaks():
     with Program() as program:
-        program.start(*command("keep-twice"), env={"NUCASLICE_TRACK": "sampled"})
-        program.wait_for(lambda: re.search("double free.*drop_again.*drop_packet", program.log()))
+        program.start(*command("recycle", "leak-slowly"), env={"NUCASLICE_TRACK": "on"})
+
+        def old_sites():
+            return {frame.split()[0] for group in pools(program, "--leaks").get("packets", {})
+                    .get("held", []) if group["oldest_ms"] > 1100 for frame in group["stack"]}
+        program.wait_for(lambda: "leak_slowly" in old_sites())
+        program.wait_for(lambda: "recycle" not in old_sites())
+
+
+def test_asking_about_a_pool_that_is_being_freed_does_no_harm():
+    needs_hugepages(64)
+    with Program() as program:
+        program.start(*command("churn", memory=["--in-memory"]), env={"NUCASLICE_TRACK": "on"})
+        program.wait_for(lambda: "pool brief" in program.log())
+        [path] = program.folder.glob("dpdk/*/dpdk_telemetry.v2")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as telemetry:
+            telemetry.connect(str(path))
+            telemetry.recv(1024)
+            answered = 0
+            while answered < 100:
+                telemetry.send(b"/nucaslice/held,brief")
+                answered += json.loads(telemetry.recv(16384))["/nucaslice/held"] is not None
+        assert program.process.poll() is None
 
 
 @pytest.mark.parametrize("track", ["on", "sampled"])

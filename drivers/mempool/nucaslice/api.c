@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The calls of <nucaslice/mempool.h>, but for re-timing, which is in follow.c. */
+/* The calls of <nucaslice/mempool.h>, but for re-timing, which is in upkeep.c. */
 #include <stdio.h>
 
 #include <rte_errno.h>
 #include <rte_mbuf.h>
 #include <rte_memzone.h>
 
-#include "create.h"
-#include "pool/traffic.h"
+#include "pool.h"
 #include "slots.h"
 
 #define ARENA_ALIGN 4096
@@ -69,13 +68,12 @@ int
 nuca_mempool_slice(const struct rte_mempool *mp, const void *object)
 {
 	const struct nuca_pool *pool = nuca_pool_of(mp);
-	unsigned tag;
+	uint64_t tag;
 
 	if (pool == NULL)
 		return -EINVAL;
-	tag = pool->facts.steering ? nuca_index_tag(&pool->backend->index, object)
-				   : NUCA_TAG_HOMELESS;
-	if (tag < NUCA_TAG_HOME)
+	tag = pool->facts.steering ? nuca_index_tag(&pool->index, object) : NUCA_TAG_HOMELESS;
+	if (tag < NUCA_TAG_HOME || tag >= NUCA_TAG_STRAY)
 		return nuca_fail(ENODATA, "pool %s claims no slice for %p", mp->name, object);
 	return (int)(tag - NUCA_TAG_HOME);
 }
@@ -92,16 +90,16 @@ int
 nuca_mempool_homes(const struct rte_mempool *mp, unsigned cpu, unsigned *homes, unsigned room)
 {
 	const struct nuca_pool *pool = nuca_pool_of(mp);
-	struct nuca_route route;
+	const struct nuca_route *route;
 
 	if (pool == NULL || check_cpu(pool, cpu) < 0)
 		return -EINVAL;
 	if (!pool->facts.steering)
 		return 0;
-	route = pool->backend->routes[cpu];
-	for (unsigned i = 0; i < NUCA_MIN(route.own, room); i++)
-		homes[i] = route.order[i] - NUCA_TAG_HOME;
-	return route.own;
+	route = nuca_backend_route(pool->backend, cpu);
+	for (unsigned i = 0; i < NUCA_MIN(NUCA_READ_ONCE(route->own), room); i++)
+		homes[i] = NUCA_READ_ONCE(route->order[i]) - NUCA_TAG_HOME;
+	return NUCA_READ_ONCE(route->own);
 }
 
 static void
@@ -109,15 +107,14 @@ add_cpus(const struct nuca_backend *backend, int only, struct nuca_mempool_stats
 {
 	uint64_t recent = 0, at_home = 0;
 
-	for (unsigned cpu = 0; cpu < backend->cpus; cpu++) {
+	for (unsigned cpu = 0; cpu < backend->conf.cpus; cpu++) {
 		struct nuca_cpu_stats one = nuca_traffic_stats(backend, cpu);
 
 		if (only != NUCA_ALL_CPUS && cpu != (unsigned)only)
 			continue;
 		stats->steals += one.steals;
-		stats->gave_way_trading += one.gave_way && one.traffic == NUCA_TRAFFIC_TRADES;
-		stats->gave_way_small_home +=
-			one.gave_way && one.traffic == NUCA_TRAFFIC_SMALL_HOME;
+		stats->gave_way_trading += one.state == NUCA_CPU_TRADES;
+		stats->gave_way_small_home += one.state == NUCA_CPU_SMALL_HOME;
 		at_home += one.recent_at_home;
 		recent += one.recent;
 	}
@@ -137,12 +134,25 @@ nuca_mempool_stats(const struct rte_mempool *mp, int cpu, struct nuca_mempool_st
 	stats->home_rate = -1;
 	if (pool->backend == NULL)
 		return 0;
-	nuca_backend_count_by_tag(pool->backend, free_by_tag);
+	if (pool->index.mask_count > 0)
+		nuca_backend_count_by_tag(pool->backend, free_by_tag);
 	memcpy(stats->free, &free_by_tag[NUCA_TAG_HOME], sizeof(stats->free));
-	stats->handoff = nuca_backend_handoff(pool->backend);
+	stats->handoff = pool->backend->conf.handoff;
+	if (stats->handoff == NUCA_HANDOFF_AUTO)
+		stats->handoff = NUCA_READ_ONCE(pool->backend->shared[0].handoff.hot)
+					 ? NUCA_HANDOFF_HOT
+					 : NUCA_HANDOFF_COOL;
 	stats->parked = free_by_tag[NUCA_TAG_PARKED];
 	add_cpus(pool->backend, cpu, stats);
 	return 0;
+}
+
+int
+nuca_mempool_report_held(const struct rte_mempool *mp)
+{
+	struct nuca_pool *pool = nuca_pool_of(mp);
+
+	return pool != NULL ? nuca_track_report(&pool->tracking) : -EINVAL;
 }
 
 static void *

@@ -3,9 +3,6 @@
 #ifndef NUCA_COMPAT_H
 #define NUCA_COMPAT_H
 
-#include <pthread.h>
-
-#include <rte_lcore.h>
 #include <rte_mempool.h>
 #include <rte_telemetry.h>
 #include <rte_version.h>
@@ -26,42 +23,18 @@
 #endif
 
 /*
- * The length past which a cache is flushed; NULL from 26.11, which is to remove it. In 26.07 the
- * mempool goes by the size alone, but the sxe2 PMD still reads this, so the two must change
- * together.
+ * Sets a cache's size and the length past which it is flushed, and returns the old such length.
+ * 26.11 is to remove that. In 26.07 the mempool goes by the size alone, but the sxe2 PMD does not.
  */
-static inline uint32_t *
-nuca_cache_threshold(struct rte_mempool_cache *cache)
+static inline uint32_t
+nuca_cache_resize(struct rte_mempool_cache *cache, uint32_t size, uint32_t threshold)
 {
+	cache->size = size;
 #if NUCA_DPDK_SINCE(26, 11)
-	(void)cache;
-	return NULL;
+	return threshold;
 #else
-	return &cache->flushthresh;
+	return __atomic_exchange_n(&cache->flushthresh, threshold, __ATOMIC_RELAXED);
 #endif
 }
-
-/* A thread that runs on the CPUs that DPDK keeps for control work. */
-#if NUCA_DPDK_SINCE(23, 11)
-typedef uint32_t nuca_thread_result;
-
-static inline int
-nuca_control_thread(const char *name, nuca_thread_result (*body)(void *), void *argument)
-{
-	rte_thread_t thread;
-
-	return rte_thread_create_control(&thread, name, body, argument);
-}
-#else
-typedef void *nuca_thread_result;
-
-static inline int
-nuca_control_thread(const char *name, nuca_thread_result (*body)(void *), void *argument)
-{
-	pthread_t thread;
-
-	return rte_ctrl_thread_create(&thread, name, NULL, body, argument);
-}
-#endif
 
 #endif

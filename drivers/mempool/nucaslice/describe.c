@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "describe.h"
-
+/* What DPDK says about a pool and its lcores, in the builder's terms. */
 #include <fnmatch.h>
 #include <stdlib.h>
 
@@ -8,9 +7,10 @@
 #include <rte_eal.h>
 #include <rte_malloc.h>
 #include <rte_mbuf.h>
+#include <rte_mbuf_pool_ops.h>
 
-#include "bypass.h"
 #include "compat.h"
+#include "pool.h"
 #include "pool/sizing.h"
 
 /* Where a stock pool wastes more of each page than this, it has no stride to keep. */
@@ -110,13 +110,13 @@ pages_have_slack(const struct nuca_shape *shape)
 
 /* At first `auto` leaves gaps only where a stock pool has them too, or for the sake of colours. */
 static int
-choose_layout(const struct nuca_creation *creation, struct nuca_builder_conf *conf)
+choose_layout(const struct nuca_private *priv, struct nuca_builder_conf *conf)
 {
-	const struct nuca_settings *settings = &creation->settings;
-	bool aligned = !(creation->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN);
-	bool colored = creation->steering->confined && *settings->tenant == '\0';
-	bool asked =
-		settings->layout == NUCA_LAYOUT_CARVED && nuca_steering_active(creation->steering);
+	const struct nuca_settings *settings = &priv->settings;
+	bool aligned = !(priv->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN);
+	bool colored = priv->steering->confined && *settings->tenant == '\0';
+
+	bool asked = nuca_steering_active(priv->steering) && settings->layout == NUCA_LAYOUT_CARVED;
 
 	if (colored && settings->layout == NUCA_LAYOUT_DENSE)
 		return nuca_fail(EINVAL, "NUCASLICE_COLORS needs gaps between objects, which "
@@ -133,14 +133,14 @@ choose_layout(const struct nuca_creation *creation, struct nuca_builder_conf *co
 }
 
 bool
-nuca_gaps_would_help(const struct nuca_creation *creation)
+nuca_gaps_would_help(const struct nuca_private *priv)
 {
-	const struct nuca_builder *builder = creation->builder;
+	const struct nuca_builder *builder = priv->builder;
 
 	/* A pool that follows its CPUs is carved for every slice alike. */
-	return !builder->conf.carved && nuca_steering_active(creation->steering) &&
-	       creation->settings.follow_ms == 0 && creation->settings.budget_percent > 0 &&
-	       !af_xdp_needs_stride() && !(creation->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN) &&
+	return !builder->conf.carved && nuca_steering_active(priv->steering) &&
+	       priv->settings.follow_ms == 0 && priv->settings.budget_percent > 0 &&
+	       !af_xdp_needs_stride() && !(priv->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN) &&
 	       nuca_carving_enlarges_homes(&builder->pairing);
 }
 
@@ -148,31 +148,33 @@ static bool
 has_room(const struct nuca_builder *carved, int socket)
 {
 	double each = carved->carver.pitch + STATE_BYTES_PER_OBJECT;
-	void *trial = rte_malloc_socket(
-		NULL, (size_t)(each * carved->conf.objects) + NUCA_EMPTY_CACHES_BYTES, 0, socket);
+	void *trial = rte_malloc_socket(NULL, (size_t)(each * carved->conf.objects), 0, socket);
 
 	rte_free(trial);
 	return trial != NULL;
 }
 
 /*
- * `auto` also carves where dense homes are too small, if nothing can go wrong by it. A program that
- * starts its own workers may attach an af_xdp port later, and an external heap is sized for a stock
- * pool.
+ * `auto` also carves where that won the probe's trial, or where dense homes are too small, if
+ * nothing can go wrong by it. A program that starts its own workers may attach an af_xdp port
+ * later, and an external heap is sized for a stock pool.
  */
 static int
-carve_for_small_homes(struct nuca_creation *creation)
+carve_if_safe(struct nuca_private *priv)
 {
-	struct nuca_builder_conf conf = creation->builder->conf;
-	int socket = creation->mp->socket_id;
+	struct nuca_builder_conf conf = priv->builder->conf;
+	int socket = priv->mp->socket_id;
 	struct nuca_builder *carved;
 
-	if (creation->settings.layout != NUCA_LAYOUT_AUTO || conf.users.workers_unknown ||
-	    socket >= RTE_MAX_NUMA_NODES || !nuca_gaps_would_help(creation) ||
-	    nuca_dense_share(&creation->builder->pairing) * conf.objects >= creation->lcore_objects)
+	if (priv->settings.layout != NUCA_LAYOUT_AUTO || conf.users.workers_unknown ||
+	    socket >= RTE_MAX_NUMA_NODES || !nuca_gaps_would_help(priv) ||
+	    priv->steering->layout == NUCA_LAYOUT_DENSE)
+		return 0;
+	if (priv->steering->layout == NUCA_LAYOUT_AUTO &&
+	    nuca_dense_share(&priv->builder->pairing) * conf.objects >= priv->lcore_objects)
 		return 0;
 	conf.carved = true;
-	conf.budget_percent = creation->settings.budget_percent;
+	conf.budget_percent = priv->settings.budget_percent;
 	carved = nuca_builder_create(&conf);
 	if (carved == NULL)
 		return -errno;
@@ -180,8 +182,8 @@ carve_for_small_homes(struct nuca_creation *creation)
 		nuca_builder_free(carved);
 		return 0;
 	}
-	nuca_builder_free(creation->builder);
-	creation->builder = carved;
+	nuca_builder_free(priv->builder);
+	priv->builder = carved;
 	return 0;
 }
 
@@ -222,33 +224,36 @@ read_settings(const char *name, const struct nuca_settings *given, struct nuca_s
 }
 
 int
-nuca_describe_pool(struct nuca_creation *creation)
+nuca_describe_pool(struct nuca_private *priv)
 {
 	const struct nuca_machine *machine = nuca_machine_host();
-	struct rte_mempool *mp = creation->mp;
+	struct rte_mempool *mp = priv->mp;
 	struct nuca_builder_conf conf = {
-		.settings = &creation->settings,
+		.settings = &priv->settings,
 		.object_offset = mp->header_size,
 		.objects = mp->size,
-		.fixed_bytes = mp->cache_size > 0 ? NUCA_EMPTY_CACHES_BYTES : 0,
 	};
-	const char *fifo_reason;
+	const char *fifo_reason, *platform = rte_mbuf_platform_mempool_ops();
 
-	if (machine == NULL || read_settings(mp->name, mp->pool_config, &creation->settings) < 0)
+	if (machine == NULL || read_settings(mp->name, mp->pool_config, &priv->settings) < 0)
 		return -errno;
-	fifo_reason = choose_fifo(mp, &creation->settings);
-	conf.shape = shape_of(mp, &creation->settings);
+	/* Their PMDs take any mbuf pool's pool_data for their own, and would corrupt memory. */
+	if (platform != NULL && fnmatch("dpaa*", platform, 0) == 0 &&
+	    nuca_mbuf_geometry(mp) != NULL)
+		return nuca_fail(ENOTSUP, "%s ports work only with their own mempool driver",
+				 platform);
+	fifo_reason = choose_fifo(mp, &priv->settings);
+	conf.shape = shape_of(mp, &priv->settings);
 	if (conf.shape.hot_count == NUCA_HOT_LINES)
-		creation->lcore_objects = USUAL_RING_MBUFS + 2 * mp->cache_size;
+		priv->lcore_objects = USUAL_RING_MBUFS + 2 * mp->cache_size;
 	find_users(socket_of(mp), &conf.users);
-	creation->steering = conf.steering =
-		nuca_pool_steering(machine, &creation->settings, &conf.users);
-	if (creation->steering == NULL || choose_layout(creation, &conf) < 0)
+	priv->steering = conf.steering = nuca_pool_steering(machine, &priv->settings, &conf.users);
+	if (priv->steering == NULL || choose_layout(priv, &conf) < 0)
 		return -errno;
 	if (fifo_reason != NULL)
-		nuca_steering_stop(creation->steering, fifo_reason);
-	creation->builder = nuca_builder_create(&conf);
-	return creation->builder != NULL ? carve_for_small_homes(creation) : -errno;
+		nuca_steering_stop(priv->steering, fifo_reason);
+	priv->builder = nuca_builder_create(&conf);
+	return priv->builder != NULL ? carve_if_safe(priv) : -errno;
 }
 
 static int

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "log.h"
-
 #include <rte_log.h>
+
+#include "pool.h"
 
 static int log_type;
 
@@ -28,11 +28,4 @@ nuca_driver_log(enum nuca_log_level level, const char *message, void *unused)
 	    rte_log_get_level(log_type) >= (int)RTE_LOG_NOTICE)
 		level = NUCA_LOG_WARNING;
 	rte_log(levels[level], log_type, "nucaslice: %s\n", message);
-}
-
-int
-nuca_log_pool_failure(const struct rte_mempool *mp, int status)
-{
-	nuca_log(NUCA_LOG_ERROR, "cannot create pool %s: %s", mp->name, nuca_last_error());
-	return status;
 }

@@ -1,17 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-driver_sources = files('api.c', 'bypass.c', 'create.c', 'creation.c', 'describe.c', 'follow.c',
-                       'log.c', 'monitor.c', 'ops.c', 'pool.c', 'populate.c', 'register.c',
-                       'remote.c', 'summary.c', 'telemetry.c', 'thread.c')
-driver_sources += files('closing.c', 'counters.c', 'track/faults.c', 'track/held.c',
-                        'track/ledger.c', 'track/sampler.c', 'track/sites.c', 'track/symbols.c',
-                        'track/telemetry.c', 'track/track.c')
+driver_sources = files('api.c', 'counters.c', 'create.c', 'describe.c', 'log.c', 'ops.c', 'pool.c',
+                       'populate.c', 'register.c', 'summary.c', 'telemetry.c', 'upkeep.c',
+                       'track/faults.c', 'track/family.c', 'track/held.c', 'track/ledger.c',
+                       'track/rings.c', 'track/sites.c', 'track/symbols.c', 'track/telemetry.c',
+                       'track/track.c')
 # Only its headers: track/symbols.c loads the library when it first needs a function's name.
 libdw_headers = dependency('libdw').partial_dependency(compile_args: true, includes: true)
 driver_includes = include_directories('include')
 driver_internal_includes = include_directories('.')
 dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
 driver_exports = meson.current_source_dir() / 'version.map'
-# The monitor's thread runs the plugin's code until the process ends.
+# Leaks are reported at exit, so the plugin must stay mapped until then.
 driver_link_args = ['-Wl,--version-script=' + driver_exports, '-Wl,-z,nodelete']
 
 if not meson.is_cross_build()

@@ -3,118 +3,96 @@
  * The nucaslice mempool driver. This file has its ops table and the calls on the packet path.
  *
  * As DPDK populates a pool, the driver finds the LLC slice of each object's hottest line, which is
- * the object's home, and in a carved pool chooses the objects' addresses too (populate.c, on
- * lib/pool/builder). When the last object is in, each CPU is paired with homes near it, and the
- * objects move from a plain queue into the backend (create.c). The backend hands them out in
- * address order, and gives a CPU that steers those of its own homes (lib/pool/backend.h). DPDK's
- * per-lcore cache would hide foreign objects from the backend, so a steered pool bypasses it until
- * the lcore has converged (bypass.h), and one thread watches it after that (monitor.h).
- * Every pool keeps counters (counters.h), and on request a record of each object (track/track.h).
+ * the object's home, and in a carved pool chooses the objects' addresses too (populate.c). When the
+ * last object is in, each CPU is paired with homes near it, and the objects move from a plain queue
+ * into the backend (create.c). The backend hands them out in address order, and gives a CPU that
+ * steers those of its own homes (lib/pool/backend.h).
+ *
+ * DPDK's per-lcore cache would hide a balanced loop from any driver. So a pool that must see every
+ * call sets the caches' size to 0 when it is made, and the backend's stacks do their job. An lcore
+ * may later take its own cache back, for good. Nothing else touches a cache, and there is no
+ * thread: what must happen from time to time happens in short steps inside gets (upkeep.c).
  */
-#include "ops.h"
+#include "compat.h"
+#include "pool.h"
 
-#include "bypass.h"
-#include "counters.h"
-#include "create.h"
-#include "populate.h"
-#include "track/track.h"
+/* Objects that a put checks in one go. */
+#define BATCH 64
 
-/* A secondary process meets the driver in whichever op it calls first. */
+/* DPDK has no public way to say that it frees a pool, but it counts the objects down as it does. */
 static inline bool
-has_joined(void)
-{
-	return likely(NUCA_READ_ONCE(nuca_lock_token) != 0);
-}
-
-/* A pool with a queue has no use for the CPU. */
-static inline unsigned
-current_cpu(const struct nuca_pool *pool)
-{
-	return pool->backend != NULL ? nuca_backend_cpu(pool->backend) : 0;
-}
-
-static inline void
-converge(struct rte_mempool *mp, unsigned cpu, const void *table)
+is_quick(const struct rte_mempool *mp)
 {
 	const struct nuca_pool *pool = mp->pool_data;
 
-	if (pool->converges && pool->backend != NULL)
-		nuca_bypass_update(mp, cpu, table);
+	return nuca_pool_is_this_release(pool) && likely(mp->populated_size == pool->quick_size);
 }
 
-/* A put to any pool: also one that is tracked, converges, has a queue or is new to this process. */
-static __rte_noinline int
-enqueue_general(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
+/*
+ * Only a put can do this, and only if it does not come from the cache: in all other calls, DPDK or
+ * a PMD has read the cache's size before, and reads it again after. So an lcore that never frees
+ * stays on the backend's stack.
+ */
+static void
+take_cache_back(struct rte_mempool *mp, unsigned cpu, const void *table)
+{
+	const struct nuca_pool *pool = mp->pool_data;
+	const struct nuca_local *local =
+		__atomic_load_n(&pool->backend->local_of[cpu], __ATOMIC_ACQUIRE);
+
+	if (local != NULL && NUCA_READ_ONCE(local->state) != NUCA_CPU_STEERS &&
+	    rte_lcore_id() < RTE_MAX_LCORE && mp->local_cache[rte_lcore_id()].size == 0 &&
+	    !nuca_is_own_cache(mp, table))
+		nuca_cache_resize(&mp->local_cache[rte_lcore_id()], mp->cache_size,
+				  pool->cache_threshold);
+}
+
+/* Copies those that are the pool's objects to `sound`, and returns how many they are. */
+static unsigned
+drop_strays(const struct rte_mempool *mp, void *const *objects, unsigned count, void **sound)
+{
+	const struct nuca_pool *pool = mp->pool_data;
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		if (pool->index.entries == NULL ||
+		    nuca_index_tag(&pool->index, objects[i]) < NUCA_TAG_STRAY)
+			sound[kept++] = objects[i];
+		else
+			nuca_count_stray(mp, objects[i]);
+	return kept;
+}
+
+static void
+put_checked(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
 {
 	struct nuca_pool *pool = mp->pool_data;
-	unsigned cpu;
+	void *sound[BATCH];
+	int kept = nuca_track_put(&pool->tracking, objects, count, sound, caller);
 
-	if (!nuca_pool_is_this_release(pool))
-		return nuca_pool_refuse(mp);
-	if (!has_joined())
-		nuca_pool_join();
-	cpu = current_cpu(pool);
-	if (unlikely(NUCA_READ_ONCE(pool->window) != 0))
-		nuca_track_put(mp, objects, count, caller);
-	else if (pool->backend != NULL)
-		nuca_backend_put(pool->backend, cpu, objects, count);
+	if (kept < 0)
+		kept = (int)drop_strays(mp, objects, count, sound);
+	if (pool->backend != NULL)
+		nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), sound, kept, true);
 	else
-		nuca_queue_put(pool->queue, objects, count);
-	converge(mp, cpu, objects);
-	return 0;
+		nuca_queue_put(&pool->queue, sound, kept);
 }
 
-/* Any get that the CPU's stack cannot serve. Only these can fail, or reach a peak worth noting. */
 static __rte_noinline int
-dequeue_slowly(struct rte_mempool *mp, unsigned cpu, void **objects, unsigned count)
+enqueue_slowly(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
 {
 	const struct nuca_pool *pool = mp->pool_data;
-	struct nuca_backend *backend = pool->backend;
-	int status;
-
-	do
-		status = backend != NULL ? nuca_backend_get_slowly(backend, cpu, objects, count)
-					 : nuca_queue_get(pool->queue, objects, count);
-	while (status < 0 && pool->caches != NULL && nuca_bypass_release_hidden(mp, objects));
-	if (unlikely(pool->uncounted))
-		return status;
-	if (unlikely(status < 0))
-		nuca_count_failure(mp, cpu, objects, count);
-	else if (backend == NULL)
-		nuca_count_queue_get(mp);
-	else if (nuca_backend_peak_check_due(backend, cpu))
-		nuca_count_peak(mp);
-	return status;
-}
-
-/* A get from any pool, as enqueue_general(). */
-static __rte_noinline int
-dequeue_general(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
-{
-	const struct nuca_pool *pool = mp->pool_data;
-	unsigned cpu;
+	unsigned done = 0;
 
 	if (!nuca_pool_is_this_release(pool))
 		return nuca_pool_refuse(mp);
-	if (!has_joined())
-		nuca_pool_join();
-	cpu = current_cpu(pool);
-	if (pool->backend == NULL || !nuca_backend_pop(pool->backend, cpu, objects, count)) {
-		int status = dequeue_slowly(mp, cpu, objects, count);
-
-		if (status < 0)
-			return status;
-	}
-	if (unlikely(NUCA_READ_ONCE(pool->window) != 0))
-		nuca_track_get(mp, objects, count, caller);
-	converge(mp, cpu, objects);
+	nuca_pool_join();
+	if (is_quick(mp))
+		done = nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), objects,
+					count, false);
+	for (; done < count; done += BATCH)
+		put_checked(mp, objects + done, NUCA_MIN(BATCH, count - done), caller);
 	return 0;
-}
-
-static inline bool
-is_plain(const struct nuca_pool *pool)
-{
-	return likely(pool->plain) && has_joined() && nuca_pool_is_this_release(pool);
 }
 
 static int
@@ -122,9 +100,57 @@ pool_enqueue(struct rte_mempool *mp, void *const *objects, unsigned count)
 {
 	const struct nuca_pool *pool = mp->pool_data;
 
-	if (!is_plain(pool))
-		return enqueue_general(mp, objects, count, __builtin_return_address(0));
-	nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), objects, count);
+	if (is_quick(mp)) {
+		unsigned cpu = nuca_backend_cpu(pool->backend);
+
+		if (unlikely(pool->returns_caches))
+			take_cache_back(mp, cpu, objects);
+		if (nuca_backend_push(pool->backend, cpu, objects, count))
+			return 0;
+	}
+	return enqueue_slowly(mp, objects, count, __builtin_return_address(0));
+}
+
+/* This is the second of DPDK's gets as it frees the pool, and the objects are still mapped. */
+static void
+begin_closing(struct rte_mempool *mp, void *caller)
+{
+	struct nuca_pool *pool = mp->pool_data;
+
+	pool->closing = true;
+	nuca_pool_delist(pool);
+	nuca_track_close(&pool->tracking, caller);
+}
+
+static __rte_noinline int
+dequeue_slowly(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
+{
+	struct nuca_pool *pool = mp->pool_data;
+	int events;
+
+	if (!nuca_pool_is_this_release(pool))
+		return nuca_pool_refuse(mp);
+	nuca_pool_join();
+	if (unlikely(mp->populated_size < mp->size) && pool->complete && !pool->closing)
+		begin_closing(mp, caller);
+	if (pool->backend != NULL)
+		events = nuca_backend_get(pool->backend, nuca_backend_cpu(pool->backend), objects,
+					  count);
+	else
+		events =
+			nuca_queue_get(&pool->queue, objects, count) < 0 ? -ENOBUFS : NUCA_GET_PEAK;
+	if (unlikely(pool->closing))
+		return NUCA_MIN(events, 0);
+	if (unlikely(events < 0)) {
+		nuca_count_failure(mp, objects, count);
+		return events;
+	}
+	if (events & NUCA_GET_PEAK)
+		nuca_count_peak(mp);
+	if ((events & NUCA_GET_SAMPLED) || !is_quick(mp))
+		nuca_track_get(&pool->tracking, objects, count, caller);
+	if ((events & NUCA_GET_TICK) && nuca_pool_private(pool) != NULL)
+		nuca_upkeep(pool->priv, nuca_backend_cpu(pool->backend));
 	return 0;
 }
 
@@ -132,31 +158,24 @@ static int
 pool_dequeue(struct rte_mempool *mp, void **objects, unsigned count)
 {
 	const struct nuca_pool *pool = mp->pool_data;
-	unsigned cpu;
 
-	if (!is_plain(pool))
-		return dequeue_general(mp, objects, count, __builtin_return_address(0));
-	cpu = nuca_backend_cpu(pool->backend);
-	if (nuca_backend_pop(pool->backend, cpu, objects, count))
+	if (is_quick(mp) &&
+	    nuca_backend_pop(pool->backend, nuca_backend_cpu(pool->backend), objects, count))
 		return 0;
-	return dequeue_slowly(mp, cpu, objects, count);
+	return dequeue_slowly(mp, objects, count, __builtin_return_address(0));
 }
 
 static unsigned
 pool_get_count(const struct rte_mempool *mp)
 {
 	const struct nuca_pool *pool = mp->pool_data;
+	const struct nuca_backend *backend;
 
 	/* A pool is listed, and so can be asked, before it has any state. */
-	if (pool == NULL)
+	if (pool == NULL || (!nuca_pool_is_this_release(pool) && nuca_pool_refuse(mp) < 0))
 		return 0;
-	if (!nuca_pool_is_this_release(pool)) {
-		nuca_pool_refuse(mp);
-		return 0;
-	}
-	/* DPDK adds the objects in the caches next, so it must see the real ones. */
-	nuca_bypass_show_caches((struct rte_mempool *)mp);
-	return nuca_pool_count(pool);
+	backend = __atomic_load_n(&pool->backend, __ATOMIC_ACQUIRE);
+	return backend != NULL ? nuca_backend_count(backend) : nuca_queue_count(&pool->queue);
 }
 
 const struct rte_mempool_ops nuca_pool_ops = {

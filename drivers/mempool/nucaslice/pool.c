@@ -1,13 +1,36 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Finding pools. The driver keeps a list of its own, because rte_mempool_walk() does not keep the
+ * pool that it visits from being freed.
+ */
 #include "pool.h"
 
 #include <stdio.h>
 
 #include <rte_eal.h>
-#include <rte_malloc.h>
+#include <rte_memzone.h>
 
-#include "closing.h"
-#include "log.h"
+#include "track/family.h"
+
+#define LIST_ZONE "nucaslice_" NUCA_VERSION
+
+struct pool_list {
+	struct nuca_lock lock;
+	struct nuca_pool *first;
+};
+
+void
+nuca_pool_join(void)
+{
+	char path[PATH_MAX];
+
+	if (NUCA_READ_ONCE(nuca_lock_token) != 0)
+		return;
+	if (!nuca_has_log_hook())
+		nuca_set_log_hook(nuca_driver_log, NULL);
+	snprintf(path, sizeof(path), "%s/nucaslice.alive", rte_eal_get_runtime_dir());
+	nuca_lock_join(*rte_eal_get_runtime_dir() != '\0' ? path : NULL);
+}
 
 int
 nuca_pool_refuse(const struct rte_mempool *mp)
@@ -21,8 +44,7 @@ nuca_pool_refuse(const struct rte_mempool *mp)
 		mp->name, NUCA_RELEASE_BYTES, pool->release);
 	if (__atomic_exchange_n(&logged, mp, __ATOMIC_RELAXED) != mp)
 		nuca_driver_log(NUCA_LOG_ERROR, nuca_last_error(), NULL);
-	errno = EPROTO;
-	return -EPROTO;
+	return nuca_set_errno(EPROTO);
 }
 
 struct nuca_pool *
@@ -32,56 +54,78 @@ nuca_pool_of(const struct rte_mempool *mp)
 	    mp->pool_data == NULL || mp->populated_size == 0)
 		return nuca_fail_null(EINVAL, "%s is not a populated nucaslice pool",
 				      mp != NULL ? mp->name : "NULL");
-	if (!nuca_pool_is_this_release(mp->pool_data)) {
-		nuca_pool_refuse(mp);
+	if (nuca_pool_is_this_release(mp->pool_data))
+		return mp->pool_data;
+	nuca_pool_refuse(mp);
+	return NULL;
+}
+
+struct nuca_private *
+nuca_pool_private(const struct nuca_pool *pool)
+{
+	return pool->creator == nuca_family_id() ? pool->priv : NULL;
+}
+
+/* NULL if no process has made a pool yet. A new memzone is zeroed, and so an empty list. */
+static struct pool_list *
+lock_list(bool creates)
+{
+	const struct rte_memzone *zone = NULL;
+
+	if (creates)
+		zone = rte_memzone_reserve(LIST_ZONE, sizeof(struct pool_list), SOCKET_ID_ANY, 0);
+	if (zone == NULL && (zone = rte_memzone_lookup(LIST_ZONE)) == NULL)
 		return NULL;
-	}
-	return mp->pool_data;
+	nuca_pool_join();
+	nuca_lock(&((struct pool_list *)zone->addr)->lock);
+	return zone->addr;
 }
 
-void *
-nuca_pool_allocate(size_t bytes, int socket)
+/* The link that points to `pool`, or else the one at the end. */
+static struct nuca_pool **
+link_to(struct pool_list *list, const struct nuca_pool *pool)
 {
-	void *memory = rte_zmalloc_socket("nucaslice", bytes, 2 * NUCA_LINE, socket);
+	struct nuca_pool **link = &list->first;
 
-	if (memory == NULL)
-		return nuca_fail_null(ENOMEM, "DPDK has no memory for %zu bytes of state", bytes);
-	return memory;
+	while (*link != NULL && *link != pool)
+		link = &(*link)->next;
+	return link;
 }
 
-void
-nuca_pool_put(struct nuca_pool *pool, void *const *objects, unsigned count)
+int
+nuca_pool_enlist(struct nuca_pool *pool)
 {
-	if (pool->backend != NULL)
-		nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), objects, count);
-	else
-		nuca_queue_put(pool->queue, objects, count);
-}
+	struct pool_list *list = lock_list(true);
 
-void
-nuca_pool_visit_free(const struct rte_mempool *mp, void (*visit)(void *, void *), void *context)
-{
-	const struct rte_mempool_cache *caches = nuca_pool_caches(mp);
-	const struct nuca_pool *pool = mp->pool_data;
-
-	if (pool->backend != NULL)
-		nuca_backend_visit_free(pool->backend, visit, context);
-	else
-		nuca_queue_visit(pool->queue, visit, context);
-	for (unsigned lcore = 0; caches != NULL && lcore < RTE_MAX_LCORE; lcore++)
-		for (uint32_t slot = NUCA_READ_ONCE(caches[lcore].len); slot-- > 0;)
-			visit(context, NUCA_READ_ONCE(caches[lcore].objs[slot]));
+	if (list == NULL)
+		return nuca_fail(ENOMEM, "DPDK has no memzone for the list of pools");
+	pool->creator = nuca_family_id();
+	*link_to(list, NULL) = pool;
+	nuca_unlock(&list->lock);
+	return 0;
 }
 
 void
-nuca_pool_join(void)
+nuca_pool_delist(struct nuca_pool *pool)
 {
-	char path[PATH_MAX];
-	const char *folder = rte_eal_get_runtime_dir();
+	struct pool_list *list = lock_list(false);
 
-	if (!nuca_has_log_hook())
-		nuca_set_log_hook(nuca_driver_log, NULL);
-	snprintf(path, sizeof(path), "%s/nucaslice.alive", folder);
-	nuca_lock_join(*folder != '\0' ? path : NULL);
-	nuca_closing_subscribe();
+	if (list == NULL)
+		return;
+	if (*link_to(list, pool) != NULL)
+		*link_to(list, pool) = pool->next;
+	nuca_unlock(&list->lock);
+}
+
+void
+nuca_pool_walk(void (*visit)(struct rte_mempool *, void *), void *context)
+{
+	struct pool_list *list = lock_list(false);
+
+	if (list == NULL)
+		return;
+	for (const struct nuca_pool *pool = list->first; pool != NULL; pool = pool->next)
+		if (pool->mp->populated_size > 0)
+			visit(pool->mp, context);
+	nuca_unlock(&list->lock);
 }

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "populate.h"
-
 #include <math.h>
 
-#include "create.h"
-#include "log.h"
+#include "pool.h"
 
 struct population {
 	struct nuca_builder *builder;
@@ -18,14 +15,14 @@ nuca_pool_calc_mem_size(const struct rte_mempool *mp, uint32_t objects, uint32_t
 {
 	int status = nuca_pool_alloc((struct rte_mempool *)mp);
 	const struct nuca_pool *pool = mp->pool_data;
-	struct nuca_creation *creation;
+	struct nuca_private *priv;
 	ssize_t stock;
 
 	if (status < 0)
 		return status;
-	creation = nuca_creation_of(mp);
-	if (creation != NULL && creation->builder->count < mp->size)
-		creation->wants_memory = true;
+	priv = nuca_pool_private(pool);
+	if (priv != NULL && priv->builder->count < mp->size)
+		priv->wants_memory = true;
 	stock = rte_mempool_op_calc_mem_size_default(mp, objects, page_shift, min_chunk_size,
 						     align);
 	if (stock <= 0 || pool->pitch == 0)
@@ -66,29 +63,29 @@ int
 nuca_pool_populate(struct rte_mempool *mp, unsigned max_objects, void *start, rte_iova_t iova,
 		   size_t length, rte_mempool_populate_obj_cb_t *add_object, void *context)
 {
-	struct nuca_creation *creation = nuca_creation_of(mp);
 	const struct nuca_pool *pool = mp->pool_data;
+	struct nuca_private *priv = nuca_pool_private(pool);
 	struct population population = {.add_object = add_object, .context = context};
 	int count;
 
 	/* A failure counts as no objects: DPDK answers an error by freeing the memory twice. */
-	if (creation == NULL) {
+	if (priv == NULL) {
 		nuca_set_error("only the process that began a pool can populate it");
 		return nuca_log_pool_failure(mp, 0);
 	}
 	/* After a failure DPDK takes every object back, and the caller may try again. */
 	if (mp->populated_size == 0)
-		creation->memory_bytes = creation->builder->count = 0;
-	population.builder = creation->builder;
-	if (nuca_builder_survey(creation->builder, start, length) < 0)
+		priv->memory_bytes = priv->builder->count = 0;
+	population.builder = priv->builder;
+	if (nuca_builder_survey(priv->builder, start, length) < 0)
 		return nuca_log_pool_failure(mp, 0);
 	if (pool->pitch > 0)
 		count = carve(mp, max_objects, start, iova, &population);
 	else
 		count = rte_mempool_op_populate_default(mp, max_objects, start, iova, length,
 							note_object, &population);
-	creation->memory_bytes += count > 0 ? length : 0;
+	priv->memory_bytes += count > 0 ? length : 0;
 	if (count > 0 && mp->populated_size == mp->size)
-		nuca_pool_complete(creation);
+		nuca_pool_complete(priv);
 	return count;
 }

@@ -14,11 +14,8 @@
 #include <rte_tailq.h>
 #include <rte_version.h>
 
-#include "log.h"
-#include "ops.h"
 #include "pool.h"
 #include "slots.h"
-#include "telemetry.h"
 
 #define EAL_LIBRARY "librte_eal.so"
 

@@ -1,43 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "summary.h"
-
+/* The line that each pool logs, and the facts behind it. */
 #include <stdio.h>
 
-#include "describe.h"
+#include "pool.h"
 #include "pool/sizing.h"
 #include "util/text.h"
 
 #define LCORES_LISTED 24
 
 static double
-memory_overhead(const struct nuca_creation *creation)
+memory_overhead(const struct nuca_private *priv, size_t own_bytes)
 {
-	const struct rte_mempool *mp = creation->mp;
+	const struct rte_mempool *mp = priv->mp;
 	const struct nuca_pool *pool = mp->pool_data;
 	size_t page = 0, unused, ring = rte_align64pow2(mp->size + 1ULL) * sizeof(void *);
 	double stock, ours;
 
-	rte_mempool_get_page_size(creation->mp, &page);
+	rte_mempool_get_page_size(priv->mp, &page);
 	stock = (double)rte_mempool_op_calc_mem_size_default(
 		mp, mp->size, page > 0 ? rte_bsf64(page) : 0, &unused, &unused);
-	ours = pool->pitch > 0 ? (double)creation->memory_bytes : stock;
-	return (ours + (double)pool->own_bytes) / (stock + (double)ring) - 1;
+	ours = pool->pitch > 0 ? (double)priv->memory_bytes : stock;
+	return (ours + (double)own_bytes) / (stock + (double)ring) - 1;
 }
 
 static void
-record_facts(const struct nuca_creation *creation)
+record_facts(const struct nuca_private *priv, size_t own_bytes)
 {
-	const struct nuca_steering *steering = creation->steering;
-	struct nuca_pool *pool = creation->mp->pool_data;
+	const struct nuca_steering *steering = priv->steering;
+	struct nuca_pool *pool = priv->mp->pool_data;
 	struct nuca_mempool_stats *facts = &pool->facts;
 
 	facts->steering = nuca_steering_active(steering);
 	facts->policy = steering->policy;
 	facts->layout = pool->pitch > 0 ? NUCA_LAYOUT_CARVED : NUCA_LAYOUT_DENSE;
-	facts->memory_overhead = memory_overhead(creation);
+	facts->memory_overhead = memory_overhead(priv, own_bytes);
 	facts->home_count = steering->slices;
-	memcpy(facts->objects, creation->builder->members,
-	       steering->slices * sizeof(*facts->objects));
+	memcpy(facts->objects, priv->builder->members, steering->slices * sizeof(*facts->objects));
 	snprintf(facts->reason, sizeof(facts->reason), "%s", steering->reason);
 	if (steering->profile != NULL && !steering->by_patterns)
 		snprintf(facts->profile, sizeof(facts->profile), "%s", steering->profile->name);
@@ -53,8 +51,8 @@ describe_lcore(const struct nuca_backend *backend, unsigned lcore, char *line, s
 		nuca_append(line, room, "by-cpu");
 		return;
 	}
-	for (unsigned cpu = 0; cpu < backend->cpus; cpu++) {
-		const struct nuca_route *route = &backend->routes[cpu];
+	for (unsigned cpu = 0; cpu < backend->conf.cpus; cpu++) {
+		const struct nuca_route *route = nuca_backend_route(backend, cpu);
 
 		if (!CPU_ISSET(cpu, &cpuset))
 			continue;
@@ -80,10 +78,10 @@ describe_pairing(const struct nuca_backend *backend, char *line, size_t room)
 }
 
 static void
-describe_steering(const struct nuca_creation *creation, char *line, size_t room)
+describe_steering(const struct nuca_private *priv, char *line, size_t room)
 {
-	const struct nuca_steering *steering = creation->steering;
-	const struct nuca_pool *pool = creation->mp->pool_data;
+	const struct nuca_steering *steering = priv->steering;
+	const struct nuca_pool *pool = priv->mp->pool_data;
 	uint32_t homed = 0;
 
 	if (steering->by_patterns)
@@ -97,51 +95,49 @@ describe_steering(const struct nuca_creation *creation, char *line, size_t room)
 	describe_pairing(pool->backend, line, room);
 	for (unsigned home = 0; home < steering->slices; home++)
 		homed += pool->facts.objects[home];
-	if (homed < creation->mp->size)
+	if (homed < priv->mp->size)
 		nuca_append(line, room, ", only %u of %u objects have a home", homed,
-			    creation->mp->size);
+			    priv->mp->size);
 }
 
 static void
-describe_colors(const struct nuca_creation *creation, char *line, size_t room)
+describe_colors(const struct nuca_private *priv, char *line, size_t room)
 {
-	const struct nuca_pool *pool = creation->mp->pool_data;
-	const char *what = creation->builder->carver.whole ? "whole objects" : "hot lines only";
+	const struct nuca_pool *pool = priv->mp->pool_data;
+	const char *what = priv->builder->carver.whole ? "whole objects" : "hot lines only";
 
-	if (creation->tenant != NULL && pool->backend == NULL)
-		nuca_append(line, room, ", NOT in the colours of tenant %s",
-			    creation->settings.tenant);
-	else if (creation->tenant != NULL)
-		nuca_append(line, room, ", colours of tenant %s (%s)", creation->settings.tenant,
-			    what);
-	else if (creation->steering->confined)
+	if (priv->tenant != NULL && pool->backend == NULL)
+		nuca_append(line, room, ", NOT in the colours of tenant %s", priv->settings.tenant);
+	else if (priv->tenant != NULL)
+		nuca_append(line, room, ", colours of tenant %s (%s)", priv->settings.tenant, what);
+	else if (priv->steering->confined)
 		nuca_append(line, room, ", colours %s (%s)",
-			    nuca_format_bit_list(creation->steering->colors).text, what);
+			    nuca_format_bit_list(priv->steering->colors).text, what);
 }
 
 static void
-warn_of_small_homes(const struct nuca_creation *creation)
+warn_of_small_homes(const struct nuca_private *priv)
 {
-	const struct nuca_builder *builder = creation->builder;
+	const struct nuca_builder *builder = priv->builder;
 	double home = nuca_smallest_home(&builder->pairing, builder->members);
 	char cure[160] = "";
 
-	if (home >= creation->lcore_objects)
+	if (home >= priv->lcore_objects)
 		return;
 	nuca_append(cure, sizeof(cure), "a pool of %u mbufs would do",
-		    nuca_objects_for(NUCA_MAX(home, 1) / builder->count, creation->lcore_objects));
-	if (nuca_gaps_would_help(creation))
+		    nuca_objects_for(NUCA_MAX(home, 1) / builder->count, priv->lcore_objects));
+	if (nuca_gaps_would_help(priv))
 		nuca_append(cure, sizeof(cure), ", or fewer with NUCASLICE_LAYOUT=carved");
 	nuca_log(NUCA_LOG_WARNING,
 		 "pool %s: homes are too small: an lcore has %u mbufs, where two rings of 1024 and "
 		 "its cache take %u; %s",
-		 creation->name, (unsigned)home, creation->lcore_objects, cure);
+		 priv->mp->name, (unsigned)home, priv->lcore_objects, cure);
 }
 
 void
-nuca_explain_shortage(const struct nuca_creation *creation)
+nuca_explain_shortage(const struct nuca_private *priv)
 {
-	const struct nuca_builder *builder = creation->builder;
+	const struct nuca_builder *builder = priv->builder;
 	size_t dense = builder->conf.shape.slot * builder->conf.objects;
 	size_t carved = (size_t)(builder->carver.pitch * builder->conf.objects);
 	const char *cure = "";
@@ -158,24 +154,24 @@ nuca_explain_shortage(const struct nuca_creation *creation)
 		NUCA_LOG_ERROR,
 		"cannot create pool %s: only %u of its %u objects fit. They take %s: give EAL more "
 		"memory%s",
-		creation->name, builder->count, builder->conf.objects, need, cure);
+		priv->mp->name, builder->count, builder->conf.objects, need, cure);
 }
 
 void
-nuca_summarize_pool(const struct nuca_creation *creation)
+nuca_summarize_pool(const struct nuca_private *priv, size_t own_bytes)
 {
-	const struct nuca_pool *pool = creation->mp->pool_data;
+	const struct nuca_pool *pool = priv->mp->pool_data;
 	char line[900] = "";
 
-	record_facts(creation);
+	record_facts(priv, own_bytes);
 	if (pool->facts.steering) {
-		warn_of_small_homes(creation);
-		describe_steering(creation, line, sizeof(line));
+		warn_of_small_homes(priv);
+		describe_steering(priv, line, sizeof(line));
 	} else {
 		nuca_append(line, sizeof(line), "not steering (%s), policy spread",
 			    pool->facts.reason);
 	}
-	describe_colors(creation, line, sizeof(line));
-	nuca_log(NUCA_LOG_INFO, "pool %s: %s, layout %s, memory %+.1f%%", creation->mp->name, line,
+	describe_colors(priv, line, sizeof(line));
+	nuca_log(NUCA_LOG_INFO, "pool %s: %s, layout %s, memory %+.1f%%", priv->mp->name, line,
 		 nuca_layout_name(pool->facts.layout), 100 * pool->facts.memory_overhead);
 }

@@ -1,59 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "telemetry.h"
-
+/* The telemetry commands, whose names start with /nucaslice. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "compat.h"
 #include "machine/threads.h"
 #include "pool.h"
-#include "pool/traffic.h"
 #include "track/telemetry.h"
 
 /* DPDK's telemetry has no fractions, so they go in parts per million. */
 #define PPM 1e6
+#define NAMES_PER_REPLY 256
 
 struct query {
-	const char *name;
-	nuca_pool_answer *answer;
+	const char *command, *name;
+	unsigned long number; /* of a packet, or of the pools to pass over */
 	struct rte_tel_data *reply;
-	void *context;
-	int status;
+	int result;
 };
-
-static void
-add_name(struct rte_mempool *mp, void *reply)
-{
-	if (nuca_pool_of(mp) != NULL)
-		rte_tel_data_add_array_string(reply, mp->name);
-}
-
-static int
-list_pools(const char *command __rte_unused, const char *parameters __rte_unused,
-	   struct rte_tel_data *reply)
-{
-	rte_tel_data_start_array(reply, RTE_TEL_STRING_VAL);
-	rte_mempool_walk(add_name, reply);
-	return 0;
-}
-
-void
-nuca_telemetry_attach(struct rte_tel_data *reply, const char *name, struct rte_tel_data *array)
-{
-	if (rte_tel_data_add_dict_container(reply, name, array, 0) != 0)
-		rte_tel_data_free(array);
-}
 
 static void
 add_array(struct rte_tel_data *reply, const char *name, const uint32_t *values, unsigned count)
 {
-	struct rte_tel_data *array = rte_tel_data_alloc();
+	struct rte_tel_data *array = nuca_reply_array(reply, name, NUCA_TEL_UINT);
 
-	if (array == NULL)
-		return;
-	rte_tel_data_start_array(array, NUCA_TEL_UINT);
-	for (unsigned i = 0; i < count; i++)
+	for (unsigned i = 0; array != NULL && i < count; i++)
 		nuca_tel_array_uint(array, values[i]);
-	nuca_telemetry_attach(reply, name, array);
 }
 
 /* Parallel arrays over the CPUs that have been handed objects, and the CPUs that have given way. */
@@ -68,9 +40,9 @@ add_cpus(struct rte_tel_data *reply, const struct rte_mempool *mp)
 	for (unsigned cpu = 0; pool->facts.steering && cpu < pool->cpus; cpu++) {
 		struct nuca_cpu_stats stats = nuca_traffic_stats(pool->backend, cpu);
 
-		if (stats.gave_way && stats.traffic == NUCA_TRAFFIC_TRADES)
+		if (stats.state == NUCA_CPU_TRADES)
 			trading[trading_count++] = cpu;
-		if (stats.gave_way && stats.traffic == NUCA_TRAFFIC_SMALL_HOME)
+		if (stats.state == NUCA_CPU_SMALL_HOME)
 			small_home[small_home_count++] = cpu;
 		if (stats.recent == 0 || nuca_mempool_homes(mp, cpu, &homes[count], 1) < 1)
 			continue;
@@ -132,17 +104,17 @@ add_counters(struct rte_tel_data *reply, const struct rte_mempool *mp)
 }
 
 static int
-describe_pool(struct rte_mempool *mp, struct rte_tel_data *reply, void *unused __rte_unused)
+describe_pool(struct rte_mempool *mp, struct rte_tel_data *reply)
 {
 	struct nuca_mempool_stats stats;
 
 	if (nuca_mempool_stats(mp, NUCA_ALL_CPUS, &stats) < 0)
 		return -EINVAL;
-	rte_tel_data_add_dict_string(reply, "name", mp->name);
+	rte_tel_data_add_dict_string(reply, "name", nuca_reply_text(mp->name).text);
 	add_counters(reply, mp);
 	rte_tel_data_add_dict_int(reply, "steering", stats.steering);
-	rte_tel_data_add_dict_string(reply, "reason", stats.reason);
-	rte_tel_data_add_dict_string(reply, "profile", stats.profile);
+	rte_tel_data_add_dict_string(reply, "reason", nuca_reply_text(stats.reason).text);
+	rte_tel_data_add_dict_string(reply, "profile", nuca_reply_text(stats.profile).text);
 	rte_tel_data_add_dict_string(reply, "policy", nuca_policy_name(stats.policy));
 	rte_tel_data_add_dict_string(reply, "layout", nuca_layout_name(stats.layout));
 	rte_tel_data_add_dict_int(reply, "memory_overhead_ppm",
@@ -162,36 +134,65 @@ static void
 answer_if_named(struct rte_mempool *mp, void *argument)
 {
 	struct query *query = argument;
+	struct nuca_pool *pool = mp->pool_data;
 
-	if (strcmp(mp->name, query->name) == 0 && nuca_pool_of(mp) != NULL)
-		query->status = query->answer(mp, query->reply, query->context);
-}
-
-int
-nuca_telemetry_answer(const char *name, nuca_pool_answer *answer, struct rte_tel_data *reply,
-		      void *context)
-{
-	struct query query = {name, answer, reply, context, -EINVAL};
-
-	rte_tel_data_start_dict(reply);
-	if (name != NULL)
-		rte_mempool_walk(answer_if_named, &query);
-	return query.status;
+	if (strcmp(nuca_reply_text(mp->name).text, query->name) != 0)
+		return;
+	if (strcmp(query->command, "/nucaslice/pool") == 0)
+		query->result = describe_pool(mp, query->reply);
+	else
+		query->result = nuca_track_answer(&pool->tracking, query->command, query->number,
+						  query->reply);
 }
 
 static int
-show_pool(const char *command __rte_unused, const char *name, struct rte_tel_data *reply)
+ask_pool(const char *command, const char *name, struct rte_tel_data *reply)
 {
-	return nuca_telemetry_answer(name, describe_pool, reply, NULL);
+	struct query query = {command, name, 0, reply, -EINVAL};
+	char *rest;
+
+	if (name != NULL && strcmp(command, "/nucaslice/packet") == 0) {
+		query.number = strtoul(name, &rest, 10);
+		query.name = rest != name && *rest == ',' ? rest + 1 : NULL;
+	}
+	rte_tel_data_start_dict(reply);
+	if (query.name != NULL)
+		nuca_pool_walk(answer_if_named, &query);
+	return query.result;
+}
+
+static void
+add_name(struct rte_mempool *mp, void *argument)
+{
+	struct query *query = argument;
+
+	if (query->number > 0)
+		query->number--;
+	else if (query->result++ < NAMES_PER_REPLY)
+		rte_tel_data_add_array_string(query->reply, nuca_reply_text(mp->name).text);
+}
+
+static int
+list_pools(const char *command, const char *skip, struct rte_tel_data *reply)
+{
+	struct query query = {command, NULL, skip != NULL ? strtoul(skip, NULL, 10) : 0, reply, 0};
+
+	rte_tel_data_start_array(reply, RTE_TEL_STRING_VAL);
+	nuca_pool_walk(add_name, &query);
+	return 0;
 }
 
 void
 nuca_telemetry_register(void)
 {
 	rte_telemetry_register_cmd("/nucaslice/list", list_pools,
-				   "Returns the names of the nucaslice pools. Takes no parameters");
-	rte_telemetry_register_cmd(
-		"/nucaslice/pool", show_pool,
-		"Returns a pool's placement and counters. Parameters: pool_name");
-	nuca_track_register_telemetry();
+				   "Returns up to 256 pools' names. Parameters: [pools to skip]");
+	rte_telemetry_register_cmd("/nucaslice/pool", ask_pool,
+				   "Returns a pool's placement and counters. Parameters: pool");
+	rte_telemetry_register_cmd("/nucaslice/held", ask_pool,
+				   "Returns the objects in use, by site and age. Parameters: pool");
+	rte_telemetry_register_cmd("/nucaslice/oldest", ask_pool,
+				   "Returns the numbers of the oldest packets. Parameters: pool");
+	rte_telemetry_register_cmd("/nucaslice/packet", ask_pool,
+				   "Returns a packet in hexadecimal. Parameters: number,pool");
 }

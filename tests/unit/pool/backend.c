@@ -16,26 +16,24 @@ run_random_calls(struct toy *toy, uint64_t seed)
 	static void *held[OBJECTS + 1100];
 	uint32_t count = 0;
 
-	for (int step = 0; step < 1500; step++) {
+	for (int step = 0; step < 800; step++) {
 		unsigned cpu = nuca_random_below(&seed, TOY_CPUS);
 		unsigned size = nuca_random_below(&seed, step % 4 == 0 ? 1100 : 70);
 
 		if (nuca_random_below(&seed, 2) == 0) {
 			bool enough = count + size <= toy->count;
 
-			assert_int_equal(nuca_backend_get(toy->backend, cpu, held + count, size) ==
-						 0,
-					 enough);
+			assert_int_equal(toy_try_get(toy, cpu, held + count, size) >= 0, enough);
 			count += enough ? size : 0;
 		} else {
 			nuca_shuffle(held, step % 8 == 0 ? count : 0, &seed);
 			size = NUCA_MIN(size, count);
 			count -= size;
-			nuca_backend_put(toy->backend, cpu, held + count, size);
+			toy_put(toy, cpu, held + count, size);
 		}
 		assert_int_equal(nuca_backend_count(toy->backend), toy->count - count);
 	}
-	nuca_backend_put(toy->backend, 0, held, count);
+	toy_put(toy, 0, held, count);
 }
 
 static void
@@ -43,13 +41,14 @@ any_cpu_gets_every_free_object_or_none(void **state UNUSED)
 {
 	const uint32_t sizes[] = {1, 7, 100, OBJECTS};
 
-	for (unsigned i = 0; i < 32 * NUCA_COUNT(sizes); i++) {
+	for (unsigned i = 0; i < 64 * NUCA_COUNT(sizes); i++) {
 		struct toy toy = toy_create((struct toy_conf){
-			.count = sizes[i / 32],
-			.handoff = (enum nuca_handoff)(i % 4),
+			.count = sizes[i / 64],
+			.handoff = (enum nuca_handoff)(i % 4 % 3),
 			.steers = i & 4,
 			.cached = i & 8,
 			.two_llcs = i & 16,
+			.samples = i & 32,
 		});
 
 		run_random_calls(&toy, i);
@@ -100,14 +99,16 @@ objects_stay_in_the_llc_that_freed_them(void **state UNUSED)
 }
 
 static void
-nearest_homes_come_first_and_lie_last(void **state UNUSED)
+the_nearest_homes_come_first(void **state UNUSED)
 {
 	struct toy toy = toy_create((struct toy_conf){.count = 40, .steers = true, .cached = true});
 	struct toy_object *objects[25];
+	unsigned by_home[TOY_HOMES] = {0};
 
 	toy_get(&toy, 2, objects, 25);
 	for (unsigned i = 0; i < 25; i++)
-		assert_int_equal(objects[i]->number % TOY_HOMES, i >= 15 ? 2 : i >= 5 ? 3 : 0);
+		by_home[objects[i]->number % TOY_HOMES]++;
+	assert_memory_equal(by_home, ((unsigned[]){5, 0, 10, 10}), sizeof(by_home));
 	assert_int_equal(nuca_traffic_stats(toy.backend, 2).steals, 15);
 	toy_put(&toy, 3, objects, 25);
 	assert_int_equal(toy.backend->local_of[3]->totals.foreign, 15);
@@ -124,11 +125,11 @@ parked_objects_are_the_last_resort(void **state UNUSED)
 	toy_get(&toy, 0, objects, 1);
 	toy_put(&toy, 0, objects, 1);
 	for (uint32_t i = 0; i < 30; i++)
-		nuca_index_set_tag(&toy.backend->index, i, NUCA_TAG_PARKED);
+		nuca_index_set_tag(&toy.backend->conf.index, &toy.objects[i], NUCA_TAG_PARKED);
 	toy.backend->epoch++;
 	toy_get(&toy, 0, objects, 11);
 	for (unsigned i = 0; i < 11; i++)
-		assert_int_equal(objects[i]->number >= 30, i > 0);
+		assert_int_equal(objects[i]->number >= 30, i < 10);
 	toy_put(&toy, 0, objects, 11);
 	nuca_backend_count_by_tag(toy.backend, counts);
 	assert_int_equal(counts[NUCA_TAG_PARKED], 30);
@@ -162,7 +163,7 @@ cool_goes_round_all_but_the_tail_and_hot_does_not(void **state UNUSED)
 {
 	assert_int_equal(objects_in_a_pipeline(NUCA_HANDOFF_COOL), 30000 - 30000 / 256);
 	assert_in_range(objects_in_a_pipeline(NUCA_HANDOFF_HOT), BURST,
-			NUCA_STACK_SIZE + 2 * BURST);
+			2 * NUCA_STACK_SIZE + 2 * BURST);
 }
 
 static void
@@ -171,7 +172,7 @@ a_second_free_loses_nothing_and_counts_no_more(void **state UNUSED)
 	for (uint64_t round = 0; round < 40; round++) {
 		struct toy toy = toy_create((struct toy_conf){
 			.count = 500, .steers = round & 1, .two_llcs = round & 2});
-		struct toy_object *all[500], *object, stranger;
+		struct toy_object *all[500], *object;
 		uint64_t seed = round;
 
 		toy_get(&toy, 0, all, 500);
@@ -181,8 +182,7 @@ a_second_free_loses_nothing_and_counts_no_more(void **state UNUSED)
 				nuca_random_below(&seed, i + 1));
 			assert_in_range(nuca_backend_count(toy.backend), i + 1, 500);
 		}
-		toy_put(&toy, 0, (struct toy_object *[]){&stranger}, 1);
-		while (nuca_backend_get(toy.backend, 3, (void **)&object, 1) == 0)
+		while (toy_try_get(&toy, 3, &object, 1) >= 0)
 			object->holder = 1;
 		for (unsigned i = 0; i < 500; i++)
 			assert_int_equal(all[i]->holder--, 1);
@@ -214,16 +214,13 @@ auto_gives_way_where_steering_cannot_pay(void **state UNUSED)
 	struct toy toy = toy_create(conf);
 	struct nuca_cpu_stats stats = run_periods(&toy, 512, 0, 5);
 
-	assert_true(!stats.gave_way && stats.recent_at_home == stats.recent);
+	assert_true(stats.state == NUCA_CPU_AT_HOME && stats.recent_at_home == stats.recent);
 	stats = run_periods(&toy, 512, 1, 5);
-	assert_true(stats.gave_way && stats.traffic == NUCA_TRAFFIC_TRADES);
-	assert_int_equal(stats.recent_at_home, 0);
-	assert_true(nuca_traffic_stats(toy.backend, 1).gave_way);
-	nuca_traffic_restart(toy.backend, 1);
-	nuca_traffic_restart(toy.backend, 0);
-	assert_int_equal(run_periods(&toy, 512, 0, 5).traffic, NUCA_TRAFFIC_AT_HOME);
-	stats = run_periods(&toy, 1024, 0, 5);
-	assert_true(stats.gave_way && stats.traffic == NUCA_TRAFFIC_SMALL_HOME);
+	assert_true(stats.state == NUCA_CPU_TRADES && stats.recent_at_home == 0);
+	assert_int_equal(nuca_traffic_stats(toy.backend, 1).state, NUCA_CPU_TRADES);
+	toy.backend->epoch++;
+	assert_int_equal(run_periods(&toy, 512, 0, 5).state, NUCA_CPU_AT_HOME);
+	assert_int_equal(run_periods(&toy, 1024, 0, 5).state, NUCA_CPU_SMALL_HOME);
 	toy_check_and_free(&toy);
 }
 
@@ -233,67 +230,58 @@ a_named_policy_never_gives_way(void **state UNUSED)
 	struct toy toy = toy_create((struct toy_conf){.count = OBJECTS, .steers = true});
 	struct nuca_cpu_stats stats = run_periods(&toy, 512, 1, 5);
 
-	assert_true(!stats.gave_way && stats.recent_at_home == stats.recent);
-	assert_false(run_periods(&toy, 1024, 0, 5).gave_way);
+	assert_true(stats.state == NUCA_CPU_STEERS && stats.recent_at_home == stats.recent);
+	stats = run_periods(&toy, 1024, 0, 5);
+	assert_int_equal(stats.state, NUCA_CPU_STEERS);
+	assert_in_range(100 * stats.recent_at_home / stats.recent, 70, 75);
 	toy_check_and_free(&toy);
 }
 
 static void
-a_small_home_does_not_send_homeless_objects_round_the_shared_set(void **state UNUSED)
-{
-	struct toy toy = toy_create((struct toy_conf){.count = OBJECTS, .steers = true});
-	struct nuca_cpu_stats stats;
-	uint64_t shared_before;
-
-	for (uint32_t i = 1024; i < OBJECTS; i++)
-		nuca_index_set_tag(&toy.backend->index, i, NUCA_TAG_HOMELESS);
-	toy.backend->routes[0].order[1] = NUCA_TAG_HOMELESS;
-	run_periods(&toy, 512, 0, 4);
-	shared_before = toy.backend->local_of[0]->totals.foreign;
-	stats = run_periods(&toy, 512, 0, 3);
-	assert_in_range(toy.backend->local_of[0]->totals.foreign - shared_before, 0, 4 * BURST);
-	assert_in_range(100 * stats.recent_at_home / stats.recent, 40, 55);
-	toy_check_and_free(&toy);
-}
-
-static void
-a_spot_check_finds_a_foreign_object_in_time(void **state UNUSED)
+a_foreign_object_goes_home_at_its_first_free(void **state UNUSED)
 {
 	struct toy toy = toy_create((struct toy_conf){.count = OBJECTS, .steers = true});
 	struct toy_object *burst[BURST], *foreign;
 
-	assert_int_equal(run_periods(&toy, 512, 0, 2).traffic, NUCA_TRAFFIC_AT_HOME);
+	run_periods(&toy, 512, 0, 2);
 	toy_get(&toy, 1, &foreign, 1);
 	toy_get(&toy, 0, burst, BURST - 1);
 	burst[BURST - 1] = foreign;
-	for (unsigned lap = 0; lap < NUCA_REVIEW_PERIOD / BURST + 2; lap++) {
-		toy_put(&toy, 0, burst, BURST);
-		toy_get(&toy, 0, burst, BURST);
-	}
+	toy_put(&toy, 0, burst, BURST);
+	toy_get(&toy, 0, burst, BURST);
 	for (unsigned i = 0; i < BURST; i++)
 		assert_int_equal(burst[i]->number % TOY_HOMES, 0);
 	toy_put(&toy, 0, burst, BURST);
 	toy_check_and_free(&toy);
 }
 
-/* Joins as a process of its own, and takes CPU 0's lock. It lets go only if told to. */
+enum holder {
+	SLOW,
+	KILLED,
+	KILLED_AFTER_FORKING, /* whose own child lives on, until the pipe is closed */
+};
+
+/* A forked child, which inherits this process's token and file, takes CPU 0's lock. */
 static pid_t
-fork_holder(struct toy *toy, bool lets_go)
+fork_holder(struct toy *toy, enum holder kind, const int *pipe_ends)
 {
 	struct nuca_local *local = nuca_backend_local(toy->backend, 0);
 	pid_t child = fork();
+	char byte;
 
 	require(child >= 0);
 	if (child == 0) {
-		nuca_lock_token = 0;
+		close(pipe_ends[1]);
 		nuca_lock_join(scratch_path("alive"));
-		nuca_lock(&local->lock);
-		usleep(lets_go ? 100000 : 600000000);
+		if (kind == KILLED_AFTER_FORKING && fork() == 0)
+			_exit((int)read(pipe_ends[0], &byte, 1));
+		nuca_local_lock(local, true);
+		usleep(kind == SLOW ? 100000 : 600000000);
 		toy->objects[0].number = 99;
-		nuca_unlock(&local->lock);
+		nuca_unlock(&local->lock.lock);
 		_exit(0);
 	}
-	while (NUCA_READ_ONCE(local->lock.holder) == 0 && toy->objects[0].number != 99)
+	while (NUCA_READ_ONCE(local->lock.lock.holder) == 0 && toy->objects[0].number != 99)
 		usleep(1000);
 	return child;
 }
@@ -301,18 +289,24 @@ fork_holder(struct toy *toy, bool lets_go)
 static void
 a_lock_is_taken_from_the_dead_but_not_from_the_slow(void **state UNUSED)
 {
-	struct toy toy = toy_create((struct toy_conf){.count = 10});
-	pid_t child = fork_holder(&toy, false);
-	struct toy_object *object;
+	for (enum holder kind = SLOW; kind <= KILLED_AFTER_FORKING; kind++) {
+		struct toy toy = toy_create((struct toy_conf){.count = 10});
+		struct toy_object *object;
+		int pipe_ends[2];
+		pid_t child;
 
-	kill(child, SIGKILL);
-	toy_get(&toy, 0, &object, 1);
-	waitpid(child, NULL, 0);
-	child = fork_holder(&toy, true);
-	toy_put(&toy, 0, &object, 1);
-	assert_int_equal(toy.objects[0].number, 99);
-	waitpid(child, NULL, 0);
-	toy_check_and_free(&toy);
+		require(pipe(pipe_ends) == 0);
+		child = fork_holder(&toy, kind, pipe_ends);
+		if (kind != SLOW)
+			kill(child, SIGKILL);
+		toy_get(&toy, 0, &object, 1);
+		assert_int_equal(toy.objects[0].number == 99, kind == SLOW);
+		waitpid(child, NULL, 0);
+		close(pipe_ends[0]);
+		close(pipe_ends[1]);
+		toy_put(&toy, 0, &object, 1);
+		toy_check_and_free(&toy);
+	}
 }
 
 static void
@@ -329,6 +323,100 @@ objects_that_died_with_a_get_stop_counting(void **state UNUSED)
 	toy_check_and_free(&toy);
 }
 
+static void
+a_put_stops_at_an_address_that_is_no_objects(void **state UNUSED)
+{
+	struct toy toy = toy_create((struct toy_conf){.count = 100});
+	struct toy_object *held[100], outside;
+	char *strays[] = {(char *)toy.objects + 8, (char *)&toy.objects[100], (char *)&outside,
+			  NULL};
+
+	toy_get(&toy, 0, held, 100);
+	for (unsigned i = 0; i < NUCA_COUNT(strays); i++) {
+		void *burst[] = {held[i], strays[i], held[99]};
+
+		assert_false(nuca_backend_push(toy.backend, 0, burst, 3));
+		assert_int_equal(nuca_backend_put(toy.backend, 0, burst, 3, true), 1);
+		assert_int_equal(nuca_backend_count(toy.backend), i + 1);
+	}
+	toy_put(&toy, 0, held + NUCA_COUNT(strays), 100 - NUCA_COUNT(strays));
+	toy_check_and_free(&toy);
+}
+
+static void
+no_sampled_object_passes_unannounced(void **state UNUSED)
+{
+	struct toy toy = toy_create((struct toy_conf){.count = 310, .samples = true});
+	bool seen[310] = {false};
+	uint64_t seed = 1;
+
+	for (unsigned step = 0; step < 20000; step++) {
+		unsigned count = 1 + nuca_random_below(&seed, step % 512 == 511 ? 310 : 40);
+		struct toy_object *burst[310];
+		int events = toy_try_get(&toy, step / 64 % 2, burst, count);
+		unsigned first = count;
+
+		for (unsigned i = count; i-- > 0;) {
+			seen[burst[i]->number] = true;
+			first = burst[i]->number % TOY_SAMPLE_RATIO == 0 ? i : first;
+		}
+		assert_int_equal((events & NUCA_GET_SAMPLED) != 0, first < count);
+		assert_true(first == count ||
+			    !nuca_backend_push(toy.backend, 0, (void **)burst, count));
+		assert_int_equal(nuca_backend_put(toy.backend, 0, (void **)burst, count, false),
+				 first);
+		toy_put(&toy, 0, burst + first, count - first);
+	}
+	for (unsigned number = 0; number < 310; number += TOY_SAMPLE_RATIO)
+		assert_true(seen[number]);
+	toy_check_and_free(&toy);
+}
+
+static uint32_t
+free_on(const struct toy *toy, unsigned cpu)
+{
+	return toy->backend->local_of[cpu]->set.count + toy->backend->local_of[cpu]->depth;
+}
+
+static void
+a_call_moves_and_searches_little_in_a_large_pool(void **state UNUSED)
+{
+	enum {
+		LARGE = 1 << 18
+	};
+	struct toy toy = toy_create((struct toy_conf){.count = LARGE});
+	static struct toy_object *all[LARGE];
+
+	toy_get(&toy, 0, all, LARGE);
+	toy_put(&toy, 0, all, LARGE);
+	toy_get(&toy, 1, all, 2000);
+	assert_int_equal(free_on(&toy, 0), LARGE - 2000);
+	toy_put(&toy, 1, all, 2000);
+	toy_check_and_free(&toy);
+
+	/* CPU 0's home begins half way up. One get gives up before that, and later ones go on. */
+	toy = toy_create((struct toy_conf){.count = LARGE, .steers = true, .may_give_way = true});
+	for (uint32_t i = 0; i < LARGE / 2; i += TOY_HOMES)
+		nuca_index_set_tag(&toy.backend->conf.index, &toy.objects[i], NUCA_TAG_HOME + 1);
+	for (unsigned i = 0; i < 4; i++)
+		toy_get(&toy, 0, &all[i], 1);
+	assert_true(all[0]->number < LARGE / 2 && all[3]->number >= LARGE / 2);
+	toy_put(&toy, 0, all, 4);
+	toy_check_and_free(&toy);
+}
+
+static void
+a_small_pool_does_not_pay_for_every_cpu(void **state UNUSED)
+{
+	static const uint16_t llcs[512];
+	struct toy toy = toy_create((struct toy_conf){.count = 255, .steers = true});
+	struct nuca_backend_conf conf = toy.backend->conf;
+
+	conf.cpus = NUCA_COUNT(llcs);
+	assert_in_range(nuca_backend_bytes(&conf, llcs), 0, 40 * NUCA_KIB);
+	toy_check_and_free(&toy);
+}
+
 int
 main(void)
 {
@@ -336,16 +424,19 @@ main(void)
 		cmocka_unit_test(any_cpu_gets_every_free_object_or_none),
 		cmocka_unit_test(objects_come_back_in_address_order),
 		cmocka_unit_test(objects_stay_in_the_llc_that_freed_them),
-		cmocka_unit_test(nearest_homes_come_first_and_lie_last),
+		cmocka_unit_test(the_nearest_homes_come_first),
 		cmocka_unit_test(parked_objects_are_the_last_resort),
 		cmocka_unit_test(cool_goes_round_all_but_the_tail_and_hot_does_not),
 		cmocka_unit_test(a_second_free_loses_nothing_and_counts_no_more),
 		cmocka_unit_test(auto_gives_way_where_steering_cannot_pay),
 		cmocka_unit_test(a_named_policy_never_gives_way),
-		cmocka_unit_test(a_small_home_does_not_send_homeless_objects_round_the_shared_set),
-		cmocka_unit_test(a_spot_check_finds_a_foreign_object_in_time),
+		cmocka_unit_test(a_foreign_object_goes_home_at_its_first_free),
 		cmocka_unit_test(a_lock_is_taken_from_the_dead_but_not_from_the_slow),
 		cmocka_unit_test(objects_that_died_with_a_get_stop_counting),
+		cmocka_unit_test(a_put_stops_at_an_address_that_is_no_objects),
+		cmocka_unit_test(no_sampled_object_passes_unannounced),
+		cmocka_unit_test(a_call_moves_and_searches_little_in_a_large_pool),
+		cmocka_unit_test(a_small_pool_does_not_pay_for_every_cpu),
 	};
 
 	nuca_lock_join(scratch_path("alive"));

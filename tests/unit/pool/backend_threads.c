@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The backend under threads. This also runs under ThreadSanitizer. */
 #include <pthread.h>
+#include <unistd.h>
 
 #include "toy_pool.h"
 
@@ -27,7 +28,7 @@ work(void *argument)
 		unsigned count = step % 2 ? MAX_BURST : 1 + nuca_random_below(&seed, MAX_BURST);
 		struct toy_object *burst[MAX_BURST];
 
-		if (nuca_backend_get(backend, worker->id % TOY_CPUS, (void **)burst, count) < 0) {
+		if (toy_try_get(worker->toy, worker->id % TOY_CPUS, burst, count) < 0) {
 			worker->refusals++;
 			continue;
 		}
@@ -52,6 +53,7 @@ run_threads(bool steered, enum nuca_handoff handoff)
 	struct toy toy = toy_create((struct toy_conf){.count = THREADS * MAX_BURST,
 						      .steers = steered,
 						      .two_llcs = true,
+						      .samples = handoff == NUCA_HANDOFF_HOT,
 						      .handoff = handoff});
 	struct worker workers[THREADS];
 
@@ -82,12 +84,66 @@ unsteered_cpus_lose_double_and_refuse_nothing(void **state UNUSED)
 	run_threads(false, NUCA_HANDOFF_HOT);
 }
 
+/* One thread recycles single objects, and claims the bias whenever another has revoked it. */
+static void *
+recycle(void *argument)
+{
+	struct worker *worker = argument;
+	struct nuca_local *local = nuca_backend_local(worker->toy->backend, 0);
+
+	while (NUCA_READ_ONCE(worker->id) != 0) {
+		struct toy_object *object;
+
+		if (NUCA_READ_ONCE(local->lock.favoured) == 0) {
+			nuca_local_lock(local, true);
+			nuca_bias_to_caller(&local->lock);
+			nuca_unlock(&local->lock.lock);
+		}
+		toy_get(worker->toy, 0, &object, 1);
+		worker->clashes += object->holder++ != 0;
+		worker->clashes += --object->holder != 0;
+		toy_put(worker->toy, 0, &object, 1);
+	}
+	return NULL;
+}
+
+static void
+a_thread_takes_objects_from_a_biased_stack(void **state UNUSED)
+{
+	struct toy toy = toy_create((struct toy_conf){.count = 8});
+	const struct nuca_local *local = nuca_backend_local(toy.backend, 0);
+	struct worker owner = {.toy = &toy, .id = 1};
+
+	nuca_bias_allow();
+	require(pthread_create(&owner.thread, NULL, recycle, &owner) == 0);
+	for (unsigned round = 0; round < 500; round++) {
+		struct toy_object *objects[7];
+
+		for (unsigned naps = 0; NUCA_READ_ONCE(local->lock.favoured) == 0 && naps < 20;
+		     naps++)
+			usleep(10);
+		toy_get(&toy, round % 2, objects, 7);
+		for (unsigned i = 0; i < 7; i++)
+			assert_int_equal(objects[i]->holder++, 0);
+		for (unsigned i = 0; i < 7; i++)
+			objects[i]->holder--;
+		toy_put(&toy, 0, objects, 7);
+	}
+	NUCA_WRITE_ONCE(owner.id, 0);
+	pthread_join(owner.thread, NULL);
+	assert_int_equal(owner.clashes, 0);
+	if (local->lock.owner == 0)
+		skip_because("the kernel does not allow membarrier()");
+	toy_check_and_free(&toy);
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(homes_lose_double_and_refuse_nothing),
 		cmocka_unit_test(unsteered_cpus_lose_double_and_refuse_nothing),
+		cmocka_unit_test(a_thread_takes_objects_from_a_biased_stack),
 	};
 
 	nuca_lock_join(NULL);

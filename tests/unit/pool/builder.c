@@ -2,8 +2,7 @@
 /* Pools laid out on simulated machines, checked against where their lines really are. */
 #include <stdlib.h>
 
-#include "pool/builder.h"
-#include "pool/traffic.h"
+#include "built.h"
 #include "unit/steering/fixture.h"
 
 #define OBJECTS 4000
@@ -21,9 +20,6 @@ struct pool {
 static void
 fill_backend(struct pool *pool)
 {
-	struct nuca_backend_conf conf;
-	void *memory;
-
 	for (unsigned i = 0; i < OBJECTS; i++) {
 		char *object = nuca_builder_carve(pool->builder);
 
@@ -31,11 +27,7 @@ fill_backend(struct pool *pool)
 		nuca_builder_note(pool->builder, object);
 		pool->used = (size_t)(object + SLOT - (char *)pool->fixture.memory.start);
 	}
-	require(nuca_builder_finish(pool->builder, &conf) == 0);
-	memory = aligned_alloc(2 * NUCA_LINE, nuca_backend_bytes(&conf));
-	require(memory != NULL);
-	pool->backend = nuca_backend_init(memset(memory, 0, nuca_backend_bytes(&conf)), &conf);
-	nuca_backend_fill(pool->backend, pool->builder->pool_llcs, conf.objects, conf.count);
+	pool->backend = build_backend(pool->builder);
 }
 
 static uint32_t
@@ -69,7 +61,7 @@ carve_pool(struct pool *pool, size_t page, size_t bytes)
 static void
 free_pool(struct pool *pool)
 {
-	free(pool->backend);
+	free_backend(pool->backend);
 	nuca_builder_free(pool->builder);
 	fixture_stop(&pool->fixture);
 }
@@ -89,16 +81,17 @@ mean_of_row(const struct pool *pool, int cpu)
 static double
 take_and_rate(struct pool *pool, int cpu, unsigned count, size_t offset)
 {
-	const struct nuca_route *route = &pool->backend->routes[cpu];
+	const struct nuca_route *route = nuca_backend_route(pool->backend, cpu);
 	double sum = 0;
 
 	for (unsigned i = 0; i < count; i++) {
 		char *object;
 
-		require(nuca_backend_get(pool->backend, cpu, (void **)&object, 1) == 0);
-		if (!pool->fixture.steering->timed)
-			assert_true(route->at_home[NUCA_TAG_HOME +
-						   sim_slice(pool->fixture.sim, object + PACKET)]);
+		require(nuca_backend_get(pool->backend, cpu, (void **)&object, 1) >= 0);
+
+		assert_non_null(memchr(
+			route->order, NUCA_TAG_HOME + sim_slice(pool->fixture.sim, object + PACKET),
+			route->own));
 		sum += sim_latency(pool->fixture.sim, cpu, object + offset);
 	}
 	assert_int_equal(nuca_traffic_stats(pool->backend, cpu).steals, 0);
@@ -159,10 +152,14 @@ dynamic_carves_a_slice_to_its_capacity_then_the_next(void **state UNUSED)
 	order = pool.builder->pairing.shares[0].order;
 	assert_in_range(pool.builder->members[order[0]], 1400, 1600);
 	assert_in_range(pool.builder->members[order[2]], 900, 1100);
-	take_and_rate(&pool, 0, pool.builder->members[order[0]] + 1, PACKET);
-	assert_int_equal(free_with_tag(&pool, NUCA_TAG_HOME + order[0]), 0);
+	/* The pool's last objects, whatever their home, are kept for when no other is free. */
+	take_and_rate(&pool, 0, pool.builder->members[order[0]] - OBJECTS / 256 - 32, PACKET);
 	assert_int_equal(free_with_tag(&pool, NUCA_TAG_HOME + order[1]),
-			 pool.builder->members[order[1]] - 1);
+			 pool.builder->members[order[1]]);
+	take_and_rate(&pool, 0, 100, PACKET);
+	assert_in_range(free_with_tag(&pool, NUCA_TAG_HOME + order[0]), 0, OBJECTS / 256);
+	assert_int_equal(free_with_tag(&pool, NUCA_TAG_HOME + order[2]),
+			 pool.builder->members[order[2]]);
 	free_pool(&pool);
 }
 
@@ -215,7 +212,7 @@ memory_out_of_range_makes_an_unsteered_pool(void **state UNUSED)
 	pool.fixture.profile->hash.top_bit = 20;
 	fixture_name_profile(&pool.fixture);
 	carve_pool(&pool, HUGEPAGE, 16 * NUCA_MIB);
-	assert_null(pool.backend->routes);
+	assert_false(pool.backend->conf.steers);
 	assert_non_null(strstr(pool.fixture.steering->reason, "validated"));
 	assert_int_equal(nuca_backend_count(pool.backend), OBJECTS);
 	free_pool(&pool);

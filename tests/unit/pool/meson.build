@@ -4,5 +4,6 @@ unit_tests += {
   'servers': {'sources': files('servers.c') + steering_fixture},
   'pool_parts': {'sources': files('pool_parts.c')},
   'backend': {'sources': files('backend.c', 'toy_pool.c')},
+  'kills': {'sources': files('kills.c', 'toy_pool.c')},
   'backend_threads': {'sources': files('backend_threads.c', 'toy_pool.c')},
 }

@@ -19,35 +19,41 @@ every_object_has_a_number_of_its_own(void **state UNUSED)
 	for (unsigned round = 0; round < 50; round++) {
 		size_t spacing = 8 * (size_t)(4 + nuca_random_below(&seed, 9000)), previous = 0;
 		uintptr_t address = 0x7f0000000040;
-		struct nuca_index index;
+		struct nuca_index index, copy;
 
 		for (unsigned i = 0; i < NUCA_COUNT(objects); i++) {
 			objects[i] = (void *)address;
 			address += spacing + (i % 3 == 0 ? nuca_random_below(&seed, 5000) : 0);
 			address += i % 30 == 29 ? (uintptr_t)1 << 32 : 0;
 		}
-		require(nuca_index_init(&index, objects, NUCA_COUNT(objects), spacing, 0) == 0);
+		index = nuca_index_plan(objects, NUCA_COUNT(objects), spacing, 0);
+		nuca_index_fill(&index, objects, NUCA_COUNT(objects), test_calloc(1, index.bytes));
+		copy = index;
 		assert_int_equal(index.region_count, 100);
 		for (unsigned i = 0; i < NUCA_COUNT(objects); i++) {
-			size_t number = nuca_index_number(&index, objects[i]);
+			size_t number = nuca_index_number(&copy, &index, objects[i]);
 
 			assert_in_range(number, i > 0 ? previous + 1 : 0, index.words * 64UL - 1);
 			previous = number;
+			assert_int_equal(nuca_index_tag(&index, objects[i]), NUCA_TAG_HOMELESS);
+			assert_true(nuca_index_tag(&index,
+						   (char *)objects[i] + 1 +
+							   nuca_random_below(&seed, spacing - 1)) >=
+				    NUCA_TAG_STRAY);
 		}
-		assert_true(nuca_index_number(&index, NULL) == NUCA_NO_NUMBER);
-		assert_true(nuca_index_number(&index, (void *)0x7f0080000000) == NUCA_NO_NUMBER);
-		free(index.regions);
+		assert_true(nuca_index_tag(&index, NULL) >= NUCA_TAG_STRAY);
+		assert_true(nuca_index_tag(&index, (void *)0x7f0080000000) >= NUCA_TAG_STRAY);
+		test_free(index.entries);
 	}
 }
 
 static void
 a_full_queue_drops_only_second_copies(void **state UNUSED)
 {
-	struct nuca_queue *queue = test_calloc(1, nuca_queue_bytes(4));
+	struct nuca_queue *queue = &(struct nuca_queue){.capacity = 4, .slots = (void *[4]){NULL}};
 	char a, b, c, d;
 	void *got[4];
 
-	queue->capacity = 4;
 	nuca_queue_put(queue, (void *[]){&d, &c, &c}, 3);
 	require(nuca_queue_get(queue, got, 1) == 0);
 	nuca_queue_put(queue, (void *[]){&b, &b}, 2);
@@ -55,7 +61,6 @@ a_full_queue_drops_only_second_copies(void **state UNUSED)
 	assert_int_equal(nuca_queue_get(queue, got, 5), -ENOBUFS);
 	require(nuca_queue_get(queue, got, 4) == 0);
 	assert_memory_equal(got, ((void *[]){&c, &b, &a, &d}), sizeof(got));
-	test_free(queue);
 }
 
 /* Feeds it refills at the pace of each mode, with lulls. Returns those that were hot, in 1000. */

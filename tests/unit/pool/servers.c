@@ -2,9 +2,8 @@
 /* Pools on simulated servers, which have many CPUs, many LLCs or two sockets. */
 #include <stdlib.h>
 
-#include "pool/builder.h"
+#include "built.h"
 #include "pool/sizing.h"
-#include "pool/traffic.h"
 #include "unit/steering/fixture.h"
 
 #define SLOT 2368
@@ -35,7 +34,7 @@ start_server(struct server *server, struct sim_conf machine)
 static void
 stop_server(struct server *server)
 {
-	free(server->backend);
+	free_backend(server->backend);
 	nuca_builder_free(server->builder);
 	fixture_stop(&server->fixture);
 }
@@ -65,7 +64,6 @@ static void
 create_pool(struct server *server)
 {
 	size_t bytes = nuca_align_up((size_t)server->conf.objects * SLOT * 3 / 2, 2 * NUCA_MIB);
-	struct nuca_backend_conf conf;
 	char *start;
 
 	plan_pool(server);
@@ -78,25 +76,20 @@ create_pool(struct server *server)
 		require(object != NULL);
 		nuca_builder_note(server->builder, object);
 	}
-	require(nuca_builder_finish(server->builder, &conf) == 0);
-	conf.threads = conf.cpus;
-	server->backend = aligned_alloc(2 * NUCA_LINE, nuca_backend_bytes(&conf));
-	require(server->backend != NULL);
-	nuca_backend_init(memset(server->backend, 0, nuca_backend_bytes(&conf)), &conf);
-	nuca_backend_fill(server->backend, server->builder->pool_llcs, conf.objects, conf.count);
+	server->backend = build_backend(server->builder);
 }
 
 /* Takes `count` objects, and returns how many have their packets in the CPU's first home. */
 static unsigned
 take_at_home(struct server *server, unsigned cpu, unsigned count)
 {
-	const struct nuca_route *route = &server->backend->routes[cpu];
+	const struct nuca_route *route = nuca_backend_route(server->backend, cpu);
 	unsigned at_home = 0;
 
 	for (unsigned i = 0; i < count; i++) {
 		char *object;
 
-		require(nuca_backend_get(server->backend, cpu, (void **)&object, 1) == 0);
+		require(nuca_backend_get(server->backend, cpu, (void **)&object, 1) >= 0);
 		at_home += route->own > 0 &&
 			   route->order[0] ==
 				   NUCA_TAG_HOME + sim_slice(server->fixture.sim, object + PACKET);
@@ -144,7 +137,7 @@ without_a_hash_only_lcores_are_timed_and_have_homes(void **state UNUSED)
 	assert_true(server.fixture.steering->timed);
 	assert_int_equal(server.fixture.steering->slices, 2);
 	assert_only_disturbed(&server, 2, 30);
-	assert_int_equal(server.backend->routes[3].own, 0);
+	assert_int_equal(nuca_backend_route(server.backend, 3)->own, 0);
 	stop_server(&server);
 }
 
@@ -160,7 +153,7 @@ a_later_thread_has_a_home_if_its_cpu_has_a_row(void **state UNUSED)
 	create_pool(&server);
 	assert_only_disturbed(&server, -1, -1);
 	assert_int_equal(take_at_home(&server, XEON_CORES + 3, 16), 16);
-	assert_int_equal(server.backend->routes[XEON_CORES + 4].own, 0);
+	assert_int_equal(nuca_backend_route(server.backend, XEON_CORES + 4)->own, 0);
 	stop_server(&server);
 }
 
@@ -239,14 +232,14 @@ free_objects_stay_within_their_llc(void **state UNUSED)
 		for (unsigned turn = 0; turn < 40 * CCXS; turn++) {
 			unsigned ccx = turn % CCXS, cpu = ccx * CCX_CORES;
 
-			require(nuca_backend_get(server.backend, cpu, burst, BURST) == 0);
+			require(nuca_backend_get(server.backend, cpu, burst, BURST) >= 0);
 			for (unsigned k = 0; k < BURST; k++) {
 				uint8_t *last_ccx = burst[k];
 
 				assert_true(*last_ccx == 0 || *last_ccx == ccx + 1);
 				*last_ccx = (uint8_t)(ccx + 1);
 			}
-			nuca_backend_put(server.backend, cpu + 1, burst, BURST);
+			nuca_backend_put(server.backend, cpu + 1, burst, BURST, false);
 		}
 		stop_server(&server);
 	}

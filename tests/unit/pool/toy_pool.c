@@ -14,16 +14,30 @@ map_shared(size_t bytes)
 }
 
 static void
-steer(struct nuca_index *index, uint32_t count, struct nuca_route *routes)
+steer(struct nuca_backend *backend)
 {
-	for (uint32_t i = 0; i < count; i++)
-		nuca_index_set_tag(index, i, NUCA_TAG_HOME + i % TOY_HOMES);
 	for (unsigned cpu = 0; cpu < TOY_CPUS; cpu++) {
-		routes[cpu] = (struct nuca_route){.own = 1, .length = TOY_HOMES};
-		routes[cpu].at_home[NUCA_TAG_HOME + cpu] = true;
+		struct nuca_route *route = nuca_backend_route(backend, cpu);
+
+		*route = (struct nuca_route){.own = 1, .length = TOY_HOMES};
 		for (unsigned i = 0; i < TOY_HOMES; i++)
-			routes[cpu].order[i] = NUCA_TAG_HOME + (cpu + i) % TOY_HOMES;
+			route->order[i] = NUCA_TAG_HOME + (cpu + i) % TOY_HOMES;
 	}
+}
+
+static struct nuca_index
+index_objects(struct toy_conf conf, void *const *addresses)
+{
+	struct nuca_index index = nuca_index_plan(addresses, conf.count, NUCA_LINE,
+						  conf.steers ? NUCA_TAG_HOME + TOY_HOMES : 0);
+
+	nuca_index_fill(&index, addresses, conf.count, map_shared(index.bytes));
+	for (uint32_t i = 0; i < conf.count; i++)
+		if (conf.samples && i % TOY_SAMPLE_RATIO == 0)
+			nuca_index_set_tag(&index, addresses[i], NUCA_TAG_SAMPLED);
+		else if (conf.steers)
+			nuca_index_set_tag(&index, addresses[i], NUCA_TAG_HOME + i % TOY_HOMES);
+	return index;
 }
 
 struct toy
@@ -33,21 +47,16 @@ toy_create(struct toy_conf conf)
 			  .count = conf.count};
 	const uint16_t llcs[TOY_CPUS] = {0, 0, conf.two_llcs, conf.two_llcs};
 	void **addresses = calloc(conf.count, sizeof(*addresses));
-	struct nuca_route routes[TOY_CPUS];
-	struct nuca_index index;
-	const struct nuca_backend_conf backend = {
-		.index = &index,
-		.objects = addresses,
-		.count = conf.count,
+	struct nuca_backend_conf backend = {
+		.size = conf.count,
 		.cpus = TOY_CPUS,
-		.llcs = llcs,
 		.threads = TOY_CPUS,
-		.routes = conf.steers ? routes : NULL,
+		.steers = conf.steers,
 		.may_give_way = conf.may_give_way,
 		.parks = conf.steers && !conf.may_give_way,
+		.samples = conf.samples,
 		.cached = conf.cached,
 		.handoff = conf.handoff,
-		.header_lines = 1,
 	};
 
 	require(addresses != NULL);
@@ -55,28 +64,35 @@ toy_create(struct toy_conf conf)
 		toy.objects[i].number = i;
 		addresses[i] = &toy.objects[i];
 	}
-	require(nuca_index_init(&index, addresses, conf.count, NUCA_LINE,
-				conf.steers ? NUCA_TAG_HOME + TOY_HOMES : 0) == 0);
+	backend.index = index_objects(conf, addresses);
+	toy.bytes = nuca_backend_bytes(&backend, llcs);
+	toy.backend = nuca_backend_init(map_shared(toy.bytes), &backend, llcs);
 	if (conf.steers)
-		steer(&index, conf.count, routes);
-	toy.bytes = nuca_backend_bytes(&backend);
-	toy.backend = nuca_backend_init(map_shared(toy.bytes), &backend);
+		steer(toy.backend);
 	nuca_backend_fill(toy.backend, 1 + conf.two_llcs, addresses, conf.count);
-	free(index.regions);
 	free(addresses);
 	return toy;
+}
+
+int
+toy_try_get(const struct toy *toy, unsigned cpu, void *objects, unsigned count)
+{
+	if (nuca_backend_pop(toy->backend, cpu, objects, count))
+		return 0;
+	return nuca_backend_get(toy->backend, cpu, objects, count);
 }
 
 void
 toy_get(const struct toy *toy, unsigned cpu, struct toy_object **objects, unsigned count)
 {
-	require(nuca_backend_get(toy->backend, cpu, (void **)objects, count) == 0);
+	require(toy_try_get(toy, cpu, objects, count) >= 0);
 }
 
 void
-toy_put(const struct toy *toy, unsigned cpu, struct toy_object **objects, unsigned count)
+toy_put(const struct toy *toy, unsigned cpu, void *objects, unsigned count)
 {
-	nuca_backend_put(toy->backend, cpu, (void **)objects, count);
+	if (!nuca_backend_push(toy->backend, cpu, objects, count))
+		require(nuca_backend_put(toy->backend, cpu, objects, count, true) == count);
 }
 
 void
@@ -91,6 +107,7 @@ toy_check_and_free(struct toy *toy)
 	for (uint32_t i = 0; i < toy->count; i++)
 		assert_int_equal(all[i]->holder++, 0);
 	free(all);
+	munmap(toy->backend->conf.index.entries, toy->backend->conf.index.bytes);
 	munmap(toy->backend, toy->bytes);
 	munmap(toy->objects, (size_t)toy->count * NUCA_LINE);
 }

@@ -143,7 +143,6 @@ lay_out(struct layout_trial *trial, unsigned method, struct nuca_steering *steer
 		.carved = carved,
 		.budget_percent = trial->settings.budget_percent,
 	});
-	struct nuca_backend_conf backend;
 	int status = builder != NULL ? nuca_builder_survey(builder, trial->memory.start,
 							   trial->memory.bytes)
 				     : -errno;
@@ -156,7 +155,7 @@ lay_out(struct layout_trial *trial, unsigned method, struct nuca_steering *steer
 		else
 			status = nuca_fail(ENOMEM, "the carved pool outgrew its memory");
 	}
-	if (status == 0 && (status = nuca_builder_finish(builder, &backend)) >= 0)
+	if (status == 0 && (status = nuca_builder_finish(builder)) >= 0)
 		rate_homes(trial, method, builder);
 	nuca_builder_free(builder);
 	return status;

@@ -1,103 +1,159 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "faults.h"
 
-#include <rte_mbuf.h>
+#include <stdio.h>
+
+#include <rte_memzone.h>
 
 #include "symbols.h"
-#include "track.h"
 #include "util/text.h"
 
 /* Of the header, and of the packet. */
 #define SEALED_BYTES 128U
 
-static bool
-is_first(struct nuca_ledger *ledger, enum nuca_fault fault, unsigned site, unsigned other_site)
+/* Counts a fault. Returns a record to fill in, unless these sites have had this fault before. */
+static struct nuca_fault_record *
+count_fault(struct nuca_ledger *ledger, enum nuca_fault fault, unsigned site, unsigned other_site)
 {
 	uint32_t key = ((fault + 1) * NUCA_MAX_SITES + site) * NUCA_MAX_SITES + other_site;
 	struct nuca_ledger_head *head = ledger->head;
 
 	__atomic_fetch_add(&head->faults[fault], 1, __ATOMIC_RELAXED);
 	for (unsigned i = 0; i < NUCA_MAX_FAULT_REPORTS; i++) {
-		uint32_t found = NUCA_READ_ONCE(head->reported[i]);
+		struct nuca_fault_record *record = &head->records[i];
+		uint32_t found = NUCA_READ_ONCE(record->key);
 
-		if (found == 0 &&
-		    __atomic_compare_exchange_n(&head->reported[i], &found, key, false,
-						__ATOMIC_RELAXED, __ATOMIC_RELAXED))
-			return true;
+		if (found == 0 && __atomic_compare_exchange_n(&record->key, &found, key, false,
+							      __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+			record->fault = fault;
+			return record;
+		}
 		if (found == key)
 			break;
 	}
-	return false;
+	return NULL;
 }
 
 static struct nuca_site_line
-site_of(const struct nuca_ledger *ledger, union nuca_event event)
+site_of(const struct nuca_ledger *ledger, union nuca_event event, bool named)
 {
+	struct nuca_site site = nuca_ledger_site(ledger, event.site);
 	struct nuca_symbols symbols = {0};
 	struct nuca_site_line line;
 
+	if (!named) {
+		snprintf(line.text, sizeof(line.text), "%s on thread %s", site.offsets,
+			 site.thread);
+		return line;
+	}
 	nuca_ledgers_lock();
-	line = nuca_site_line(&symbols, &ledger->head->sites[event.site]);
+	line = nuca_site_line(&symbols, &site);
 	nuca_symbols_close(&symbols);
 	nuca_ledgers_unlock();
 	return line;
+}
+
+static void
+log_fault(const struct nuca_ledger *ledger, const struct nuca_fault_record *record, bool named)
+{
+	struct nuca_label age =
+		nuca_format_duration(nuca_event_age_ms(record->earlier, record->event));
+	const char *name = ledger->head->name;
+	const char *hint = named ? "" : "; `nucaslice top --leaks` logs the functions' names";
+
+	if (record->fault == NUCA_FAULT_WRITE_AFTER_FREE)
+		nuca_log(NUCA_LOG_ERROR,
+			 "pool %s: write after free to the %s of %p, freed %s ago by %s%s", name,
+			 record->detail, record->object, age.text,
+			 site_of(ledger, record->earlier, named).text, hint);
+	else if (record->fault == NUCA_FAULT_FOREIGN_FREE)
+		nuca_log(NUCA_LOG_ERROR, "pool %s: foreign free of %p, ignored, by %s; it %s%s",
+			 name, record->object, site_of(ledger, record->event, named).text,
+			 record->detail, hint);
+	else if (!record->earlier.by_call)
+		nuca_log(NUCA_LOG_ERROR,
+			 "pool %s: double free of %p, ignored, by %s; it was never allocated%s",
+			 name, record->object, site_of(ledger, record->event, named).text, hint);
+	else
+		nuca_log(
+			NUCA_LOG_ERROR,
+			"pool %s: double free of %p, ignored, by %s; first freed %s earlier by %s%s",
+			name, record->object, site_of(ledger, record->event, named).text, age.text,
+			site_of(ledger, record->earlier, named).text, hint);
+}
+
+/* Reading debugging information takes up to seconds, which an lcore in production cannot spare. */
+static void
+report(const struct nuca_ledger *ledger, struct nuca_fault_record *record, const void *object,
+       union nuca_event earlier, union nuca_event event)
+{
+	record->object = object;
+	record->earlier = earlier;
+	record->event = event;
+	log_fault(ledger, record, !ledger->head->sampled);
+	__atomic_store_n(&record->unnamed, ledger->head->sampled, __ATOMIC_RELEASE);
+}
+
+void
+nuca_faults_name(struct nuca_ledger *ledger)
+{
+	for (unsigned i = 0; i < NUCA_MAX_FAULT_REPORTS; i++)
+		if (__atomic_exchange_n(&ledger->head->records[i].unnamed, false, __ATOMIC_ACQUIRE))
+			log_fault(ledger, &ledger->head->records[i], true);
 }
 
 void
 nuca_fault_double_free(struct nuca_ledger *ledger, const void *object, union nuca_event first,
 		       union nuca_event second)
 {
-	if (!is_first(ledger, NUCA_FAULT_DOUBLE_FREE, second.site, first.site))
-		return;
-	if (first.window == 0)
-		nuca_log(NUCA_LOG_ERROR,
-			 "pool %s: double free of %p, ignored, by %s; it was never allocated",
-			 ledger->name, object, site_of(ledger, second).text);
-	else
-		nuca_log(NUCA_LOG_ERROR,
-			 "pool %s: double free of %p, ignored, by %s; first freed %s earlier by %s",
-			 ledger->name, object, site_of(ledger, second).text,
-			 nuca_format_duration(nuca_event_age_ms(first, second)).text,
-			 site_of(ledger, first).text);
+	struct nuca_fault_record *record =
+		count_fault(ledger, NUCA_FAULT_DOUBLE_FREE, second.site, first.site);
+
+	if (record != NULL)
+		report(ledger, record, object, first, second);
 }
 
 struct owner_search {
 	const void *object;
-	char name[RTE_MEMPOOL_NAMESIZE];
+	char name[RTE_MEMZONE_NAMESIZE];
 };
 
-/* By the pools' memory, since the address may be anything at all, and unsafe to read. */
+/* DPDK keeps a pool's objects in memzones named MP_POOL_N. The address may be unsafe to read. */
 static void
-match_owner(struct rte_mempool *mp, void *argument)
+match_owner(const struct rte_memzone *zone, void *argument)
 {
 	struct owner_search *search = argument;
-	const struct rte_mempool_memhdr *chunk;
+	const char *name = zone->name + strlen(RTE_MEMPOOL_MZ_PREFIX),
+		   *end = strrchr(zone->name, '_');
 
-	STAILQ_FOREACH(chunk, &mp->mem_list, next)
-		if ((uintptr_t)search->object - (uintptr_t)chunk->addr < chunk->len)
-			memcpy(search->name, mp->name, sizeof(search->name));
+	if ((uintptr_t)search->object - (uintptr_t)zone->addr < zone->len && end != NULL &&
+	    end > name &&
+	    strncmp(zone->name, RTE_MEMPOOL_MZ_PREFIX, strlen(RTE_MEMPOOL_MZ_PREFIX)) == 0)
+		memcpy(search->name, name, (size_t)(end - name));
 }
 
 void
 nuca_fault_foreign_free(struct nuca_ledger *ledger, const void *object, union nuca_event put)
 {
+	struct nuca_fault_record *record =
+		count_fault(ledger, NUCA_FAULT_FOREIGN_FREE, put.site, NUCA_NO_SITE);
 	struct owner_search search = {.object = object};
 	const char *what = "belongs to another pool, ";
 
-	if (!is_first(ledger, NUCA_FAULT_FOREIGN_FREE, put.site, NUCA_NO_SITE))
+	if (record == NULL)
 		return;
-	rte_mempool_walk(match_owner, &search);
+	rte_memzone_walk(match_owner, &search);
 	if (*search.name == '\0')
 		what = "belongs to no pool";
-	else if (strcmp(search.name, ledger->name) == 0)
+	else if (strcmp(search.name, ledger->head->name) == 0)
 		what = "is not the start of an object of ";
-	nuca_log(NUCA_LOG_ERROR, "pool %s: foreign free of %p, ignored, by %s; it %s%s",
-		 ledger->name, object, site_of(ledger, put).text, what, search.name);
+	nuca_append(record->detail, sizeof(record->detail), "%s%s", what, search.name);
+	report(ledger, record, object, put, put);
 }
 
 /* It may read an object that another thread has just taken. The caller then discards the result. */
 __attribute__((no_sanitize("thread"))) static uint32_t
-checksum(const char *bytes, size_t length)
+checksum(const char *bytes, size_t length, size_t left_out)
 {
 	uint64_t sum = 0, factor = 0x9e3779b97f4a7c15;
 
@@ -106,49 +162,58 @@ checksum(const char *bytes, size_t length)
 		uint64_t word;
 
 		memcpy(&word, bytes + done, sizeof(word));
-		sum += word * factor;
+		sum += done != left_out ? word * factor : 0;
 		factor += 0x2545f4914f6cdd1e;
 	}
 	return (uint32_t)(sum ^ sum >> 32);
 }
 
-/* By now DPDK has detached any other buffer, so the packet is in the mbuf's own. */
+/* A free mbuf has no other buffer attached, so its packet is in its own. */
 static uint32_t
-checksum_of(const struct nuca_ledger *ledger, const char *object, enum nuca_part part)
+checksum_of(const struct nuca_ledger *ledger, const char *object, enum nuca_sealed_part part)
 {
-	uint32_t start = 0;
+	const struct nuca_ledger_head *head = ledger->head;
+	size_t start = 0, left_out = head->history_offset > 0 ? head->history_offset : SIZE_MAX;
 
-	if (part == NUCA_PART_PACKET) {
-		if (ledger->buffer_offset == 0)
+	if (part == NUCA_SEALED_PACKET) {
+		if (head->buffer_offset == 0)
 			return 0;
-		start = ledger->buffer_offset +
+		start = head->buffer_offset +
 			NUCA_READ_ONCE(((const struct rte_mbuf *)object)->data_off);
-		start = NUCA_MIN(start, ledger->object_size);
+		start = NUCA_MIN(start, head->object_size);
+		left_out = SIZE_MAX;
 	}
-	return checksum(object + start, NUCA_MIN(SEALED_BYTES, ledger->object_size - start));
+	return checksum(object + start, NUCA_MIN(SEALED_BYTES, head->object_size - start),
+			left_out);
+}
+
+uint32_t
+nuca_object_checksum(const struct nuca_ledger *ledger, const void *object)
+{
+	return checksum_of(ledger, object, NUCA_SEALED_HEADER) ^
+	       checksum_of(ledger, object, NUCA_SEALED_PACKET);
 }
 
 void
 nuca_seal(const struct nuca_ledger *ledger, struct nuca_entry *entry)
 {
-	for (enum nuca_part part = 0; part < NUCA_PARTS; part++)
+	for (enum nuca_sealed_part part = 0; part < NUCA_SEALED_PARTS; part++)
 		NUCA_WRITE_ONCE(entry->checksums[part], checksum_of(ledger, entry->object, part));
 }
 
 static void
-report_write(struct nuca_ledger *ledger, const void *object, enum nuca_part part,
+report_write(struct nuca_ledger *ledger, const void *object, enum nuca_sealed_part part,
 	     union nuca_event put, union nuca_event now)
 {
-	const char *where = part == NUCA_PART_PACKET ? "packet data"
-			    : ledger->has_mbufs	     ? "mbuf header"
-						     : "first bytes";
+	struct nuca_fault_record *record =
+		count_fault(ledger, NUCA_FAULT_WRITE_AFTER_FREE, put.site, part);
+	const char *header = ledger->head->has_mbufs ? "mbuf header" : "first bytes";
 
-	if (is_first(ledger, NUCA_FAULT_WRITE_AFTER_FREE, put.site, part))
-		nuca_log(NUCA_LOG_ERROR,
-			 "pool %s: write after free to the %s of %p, freed %s ago by %s",
-			 ledger->name, where, object,
-			 nuca_format_duration(nuca_event_age_ms(put, now)).text,
-			 site_of(ledger, put).text);
+	if (record == NULL)
+		return;
+	nuca_append(record->detail, sizeof(record->detail), "%s",
+		    part == NUCA_SEALED_PACKET ? "packet data" : header);
+	report(ledger, record, object, put, now);
 }
 
 void
@@ -156,17 +221,15 @@ nuca_check_seal(struct nuca_ledger *ledger, struct nuca_entry *entry, union nuca
 {
 	union nuca_event put = nuca_entry_event(entry), broken = put;
 
-	if (put.state != NUCA_OBJECT_SEALED || !nuca_event_is_current(ledger, put, now))
+	if (put.state != NUCA_OBJECT_SEALED)
 		return;
 	broken.state = NUCA_OBJECT_FREE;
-	for (enum nuca_part part = 0; part < NUCA_PARTS; part++) {
+	for (enum nuca_sealed_part part = 0; part < NUCA_SEALED_PARTS; part++) {
 		if (checksum_of(ledger, entry->object, part) ==
 		    NUCA_READ_ONCE(entry->checksums[part]))
 			continue;
-		/* Another thread may have taken it meanwhile: in this window, or after its end. */
-		if (nuca_entry_replace(entry, put, broken) &&
-		    (!ledger->sampled ||
-		     (NUCA_READ_ONCE(ledger->pool->window) & NUCA_WINDOW_NUMBER) == put.window))
+		/* Another thread may have taken it meanwhile, and then has every right to write. */
+		if (nuca_entry_replace(entry, put, broken))
 			report_write(ledger, entry->object, part, put, now);
 		return;
 	}
@@ -175,8 +238,8 @@ nuca_check_seal(struct nuca_ledger *ledger, struct nuca_entry *entry, union nuca
 void
 nuca_check_all_seals(struct nuca_ledger *ledger)
 {
-	union nuca_event now = nuca_event_now(0);
+	union nuca_event now = nuca_event_now();
 
-	for (size_t i = 0; !ledger->sampled && i < ledger->entry_count; i++)
+	for (size_t i = 0; i < ledger->entry_count; i++)
 		nuca_check_seal(ledger, &ledger->entries[i], now);
 }

@@ -9,11 +9,15 @@ void nuca_fault_double_free(struct nuca_ledger *ledger, const void *object, unio
 			    union nuca_event second);
 void nuca_fault_foreign_free(struct nuca_ledger *ledger, const void *object, union nuca_event put);
 
+/* Logs, with the functions' names, the faults that a sampled pool logged without them. */
+void nuca_faults_name(struct nuca_ledger *ledger);
+
+/* Of the same bytes that a seal covers. Another thread may be writing to them. */
+uint32_t nuca_object_checksum(const struct nuca_ledger *ledger, const void *object);
 /* Notes the checksums of an object that is being freed. */
 void nuca_seal(const struct nuca_ledger *ledger, struct nuca_entry *entry);
 /* Reports a write after free if the object is sealed and has changed. Any thread may call it. */
 void nuca_check_seal(struct nuca_ledger *ledger, struct nuca_entry *entry, union nuca_event now);
-/* Checks every free object. A sampled pool has none that it can vouch for. */
 void nuca_check_all_seals(struct nuca_ledger *ledger);
 
 #endif

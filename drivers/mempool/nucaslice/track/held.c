@@ -2,7 +2,9 @@
 #include "held.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "faults.h"
 #include "symbols.h"
 #include "util/text.h"
 
@@ -10,37 +12,69 @@
 /* Under 1 s, under 10 s, and so on: an RX ring's objects stay in the first classes. */
 #define AGE_CLASSES 5
 
-struct free_marks {
-	const struct nuca_ledger *ledger;
-	bool *is_free; /* by number */
-};
+/* Longer than any mbuf stays in a ring that has traffic, and time enough for a lap of that ring. */
+#define OLD_MS 1000
+#define LAP_US 20000
 
 static void
-mark_free(void *context, void *object)
+list_objects(const struct nuca_ledger *ledger, struct nuca_held *held)
 {
-	const struct free_marks *marks = context;
-	const struct nuca_entry *entry = nuca_ledger_find(marks->ledger, object);
-
-	if (entry != NULL)
-		marks->is_free[entry - marks->ledger->entries] = true;
-}
-
-static void
-list_objects(const struct nuca_ledger *ledger, const bool *is_free, struct nuca_held *held)
-{
-	union nuca_event now = nuca_event_now(0);
+	union nuca_event now = nuca_event_now();
 
 	for (uint32_t number = 0; number < ledger->entry_count; number++) {
 		union nuca_event event = nuca_entry_event(&ledger->entries[number]);
-		bool is_held = event.state == NUCA_OBJECT_HELD;
 
-		if (ledger->entries[number].object == NULL || is_free[number])
-			continue;
-		held->in_use += is_held || ledger->sampled;
-		if (is_held && (event.site != NUCA_NO_SITE || !ledger->sampled))
+		if (event.state == NUCA_OBJECT_HELD)
 			held->objects[held->object_count++] = (struct nuca_held_object){
-				number, event.site, nuca_event_age_ms(event, now)};
+				number, event.site, 0, nuca_event_age_ms(event, now)};
 	}
+}
+
+/*
+ * With mbuf recycling a PMD passes mbufs from a TX ring straight to an RX ring, so the pool never
+ * sees them again and they seem as old as a leak. But nobody writes to an mbuf that has leaked.
+ */
+static void
+set_circulating_aside(const struct nuca_ledger *ledger, struct nuca_held *held)
+{
+	uint32_t kept = 0, old = 0;
+
+	for (uint32_t i = 0; i < held->object_count; i++) {
+		struct nuca_held_object *object = &held->objects[i];
+
+		object->checksum =
+			nuca_object_checksum(ledger, ledger->entries[object->number].object);
+		old += object->age_ms >= OLD_MS;
+	}
+	if (old > 0)
+		usleep(LAP_US);
+	for (uint32_t i = 0; i < held->object_count; i++) {
+		const struct nuca_held_object *object = &held->objects[i];
+
+		if (object->age_ms < OLD_MS ||
+		    object->checksum ==
+			    nuca_object_checksum(ledger, ledger->entries[object->number].object))
+			held->objects[kept++] = *object;
+	}
+	held->circulating = held->object_count - kept;
+	held->object_count = kept;
+}
+
+/* Only the pool knows how many of the objects that are not tracked are in use. */
+static uint32_t
+count_in_use(const struct nuca_ledger *ledger, enum nuca_pool_stage stage, uint32_t tracked)
+{
+	const struct rte_mempool *mp;
+	uint32_t in_use;
+
+	if (!ledger->head->sampled || stage == NUCA_POOL_UNMAPPED)
+		return tracked;
+	mp = ledger->tracking->mp;
+	in_use = rte_mempool_in_use_count(mp);
+	/* DPDK has taken one to free it, unless there was none. */
+	if (stage == NUCA_POOL_CLOSING && (in_use < mp->size || tracked < ledger->head->tracked))
+		in_use -= in_use > 0;
+	return NUCA_MAX(in_use, tracked);
 }
 
 static unsigned
@@ -98,60 +132,73 @@ nuca_held_release(struct nuca_held *held)
 }
 
 int
-nuca_held_list(const struct nuca_ledger *ledger, struct nuca_held *held)
+nuca_held_list(struct nuca_ledger *ledger, enum nuca_pool_stage stage, struct nuca_held *held)
 {
-	bool *is_free = calloc(ledger->entry_count, sizeof(*is_free));
-
 	*held = (struct nuca_held){
-		.objects = calloc(ledger->entry_count, sizeof(*held->objects)),
+		.tracked_only = ledger->head->sampled && stage == NUCA_POOL_UNMAPPED,
+		.objects = calloc(ledger->head->tracked, sizeof(*held->objects)),
 		.groups = calloc((size_t)NUCA_MAX_SITES * AGE_CLASSES, sizeof(*held->groups)),
 	};
-	if (is_free == NULL || held->objects == NULL || held->groups == NULL) {
-		free(is_free);
+	if (held->objects == NULL || held->groups == NULL) {
 		nuca_held_release(held);
-		return nuca_fail(ENOMEM, "no memory to list the objects of pool %s", ledger->name);
+		return nuca_fail(ENOMEM, "no memory to list the objects of pool %s",
+				 ledger->head->name);
 	}
-	/* Most of a sampled pool's puts are in no entry. */
-	if (ledger->sampled)
-		nuca_pool_visit_free(ledger->mp, mark_free, &(struct free_marks){ledger, is_free});
-	list_objects(ledger, is_free, held);
+	if (stage != NUCA_POOL_UNMAPPED)
+		nuca_check_all_seals(ledger);
+	nuca_faults_name(ledger);
+	list_objects(ledger, held);
+	held->in_use = count_in_use(ledger, stage, held->object_count);
+	if (stage != NUCA_POOL_UNMAPPED && held->in_use > 0)
+		held->ring_count = nuca_rings_find(ledger, held->rings);
+	if (stage == NUCA_POOL_RUNNING && ledger->head->has_mbufs)
+		set_circulating_aside(ledger, held);
 	group_objects(held);
-	free(is_free);
 	return 0;
 }
 
 static void
 log_groups(const struct nuca_ledger *ledger, const struct nuca_held *held)
 {
+	const char *name = ledger->head->name;
 	struct nuca_symbols symbols = {0};
-	uint32_t left = held->in_use;
+	uint32_t left = held->in_use - held->circulating;
 
 	for (uint32_t i = 0; i < NUCA_MIN(held->group_count, GROUPS_LOGGED); i++) {
 		const struct nuca_held_group *group = &held->groups[i];
+		struct nuca_site site = nuca_ledger_site(ledger, group->site);
 
-		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u taken %s to %s ago by %s", ledger->name,
+		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u taken %s to %s ago by %s", name,
 			 group->count, nuca_format_duration(group->newest_ms).text,
 			 nuca_format_duration(group->oldest_ms).text,
-			 nuca_site_line(&symbols, &ledger->head->sites[group->site]).text);
+			 nuca_site_line(&symbols, &site).text);
 		left -= group->count;
 	}
 	nuca_symbols_close(&symbols);
+	if (held->circulating > 0)
+		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u still being written to, so not leaked",
+			 name, held->circulating);
 	if (left > 0)
-		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u taken elsewhere%s", ledger->name, left,
-			 ledger->sampled ? ", or not sampled" : "");
+		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u taken elsewhere%s", name, left,
+			 ledger->head->sampled ? ", or not sampled" : "");
 }
 
 int
-nuca_held_log(const struct nuca_ledger *ledger, const char *state)
+nuca_held_log(struct nuca_ledger *ledger, enum nuca_pool_stage stage, const char *state)
 {
+	const char *name = ledger->head->name;
 	struct nuca_held held;
 
-	if (nuca_held_list(ledger, &held) < 0)
+	if (nuca_held_list(ledger, stage, &held) < 0)
 		return -ENOMEM;
 	if (held.in_use > 0)
-		nuca_log(NUCA_LOG_WARNING, "pool %s: %u object%s %s", ledger->name, held.in_use,
-			 held.in_use > 1 ? "s" : "", state);
+		nuca_log(NUCA_LOG_WARNING, "pool %s: %u %sobject%s %s", name, held.in_use,
+			 held.tracked_only ? "sampled " : "", held.in_use > 1 ? "s" : "", state);
 	log_groups(ledger, &held);
+	for (uint32_t i = 0; i < held.ring_count; i++)
+		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u of them wait in ring %s%s", name,
+			 held.rings[i].count, held.rings[i].name,
+			 held.rings[i].full ? ", which is full" : "");
 	nuca_held_release(&held);
 	return (int)held.in_use;
 }

@@ -3,10 +3,11 @@
 #ifndef NUCA_TRACK_HELD_H
 #define NUCA_TRACK_HELD_H
 
-#include "ledger.h"
+#include "rings.h"
 
 struct nuca_held_object {
 	uint32_t number, site;
+	uint32_t checksum;
 	uint64_t age_ms;
 };
 
@@ -17,17 +18,26 @@ struct nuca_held_group {
 };
 
 struct nuca_held {
-	uint32_t in_use;		  /* a sampled pool knows the sites of only some */
+	uint32_t in_use;      /* of all objects, or with `tracked_only` of the tracked ones */
+	bool tracked_only;    /* the pool is sampled, and can no longer be asked for its count */
+	uint32_t circulating; /* old mbufs that are still being written to, and so not listed */
 	struct nuca_held_object *objects; /* oldest first */
 	struct nuca_held_group *groups;	  /* oldest first, and among those largest first */
-	uint32_t object_count, group_count;
+	struct nuca_ring_use rings[NUCA_MAX_RINGS];
+	uint32_t object_count, group_count, ring_count;
 };
 
-/* A sampled pool's memory must still be mapped. After success, release the result. */
-int nuca_held_list(const struct nuca_ledger *ledger, struct nuca_held *held);
+enum nuca_pool_stage {
+	NUCA_POOL_RUNNING,
+	NUCA_POOL_CLOSING,  /* DPDK has taken the first object back */
+	NUCA_POOL_UNMAPPED, /* rte_eal_cleanup() has run */
+};
+
+/* It checks the free objects for writes too. After success, release the result. */
+int nuca_held_list(struct nuca_ledger *ledger, enum nuca_pool_stage stage, struct nuca_held *held);
 void nuca_held_release(struct nuca_held *held);
 
-/* Logs "N objects `state`", and their groups, unless there are none. Returns N. */
-int nuca_held_log(const struct nuca_ledger *ledger, const char *state);
+/* Logs "N objects `state`", and where they are, unless there are none. Returns N. */
+int nuca_held_log(struct nuca_ledger *ledger, enum nuca_pool_stage stage, const char *state);
 
 #endif

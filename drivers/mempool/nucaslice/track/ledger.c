@@ -11,13 +11,32 @@
 #include <unistd.h>
 
 #include <rte_eal.h>
-#include <rte_mbuf.h>
+#include <rte_mbuf_dyn.h>
 
-#include "../describe.h"
+#include "family.h"
 #include "util/file.h"
+
+/* From 25.11 DPDK can be built to note each step of an mbuf in this field, also after its free. */
+#define HISTORY_FIELD "rte_mbuf_dynfield_history"
 
 static pthread_mutex_t ledgers_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct nuca_ledger *ledgers;
+
+/* The thread that held it at a fork does not exist in the child. */
+static void
+reset_lock(void)
+{
+	pthread_mutexattr_t recursive;
+
+	pthread_mutexattr_init(&recursive);
+	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+	pthread_mutex_init(&ledgers_lock, &recursive);
+}
+
+RTE_INIT(watch_forks)
+{
+	pthread_atfork(NULL, NULL, reset_lock);
+}
 
 void
 nuca_ledgers_lock(void)
@@ -66,32 +85,14 @@ choose_path(struct nuca_ledger *ledger)
 	snprintf(ledger->path, sizeof(ledger->path), "%s/config", folder);
 	shares = *folder != '\0' && access(ledger->path, F_OK) == 0;
 	snprintf(ledger->path, sizeof(ledger->path), "%s/fbarray_nucaslice_%" PRIx64, folder,
-		 ledger->pool->cookie);
+		 ledger->tracking->cookie);
 	if (!shares)
 		*ledger->path = '\0';
 }
 
-static void
-describe(struct nuca_ledger *ledger, const struct rte_mempool *mp)
-{
-	const struct rte_pktmbuf_pool_private *mbuf = nuca_mbuf_geometry((struct rte_mempool *)mp);
-
-	ledger->mp = mp;
-	ledger->pool = mp->pool_data;
-	memcpy(ledger->name, mp->name, sizeof(ledger->name));
-	ledger->sampled = ledger->pool->track == NUCA_TRACK_SAMPLED;
-	ledger->has_mbufs = mbuf != NULL;
-	ledger->object_size = mp->elt_size;
-	ledger->buffer_offset = 0;
-	if (mbuf != NULL && !(mbuf->flags & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF))
-		ledger->buffer_offset = sizeof(struct rte_mbuf) + mbuf->mbuf_priv_size;
-	ledger->creator = 0;
-	choose_path(ledger);
-}
-
-/* An unused entry of the list, for `mp`. First it lets go of pools that others have freed. */
+/* An unused entry of the list, for a pool. First it lets go of pools that others have freed. */
 static struct nuca_ledger *
-claim(const struct rte_mempool *mp)
+claim(const struct nuca_tracking *tracking)
 {
 	struct nuca_ledger *ledger;
 
@@ -106,7 +107,9 @@ claim(const struct rte_mempool *mp)
 		ledger->next = ledgers;
 		__atomic_store_n(&ledgers, ledger, __ATOMIC_RELEASE);
 	}
-	describe(ledger, mp);
+	ledger->tracking = tracking;
+	ledger->creator = 0;
+	choose_path(ledger);
 	return ledger;
 }
 
@@ -162,96 +165,109 @@ find_tables(struct nuca_ledger *ledger)
 }
 
 static void
-publish(struct nuca_ledger *ledger)
+describe(struct nuca_ledger_head *head, const struct nuca_track_conf *conf)
 {
-	__atomic_store_n(&ledger->cookie, ledger->pool->cookie, __ATOMIC_RELEASE);
-}
+	const struct rte_pktmbuf_pool_private *mbufs = conf->mbufs;
 
-static struct nuca_ledger *
-create_for(const struct rte_mempool *mp, const struct nuca_index *index, void *const *objects)
-{
-	struct nuca_ledger *ledger = claim(mp);
+	head->index = *conf->index;
+	memcpy(head->name, conf->mp->name, sizeof(head->name));
+	head->sampled = conf->mode == NUCA_TRACK_SAMPLED;
+	head->has_mbufs = mbufs != NULL;
+	head->object_size = conf->mp->elt_size;
+	if (mbufs != NULL && !(mbufs->flags & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF))
+		head->buffer_offset = sizeof(struct rte_mbuf) + mbufs->mbuf_priv_size;
+	if (mbufs != NULL) {
+		int offset = rte_mbuf_dynfield_lookup(HISTORY_FIELD, NULL);
 
-	if (ledger == NULL)
-		return NULL;
-	ledger->bytes = sizeof(*ledger->head) + index->bytes +
-			(size_t)index->words * NUCA_WORD_BITS * sizeof(*ledger->entries);
-	if (map(ledger, true) < 0)
-		return NULL;
-	ledger->creator = getpid();
-	ledger->head->index = *index;
-	find_tables(ledger);
-	memcpy(ledger->index.regions, index->regions, index->bytes);
-	for (uint32_t i = 0; i < mp->populated_size; i++)
-		ledger->entries[nuca_index_number(index, objects[i])] =
-			(struct nuca_entry){.object = objects[i], .event = nuca_event_now(0)};
-	publish(ledger);
-	return ledger;
+		head->history_offset = (uint32_t)NUCA_MAX(offset, 0);
+	}
 }
 
 static void
-list_object(struct rte_mempool *mp __rte_unused, void *objects, void *object, unsigned position)
+enter_objects(struct nuca_ledger *ledger, const struct nuca_track_conf *conf)
 {
-	((void **)objects)[position] = object;
-}
+	union nuca_event event = nuca_event_now();
 
-static int
-by_address(const void *left, const void *right)
-{
-	uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
+	event.by_call = 0;
+	for (size_t number = 0; number < ledger->entry_count; number++) {
+		void *object = nuca_entry_object(&conf->index->entries[number]);
+		bool tracked = object != NULL &&
+			       (!ledger->head->sampled ||
+				nuca_index_tag_at(conf->index, number, object) == NUCA_TAG_SAMPLED);
 
-	return (a > b) - (a < b);
-}
-
-struct nuca_ledger *
-nuca_ledger_create(struct rte_mempool *mp)
-{
-	size_t spacing = (size_t)mp->header_size + mp->elt_size + mp->trailer_size;
-	void **objects = calloc(mp->populated_size, sizeof(*objects));
-	struct nuca_ledger *ledger = NULL;
-	struct nuca_index index;
-
-	if (objects == NULL)
-		return nuca_fail_null(ENOMEM, "out of memory");
-	rte_mempool_obj_iter(mp, list_object, objects);
-	qsort(objects, mp->populated_size, sizeof(*objects), by_address);
-	if (nuca_index_init(&index, objects, mp->populated_size, spacing, 0) == 0) {
-		nuca_ledgers_lock();
-		ledger = create_for(mp, &index, objects);
-		nuca_ledgers_unlock();
-		free(index.regions);
+		event.state = tracked ? NUCA_OBJECT_HELD : NUCA_OBJECT_UNTRACKED;
+		ledger->entries[number] = (struct nuca_entry){.object = object, .event = event};
+		ledger->head->tracked += tracked;
 	}
-	free(objects);
-	return ledger;
+	for (uint32_t i = 0; i < conf->free_count; i++) {
+		struct nuca_entry *entry = nuca_ledger_find(ledger, conf->free_objects[i]);
+
+		if (entry != NULL && entry->event.state == NUCA_OBJECT_HELD)
+			entry->event.state = NUCA_OBJECT_FREE;
+	}
 }
 
+/* Makes the ledger if there is a `conf`, and otherwise maps the one that another process made. */
 static struct nuca_ledger *
-attach(const struct rte_mempool *mp)
+open_ledger(const struct nuca_tracking *tracking, const struct nuca_track_conf *conf)
 {
-	struct nuca_ledger *ledger = claim(mp);
+	size_t region_bytes =
+		conf != NULL ? conf->index->region_count * sizeof(struct nuca_region) : 0;
+	struct nuca_ledger *ledger = claim(tracking);
 
-	if (ledger == NULL || map(ledger, false) < 0)
+	if (ledger != NULL && conf != NULL)
+		ledger->bytes = sizeof(*ledger->head) + region_bytes +
+				sizeof(*ledger->entries) * conf->index->words * NUCA_WORD_BITS;
+	if (ledger == NULL || map(ledger, conf != NULL) < 0)
 		return NULL;
+	if (conf != NULL)
+		describe(ledger->head, conf);
 	find_tables(ledger);
-	publish(ledger);
+	if (conf != NULL) {
+		ledger->creator = getpid();
+		memcpy(ledger->index.regions, conf->index->regions, region_bytes);
+		enter_objects(ledger, conf);
+	}
+	__atomic_store_n(&ledger->cookie, tracking->cookie, __ATOMIC_RELEASE);
 	return ledger;
 }
 
 struct nuca_ledger *
-nuca_ledger_of(const struct rte_mempool *mp)
+nuca_ledger_create(const struct nuca_tracking *tracking, const struct nuca_track_conf *conf)
 {
-	const struct nuca_pool *pool = mp->pool_data;
-	struct nuca_ledger *ledger = find(pool->cookie);
+	struct nuca_ledger *ledger;
 
-	if (likely(ledger != NULL))
-		return ledger;
-	if (NUCA_READ_ONCE(pool->track) == NUCA_TRACK_OFF)
-		return nuca_fail_null(ENOTSUP, "pool %s is not tracked: set NUCASLICE_TRACK=on",
-				      mp->name);
 	nuca_ledgers_lock();
-	ledger = find(pool->cookie);
-	if (ledger == NULL)
-		ledger = attach(mp);
+	ledger = open_ledger(tracking, conf);
 	nuca_ledgers_unlock();
 	return ledger;
+}
+
+struct nuca_ledger *
+nuca_ledger_of(const struct nuca_tracking *tracking)
+{
+	struct nuca_ledger *ledger;
+
+	if (NUCA_READ_ONCE(tracking->mode) == NUCA_TRACK_OFF)
+		return nuca_fail_null(ENOTSUP, "pool %s is not tracked: set NUCASLICE_TRACK=on",
+				      tracking->mp->name);
+	ledger = find(tracking->cookie);
+	if (likely(ledger != NULL))
+		return ledger;
+	nuca_ledgers_lock();
+	ledger = find(tracking->cookie);
+	if (ledger == NULL)
+		ledger = open_ledger(tracking, NULL);
+	nuca_ledgers_unlock();
+	return ledger;
+}
+
+struct nuca_site
+nuca_ledger_site(const struct nuca_ledger *ledger, unsigned number)
+{
+	struct nuca_site site = ledger->head->sites[number];
+
+	if (site.family == nuca_family_id())
+		site.process = getpid();
+	return site;
 }

@@ -14,6 +14,7 @@
 
 #include <rte_lcore.h>
 
+#include "family.h"
 #include "util/text.h"
 
 #define KNOWN_STACKS 64
@@ -92,6 +93,7 @@ fill(struct nuca_site *entry, const struct nuca_site *site)
 {
 	entry->depth = site->depth;
 	entry->process = site->process;
+	entry->family = nuca_family_id();
 	entry->lcore = site->lcore;
 	memcpy(entry->thread, site->thread, sizeof(site->thread));
 	memcpy(entry->frames, site->frames, sizeof(site->frames));

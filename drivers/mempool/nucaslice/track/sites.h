@@ -17,6 +17,7 @@ struct nuca_site {
 	bool ready;
 	uint8_t depth;
 	pid_t process;
+	uint64_t family; /* see family.h */
 	unsigned lcore;
 	char thread[16];
 	uintptr_t frames[NUCA_SITE_FRAMES];

@@ -8,8 +8,6 @@
 #include <rte_mbuf.h>
 
 #include "../compat.h"
-#include "../telemetry.h"
-#include "faults.h"
 #include "held.h"
 #include "symbols.h"
 #include "util/text.h"
@@ -20,19 +18,31 @@
 #define MAX_PACKET 4096U
 #define BYTES_PER_STRING 60
 
-struct request {
-	int (*answer)(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t number);
-	size_t number;
-};
+struct nuca_reply_text
+nuca_reply_text(const char *text)
+{
+	struct nuca_reply_text escaped = {""};
 
-static struct rte_tel_data *
-new_array(enum rte_tel_value_type type)
+	for (const unsigned char *byte = (const unsigned char *)text; *byte != '\0'; byte++) {
+		bool plain = *byte >= ' ' && *byte <= '~' && strchr("%\"\\,", *byte) == NULL;
+
+		if (strlen(escaped.text) + (plain ? 1 : 3) >= sizeof(escaped.text))
+			break;
+		nuca_append(escaped.text, sizeof(escaped.text), plain ? "%c" : "%%%02X", *byte);
+	}
+	return escaped;
+}
+
+struct rte_tel_data *
+nuca_reply_array(struct rte_tel_data *reply, const char *name, enum rte_tel_value_type type)
 {
 	struct rte_tel_data *array = rte_tel_data_alloc();
 
-	if (array != NULL)
-		rte_tel_data_start_array(array, type);
-	return array;
+	if (array != NULL && rte_tel_data_start_array(array, type) == 0 &&
+	    rte_tel_data_add_dict_container(reply, name, array, 0) == 0)
+		return array;
+	rte_tel_data_free(array);
+	return NULL;
 }
 
 /* Replies cannot nest deeper than this, so a group is two arrays with its rank in their names. */
@@ -40,42 +50,52 @@ static void
 add_group(struct rte_tel_data *reply, unsigned rank, const struct nuca_held_group *group,
 	  const struct nuca_site_names *names)
 {
-	struct rte_tel_data *array = new_array(NUCA_TEL_UINT);
+	struct rte_tel_data *array;
 	char name[32];
 
-	if (array == NULL)
+	snprintf(name, sizeof(name), "group_%u", rank);
+	if ((array = nuca_reply_array(reply, name, NUCA_TEL_UINT)) == NULL)
 		return;
 	nuca_tel_array_uint(array, group->count);
 	nuca_tel_array_uint(array, group->newest_ms);
 	nuca_tel_array_uint(array, group->oldest_ms);
-	snprintf(name, sizeof(name), "group_%u", rank);
-	nuca_telemetry_attach(reply, name, array);
-	array = new_array(RTE_TEL_STRING_VAL);
-	if (array == NULL)
-		return;
-	rte_tel_data_add_array_string(array, names->thread);
-	for (unsigned i = 0; i < names->count; i++)
-		rte_tel_data_add_array_string(array, names->frames[i]);
 	snprintf(name, sizeof(name), "site_%u", rank);
-	nuca_telemetry_attach(reply, name, array);
+	if ((array = nuca_reply_array(reply, name, RTE_TEL_STRING_VAL)) == NULL)
+		return;
+	rte_tel_data_add_array_string(array, nuca_reply_text(names->thread).text);
+	for (unsigned i = 0; i < names->count; i++)
+		rte_tel_data_add_array_string(array, nuca_reply_text(names->frames[i]).text);
+}
+
+static void
+add_ring(struct rte_tel_data *reply, unsigned rank, const struct nuca_ring_use *ring)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "ring_%u", rank);
+	rte_tel_data_add_dict_string(reply, name, nuca_reply_text(ring->name).text);
+	snprintf(name, sizeof(name), "ring_%u_count", rank);
+	nuca_tel_dict_uint(reply, name, ring->count);
 }
 
 static int
-answer_held(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t unused __rte_unused)
+answer_held(struct nuca_ledger *ledger, struct rte_tel_data *reply)
 {
 	struct nuca_symbols symbols = {0};
 	struct nuca_held held;
 
-	nuca_check_all_seals(ledger);
-	if (nuca_held_list(ledger, &held) < 0)
+	if (nuca_held_list(ledger, NUCA_POOL_RUNNING, &held) < 0)
 		return -ENOMEM;
 	nuca_tel_dict_uint(reply, "in_use", held.in_use);
+	nuca_tel_dict_uint(reply, "tracked", ledger->head->tracked);
+	nuca_tel_dict_uint(reply, "circulating", held.circulating);
+	for (unsigned rank = 0; rank < held.ring_count; rank++)
+		add_ring(reply, rank, &held.rings[rank]);
 	for (unsigned rank = 0; rank < NUCA_MIN(held.group_count, MAX_GROUPS); rank++) {
-		const struct nuca_held_group *group = &held.groups[rank];
-		struct nuca_site_names names =
-			nuca_site_names(&symbols, &ledger->head->sites[group->site]);
+		struct nuca_site site = nuca_ledger_site(ledger, held.groups[rank].site);
+		struct nuca_site_names names = nuca_site_names(&symbols, &site);
 
-		add_group(reply, rank, group, &names);
+		add_group(reply, rank, &held.groups[rank], &names);
 	}
 	nuca_symbols_close(&symbols);
 	nuca_held_release(&held);
@@ -87,18 +107,18 @@ has_packet(const struct nuca_ledger *ledger, size_t number)
 {
 	const struct rte_mbuf *mbuf = ledger->entries[number].object;
 
-	return ledger->has_mbufs && mbuf != NULL && NUCA_READ_ONCE(mbuf->data_len) > 0;
+	return ledger->head->has_mbufs && mbuf != NULL && NUCA_READ_ONCE(mbuf->data_len) > 0;
 }
 
 static int
-answer_oldest(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t unused __rte_unused)
+answer_oldest(struct nuca_ledger *ledger, struct rte_tel_data *reply)
 {
 	struct rte_tel_data *numbers;
 	struct nuca_held held;
 
-	if (nuca_held_list(ledger, &held) < 0)
+	if (nuca_held_list(ledger, NUCA_POOL_RUNNING, &held) < 0)
 		return -ENOMEM;
-	numbers = new_array(NUCA_TEL_UINT);
+	numbers = nuca_reply_array(reply, "numbers", NUCA_TEL_UINT);
 	for (unsigned i = 0, listed = 0;
 	     numbers != NULL && i < held.object_count && listed < MAX_OLDEST; i++)
 		if (has_packet(ledger, held.objects[i].number)) {
@@ -106,10 +126,7 @@ answer_oldest(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t unu
 			listed++;
 		}
 	nuca_held_release(&held);
-	if (numbers == NULL)
-		return -ENOMEM;
-	nuca_telemetry_attach(reply, "numbers", numbers);
-	return 0;
+	return numbers != NULL ? 0 : -ENOMEM;
 }
 
 /* Through the kernel, because the mbuf's owner may be changing it, or have freed its buffer. */
@@ -136,7 +153,8 @@ answer_packet(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t num
 		return -EINVAL;
 	entry = &ledger->entries[number];
 	event = nuca_entry_event(entry);
-	if (event.state != NUCA_OBJECT_HELD || (strings = new_array(RTE_TEL_STRING_VAL)) == NULL)
+	if (event.state != NUCA_OBJECT_HELD ||
+	    (strings = nuca_reply_array(reply, "hex", RTE_TEL_STRING_VAL)) == NULL)
 		return -EINVAL;
 	length = copy_packet(entry->object, bytes);
 	for (size_t start = 0; start < length; start += BYTES_PER_STRING) {
@@ -146,65 +164,28 @@ answer_packet(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t num
 			nuca_append(text, sizeof(text), "%02x", bytes[i]);
 		rte_tel_data_add_array_string(strings, text);
 	}
-	nuca_tel_dict_uint(reply, "age_ms", nuca_event_age_ms(event, nuca_event_now(0)));
+	nuca_tel_dict_uint(reply, "age_ms", nuca_event_age_ms(event, nuca_event_now()));
 	nuca_tel_dict_uint(reply, "length", ((const struct rte_mbuf *)entry->object)->pkt_len);
-	nuca_telemetry_attach(reply, "hex", strings);
 	return 0;
 }
 
-static int
-answer_with_ledger(struct rte_mempool *mp, struct rte_tel_data *reply, void *context)
+int
+nuca_track_answer(const struct nuca_tracking *tracking, const char *command, size_t number,
+		  struct rte_tel_data *reply)
 {
-	const struct nuca_pool *pool = mp->pool_data;
-	const struct request *request = context;
 	struct nuca_ledger *ledger;
 	int status;
 
 	nuca_ledgers_lock();
-	ledger = NUCA_READ_ONCE(pool->track) != NUCA_TRACK_OFF ? nuca_ledger_of(mp) : NULL;
-	status = ledger != NULL ? request->answer(ledger, reply, request->number) : -ENOTSUP;
+	ledger = nuca_ledger_of(tracking);
+	if (ledger == NULL)
+		status = -ENOTSUP;
+	else if (strcmp(command, "/nucaslice/held") == 0)
+		status = answer_held(ledger, reply);
+	else if (strcmp(command, "/nucaslice/oldest") == 0)
+		status = answer_oldest(ledger, reply);
+	else
+		status = answer_packet(ledger, reply, number);
 	nuca_ledgers_unlock();
 	return status;
-}
-
-static int
-show_held(const char *command __rte_unused, const char *name, struct rte_tel_data *reply)
-{
-	return nuca_telemetry_answer(name, answer_with_ledger, reply,
-				     &(struct request){.answer = answer_held});
-}
-
-static int
-show_oldest(const char *command __rte_unused, const char *name, struct rte_tel_data *reply)
-{
-	return nuca_telemetry_answer(name, answer_with_ledger, reply,
-				     &(struct request){.answer = answer_oldest});
-}
-
-static int
-show_packet(const char *command __rte_unused, const char *parameters, struct rte_tel_data *reply)
-{
-	struct request request = {.answer = answer_packet};
-	char *rest;
-
-	if (parameters == NULL)
-		return -EINVAL;
-	request.number = strtoul(parameters, &rest, 10);
-	if (rest == parameters || *rest != ',')
-		return -EINVAL;
-	return nuca_telemetry_answer(rest + 1, answer_with_ledger, reply, &request);
-}
-
-void
-nuca_track_register_telemetry(void)
-{
-	rte_telemetry_register_cmd(
-		"/nucaslice/held", show_held,
-		"Returns a tracked pool's objects in use, by call site and age. Parameters: pool_name");
-	rte_telemetry_register_cmd(
-		"/nucaslice/oldest", show_oldest,
-		"Returns the numbers of a tracked pool's oldest packets. Parameters: pool_name");
-	rte_telemetry_register_cmd(
-		"/nucaslice/packet", show_packet,
-		"Returns a packet that is in use, in hexadecimal. Parameters: number,pool_name");
 }

@@ -7,35 +7,52 @@
  * first lines, which the next get compares (faults.h). No object is ever written to. DPDK resolves
  * reference counts, clones and chains before it calls a driver, so those need no special case.
  *
- * Calls are tracked while the pool's `window` is not 0. With track=on it is always open, and DPDK's
- * caches are bypassed. With track=sampled a thread opens it for moments (sampler.c), and an entry
- * proves a fault only within the window that made it.
+ * Under `sampled`, only the objects with NUCA_TAG_SAMPLED are entered. The driver must show this
+ * layer every get and put of those, and may show it any others.
  */
 #ifndef NUCA_TRACK_H
 #define NUCA_TRACK_H
 
-#include "../creation.h"
+#include <rte_mbuf.h>
 
-/* The low bits of `window` are its number, from 1. */
-#define NUCA_WINDOW_NUMBER 0x7f
-/* An object that is taken late in a window may come back unseen, so nobody is blamed for it. */
-#define NUCA_WINDOW_LATE 0x80
+#include <nucaslice/mempool.h>
+
+#include "pool/index.h"
+
+/* A pool's part, in the memory that every process maps. Zeroed, it is not tracked. */
+struct nuca_tracking {
+	uint64_t cookie; /* names the ledger */
+	enum nuca_track mode;
+	const struct rte_mempool *mp;
+};
+
+struct nuca_track_conf {
+	enum nuca_track mode;
+	const struct rte_mempool *mp;
+	const struct rte_pktmbuf_pool_private *mbufs; /* NULL unless it holds mbufs */
+	const struct nuca_index *index;
+	void *const *free_objects;
+	uint32_t free_count;
+};
 
 /* For a pool that is complete, and that no other thread uses yet. It logs what it does. */
-void nuca_track_start(struct nuca_creation *creation);
-/* As the pool is about to be freed: reports what is left, and ends tracking. */
-void nuca_track_close(struct rte_mempool *mp);
-/* Releases the ledger. */
-void nuca_track_stop(struct rte_mempool *mp);
+void nuca_track_start(struct nuca_tracking *tracking, const struct nuca_track_conf *conf);
+/* Reports what is left, and ends tracking. DPDK has begun to free the pool, with gets by `caller`.
+ */
+void nuca_track_close(struct nuca_tracking *tracking, void *caller);
 
-/* `caller` is the return address of the op. This put also frees the objects that are sound. */
-void nuca_track_put(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller);
-void nuca_track_get(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller);
+/*
+ * Copies the objects that may be freed to `sound`, and returns how many they are, or -ENOTSUP if
+ * the pool is not tracked. `caller` is the return address of the op.
+ */
+int nuca_track_put(struct nuca_tracking *tracking, void *const *objects, unsigned count,
+		   void **sound, void *caller);
+void nuca_track_get(struct nuca_tracking *tracking, void *const *objects, unsigned count,
+		    void *caller);
 
-/* Fills in the mode and the faults. */
-void nuca_track_count(const struct rte_mempool *mp, struct nuca_mempool_counters *counters);
-
-/* sampler.c */
-int nuca_sampler_add_pool(struct nuca_creation *creation);
+/* As nuca_mempool_report_held(). */
+int nuca_track_report(struct nuca_tracking *tracking);
+/* Sets the mode, and adds the faults. */
+void nuca_track_count(struct nuca_tracking *tracking, struct nuca_mempool_counters *counters);
 
 #endif
