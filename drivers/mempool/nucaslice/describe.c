@@ -116,16 +116,19 @@ choose_layout(const struct nuca_private *priv, struct nuca_builder_conf *conf)
 	bool aligned = !(priv->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN);
 	bool colored = priv->steering->confined && *settings->tenant == '\0';
 
-	bool asked = nuca_steering_active(priv->steering) && settings->layout == NUCA_LAYOUT_CARVED;
+	bool asked =
+		nuca_steering_active(priv->steering) &&
+		(settings->layout == NUCA_LAYOUT_CARVED || settings->layout == NUCA_LAYOUT_STRIDED);
 
 	if (colored && settings->layout == NUCA_LAYOUT_DENSE)
 		return nuca_fail(EINVAL, "NUCASLICE_COLORS needs gaps between objects, which "
 					 "NUCASLICE_LAYOUT=dense forbids");
 	if ((colored || asked) && conf->shape.hot_count == NUCA_HOT_LINES && af_xdp_needs_stride())
-		return nuca_fail(EINVAL,
-				 "%s leaves gaps between mbufs, which af_xdp cannot use "
-				 "before DPDK 24.07",
-				 colored ? "NUCASLICE_COLORS" : "NUCASLICE_LAYOUT=carved");
+		return nuca_fail(
+			EINVAL,
+			"NUCASLICE_%s%s leaves gaps between mbufs, which af_xdp cannot use before DPDK 24.07",
+			colored ? "COLORS" : "LAYOUT=",
+			colored ? "" : nuca_layout_name(settings->layout));
 	conf->carved = colored || (aligned && settings->layout != NUCA_LAYOUT_DENSE &&
 				   (asked || pages_have_slack(&conf->shape)));
 	conf->budget_percent = asked || colored ? settings->budget_percent : 0;

@@ -32,7 +32,9 @@ record_facts(const struct nuca_private *priv, size_t own_bytes)
 
 	facts->steering = nuca_steering_active(steering);
 	facts->policy = steering->policy;
-	facts->layout = pool->pitch > 0 ? NUCA_LAYOUT_CARVED : NUCA_LAYOUT_DENSE;
+	facts->layout = priv->builder->carver.strided ? NUCA_LAYOUT_STRIDED : NUCA_LAYOUT_CARVED;
+	if (pool->pitch == 0)
+		facts->layout = NUCA_LAYOUT_DENSE;
 	facts->memory_overhead = memory_overhead(priv, own_bytes);
 	facts->home_count = steering->slices;
 	memcpy(facts->objects, priv->builder->members, steering->slices * sizeof(*facts->objects));

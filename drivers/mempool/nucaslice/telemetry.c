@@ -10,7 +10,8 @@
 
 /* DPDK's telemetry has no fractions, so they go in parts per million. */
 #define PPM 1e6
-#define NAMES_PER_REPLY 256
+/* So many of the longest names still fit in a reply of 16 KiB. */
+#define NAMES_PER_REPLY 200
 
 struct query {
 	const char *command, *name;
@@ -186,7 +187,7 @@ void
 nuca_telemetry_register(void)
 {
 	rte_telemetry_register_cmd("/nucaslice/list", list_pools,
-				   "Returns up to 256 pools' names. Parameters: [pools to skip]");
+				   "Returns up to 200 pools' names. Parameters: [pools to skip]");
 	rte_telemetry_register_cmd("/nucaslice/pool", ask_pool,
 				   "Returns a pool's placement and counters. Parameters: pool");
 	rte_telemetry_register_cmd("/nucaslice/held", ask_pool,

@@ -7,6 +7,7 @@
 #include "sites.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -98,12 +99,14 @@ fill(struct nuca_site *entry, const struct nuca_site *site)
 	memcpy(entry->thread, site->thread, sizeof(site->thread));
 	memcpy(entry->frames, site->frames, sizeof(site->frames));
 	for (unsigned i = 0; i < NUCA_MIN(site->depth, 3); i++) {
+		struct link_map *map;
 		Dl_info file;
 
-		if (dladdr((void *)site->frames[i], &file) != 0)
+		/* addr2line wants the address as it was linked, which in a PIE is the offset. */
+		if (dladdr1((void *)site->frames[i], &file, (void **)&map, RTLD_DL_LINKMAP) != 0)
 			nuca_append(entry->offsets, sizeof(entry->offsets), "%s%s+%#zx",
 				    i > 0 ? " < " : "", basename(file.dli_fname),
-				    site->frames[i] - 1 - (uintptr_t)file.dli_fbase);
+				    site->frames[i] - 1 - map->l_addr);
 	}
 	__atomic_store_n(&entry->ready, true, __ATOMIC_RELEASE);
 }
