@@ -211,13 +211,15 @@ def test_save_records_only_what_is_clear(tmp_path):
 
     before = path.read_text()
     assert policy_after(10, 12, 12) is None
-    assert policy_after(10, 12, 9, HOW="steering by timed memory") is None
+    assert policy_after(10, 12, 9, HOW="steering by page patterns") is None
     assert path.read_text() == before
     assert policy_after(10, 12, 9) == "closest-two"
     assert json.loads(path.read_text())["pool_trial"]["program"]["over_spread"]["low"] == \
         pytest.approx(1.2)
     assert policy_after(10, 10, 10) == "closest-two"
     assert policy_after(10, 8, 8) is None
+    path.write_text(json.dumps({"format": 1, "name": "no-hash"}))
+    assert policy_after(10, 12, 9, HOW="steering by page patterns") == "closest-two"
 
 
 @preloads

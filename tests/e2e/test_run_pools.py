@@ -145,7 +145,7 @@ def test_dpdks_crypto_benchmark_has_no_false_faults():
         "--vdev=crypto_null", "--", "--devtype=crypto_null", "--optype=cipher-only",
         "--cipher-algo=null", "--cipher-key-sz=0", "--cipher-iv-sz=0", "--total-ops=20000",
         "--pool-sz=2048", "--silent"])
-    assert "pool sess_mp_0: tracking" in log and "pool pool_cdev_0_qp_0: tracking" in log
+    assert "pool sess_mp_0: not steering" in log and "pool pool_cdev_0_qp_0: tracking" in log
     assert not re.search("double free|foreign free|after free|never freed", log), log
 
 

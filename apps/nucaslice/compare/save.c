@@ -65,9 +65,12 @@ find_profile_to_save(char path[PATH_MAX])
 static bool
 always_steered_by(const struct comparison *comparison, const struct nuca_profile *profile)
 {
+	/* With no hash, pools find the slices by page patterns, and name no profile. */
+	const char *name = profile->hash.table != NULL ? profile->name : "";
+
 	for (unsigned round = 0; round < comparison->rounds; round++)
 		if (round_counts(comparison, round, STEERED) &&
-		    strcmp(comparison->trials[round][STEERED].pools.profile, profile->name) != 0)
+		    strcmp(comparison->trials[round][STEERED].pools.profile, name) != 0)
 			return false;
 	return true;
 }

@@ -200,6 +200,9 @@ draw_held(const struct screen *screen, const json_t *pool)
 	json_array_foreach(json_object_get(pool, "rings"), i, group)
 		say(screen, BOLD, 2, "%lld are in ring %s", top_number(group, "count"),
 		    text_at(group, "name"));
+	if (top_number(pool, "circulating") > 0)
+		say(screen, NULL, 2, "%lld are still being written to, so not leaked",
+		    top_number(pool, "circulating"));
 	json_array_foreach(json_object_get(pool, "held"), i, group) {
 		say(screen, BOLD, 2, "%lld taken %s to %s ago%s%s", top_number(group, "count"),
 		    nuca_format_duration((uint64_t)top_number(group, "newest_ms")).text,

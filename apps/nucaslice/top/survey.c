@@ -166,6 +166,7 @@ add_held(struct telemetry *telemetry, json_t *pool)
 	json_object_set_new(pool, "held", groups = json_array());
 	json_object_set_new(pool, "rings", rings = json_array());
 	json_object_set(pool, "tracked", json_object_get(reply, "tracked"));
+	json_object_set(pool, "circulating", json_object_get(reply, "circulating"));
 	for (unsigned rank = 0; (each = ranked(reply, "group", rank, "")) != NULL; rank++)
 		json_array_append_new(groups,
 				      describe_group(each, ranked(reply, "site", rank, "")));
