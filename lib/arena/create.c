@@ -14,13 +14,6 @@ _Static_assert((int)NUCA_ARENA_PAGES_HUGE == NUCA_PAGES_HUGE &&
 		       (int)NUCA_ARENA_PAGES_PLAIN == NUCA_PAGES_PLAIN,
 	       "the public and the internal page kinds have the same values");
 
-/* Which of the nuca_arena_create calls was made. */
-enum variant {
-	ORDINARY,
-	FRESH,
-	FOR_THREAD,
-};
-
 /* A hash of `data` that is never 0. */
 static uint64_t
 fingerprint(uint64_t state, const void *data, size_t bytes)
@@ -35,20 +28,6 @@ fingerprint(uint64_t state, const void *data, size_t bytes)
 	return state | 1;
 }
 
-/*
- * What timing finds holds for one CPU. An arena that the program creates gets a heap of its own,
- * timed now and with its own budget. Threads may be hundreds, so theirs share one for each CPU.
- */
-static uint64_t
-timing_fingerprint(const struct nuca_arena *arena)
-{
-	bool farthest = arena->steering->policy == NUCA_POLICY_FARTHEST;
-
-	if (!arena->for_thread)
-		return (uintptr_t)arena;
-	return fingerprint((uint64_t)farthest << 32, &arena->entry.cpu, sizeof(arena->entry.cpu));
-}
-
 static uint64_t
 hash_fingerprint(const struct nuca_arena *arena)
 {
@@ -57,9 +36,9 @@ hash_fingerprint(const struct nuca_arena *arena)
 
 	if (!nuca_steering_active(arena->steering))
 		return 0;
-	if (arena->steering->timed)
-		return timing_fingerprint(arena);
 	hash = &arena->steering->profile->hash;
+	if (hash->patterns != NULL)
+		return (uintptr_t)hash->patterns;
 	state = fingerprint(hash->top_bit << 8 | hash->slices, hash->masks,
 			    hash->mask_count * sizeof(hash->masks[0]));
 	return fingerprint(state, hash->table, (size_t)1 << hash->mask_count);
@@ -87,11 +66,9 @@ depends_on_pages(const struct nuca_arena *arena)
 	uint64_t bits = (uint64_t)(nuca_color_count(steering->coloring) - 1)
 			<< steering->coloring.shift;
 
-	if (nuca_has_hash(arena))
+	if (nuca_steering_active(steering))
 		bits |= nuca_hash_bits(&steering->profile->hash);
-	else if (nuca_steering_active(steering))
-		return true;
-	return bits >= steering->machine->info.page_size;
+	return steering->by_patterns || bits >= steering->machine->info.page_size;
 }
 
 static int
@@ -104,7 +81,6 @@ join(struct nuca_arena *arena, const struct nuca_arena_conf *conf)
 		.node = info->node_count > 1 ? info->cpus[arena->entry.cpu].node : -1,
 		.coloring = steering->coloring,
 		.hash = hash_fingerprint(arena),
-		.timed = steering->timed,
 	};
 
 	key.confined = key.hash == 0 && (steering->confined || arena->tenant != NULL);
@@ -112,12 +88,9 @@ join(struct nuca_arena *arena, const struct nuca_arena_conf *conf)
 		key.memory = conf->memory;
 	else
 		key.pages = (enum nuca_pages)conf->pages;
-	if (nuca_has_hash(arena)) {
+	if (nuca_steering_active(arena->steering)) {
 		arena->entry.group = pairing_group_of(steering, key.hash);
 		memcpy(arena->entry.row, steering->rows, steering->slices * sizeof(float));
-	} else if (nuca_steering_active(steering) &&
-		   nuca_steering_share(steering, &arena->entry.share) < 0) {
-		return -errno;
 	}
 	return nuca_registry_join(arena, &key, depends_on_pages(arena));
 }
@@ -175,48 +148,21 @@ open_tenant_and_follower(struct nuca_arena *arena, const struct nuca_settings *s
 		if (arena->tenant == NULL)
 			return -errno;
 	}
-	if (settings->follow_ms == 0 || !nuca_has_hash(arena))
+	if (settings->follow_ms == 0 || !nuca_steering_active(arena->steering))
 		return 0;
 	arena->follow_period_ns = settings->follow_ms * UINT64_C(1000000);
 	return nuca_arena_start_following(arena);
 }
 
-static size_t
-near_lines(const struct nuca_chunk *chunk)
-{
-	size_t count = 0;
-
-	for (size_t line = 0; line < chunk->lines; line++)
-		count += chunk->slices[line] != NUCA_SLICE_UNKNOWN;
-	return count;
-}
-
-/* Timing is meant to happen at start-up, so this looks for all the expected near lines now. */
-static int
-time_memory(struct nuca_arena *arena, size_t expected_bytes)
-{
-	struct nuca_heap *heap = arena->heap;
-	size_t found = 0, more;
-
-	do {
-		if (nuca_heap_grow(heap, arena->steering) < 0)
-			return found > 0 ? 0 : -errno;
-		more = near_lines(heap->chunks[heap->chunk_count - 1]);
-		found += more;
-	} while (more > 0 && arena->steering->timing_ms > 0 && found * NUCA_LINE < expected_bytes);
-	return 0;
-}
-
 /* Maps memory now, so that a kind of page that is unavailable fails creation and not allocation. */
 static int
-take_first_memory(struct nuca_arena *arena, size_t expected_bytes)
+take_first_memory(struct nuca_arena *arena)
 {
 	int status = 0;
 
 	pthread_mutex_lock(&arena->heap->lock);
 	if (arena->heap->chunk_count == 0)
-		status = arena->heap->key.timed ? time_memory(arena, expected_bytes)
-						: nuca_heap_grow(arena->heap, arena->steering);
+		status = nuca_heap_grow(arena->heap, arena->steering);
 	pthread_mutex_unlock(&arena->heap->lock);
 	return status;
 }
@@ -241,7 +187,7 @@ build(struct nuca_arena *arena, const struct nuca_steering_conf *steering_conf,
 	if (status != 0)
 		return status;
 	nuca_set_first_target(arena);
-	return take_first_memory(arena, conf->expected_bytes);
+	return take_first_memory(arena);
 }
 
 static int
@@ -255,7 +201,7 @@ choose_cpu(const struct nuca_machine *machine, const struct nuca_arena_conf *con
 }
 
 static struct nuca_arena *
-create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf, enum variant variant)
+create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf, bool fresh)
 {
 	int cpu = choose_cpu(machine, conf), status;
 	struct nuca_steering_conf steering_conf = {.settings = conf->settings,
@@ -263,7 +209,7 @@ create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf, e
 						   .cpus = &cpu,
 						   .cpu_count = 1,
 						   .working_set = conf->expected_bytes,
-						   .fresh = variant == FRESH};
+						   .fresh = fresh};
 	struct nuca_arena *arena;
 
 	if (cpu < 0)
@@ -273,7 +219,6 @@ create(const struct nuca_machine *machine, const struct nuca_arena_conf *conf, e
 		return nuca_fail_null(ENOMEM, "no memory for an arena");
 	memset(arena, 0, sizeof(*arena));
 	arena->entry.cpu = cpu;
-	arena->for_thread = variant == FOR_THREAD;
 	status = build(arena, &steering_conf, conf);
 	if (status == 0)
 		return arena;
@@ -297,7 +242,7 @@ nuca_arena_conf_from_env(struct nuca_arena_conf *conf, struct nuca_settings *set
 
 static struct nuca_arena *
 create_with_defaults(const struct nuca_machine *machine, const struct nuca_arena_conf *conf,
-		     enum variant variant)
+		     bool fresh)
 {
 	struct nuca_arena_conf full = conf != NULL ? *conf : (struct nuca_arena_conf){0};
 	struct nuca_settings settings;
@@ -308,31 +253,25 @@ create_with_defaults(const struct nuca_machine *machine, const struct nuca_arena
 		return nuca_fail_null(EINVAL, "an arena's `pages` is out of range");
 	if (full.settings == NULL && nuca_arena_conf_from_env(&full, &settings) < 0)
 		return NULL;
-	return create(machine, &full, variant);
+	return create(machine, &full, fresh);
 }
 
 struct nuca_arena *
 nuca_arena_create(const struct nuca_arena_conf *conf)
 {
-	return create_with_defaults(nuca_machine_host(), conf, ORDINARY);
+	return create_with_defaults(nuca_machine_host(), conf, false);
 }
 
 struct nuca_arena *
 nuca_arena_create_fresh(const struct nuca_arena_conf *conf)
 {
-	return create_with_defaults(nuca_machine_host(), conf, FRESH);
-}
-
-struct nuca_arena *
-nuca_arena_create_for_thread(const struct nuca_arena_conf *conf)
-{
-	return create_with_defaults(nuca_machine_host(), conf, FOR_THREAD);
+	return create_with_defaults(nuca_machine_host(), conf, true);
 }
 
 struct nuca_arena *
 nuca_arena_create_on(const struct nuca_machine *machine, const struct nuca_arena_conf *conf)
 {
-	return create_with_defaults(machine, conf, ORDINARY);
+	return create_with_defaults(machine, conf, false);
 }
 
 void
@@ -363,14 +302,13 @@ nuca_arena_describe(struct nuca_arena *arena, struct nuca_arena_info *info)
 	*info = (struct nuca_arena_info){
 		.policy = steering->policy,
 		.cpu = NUCA_READ_ONCE(arena->entry.cpu),
-		.timed = steering->timed && nuca_steering_active(steering),
 		.color_count = nuca_color_count(steering->coloring),
 		.colors = nuca_arena_colors(arena),
 	};
 	if (!nuca_steering_active(steering))
 		snprintf(info->reason, sizeof(info->reason), "%s", steering->reason);
 	nuca_registry_read_share(arena, &share, NULL);
-	info->slice_count = nuca_has_hash(arena) ? share.count : 0;
+	info->slice_count = nuca_steering_active(arena->steering) ? share.count : 0;
 	memcpy(info->slices, share.order, info->slice_count);
 	pthread_mutex_lock(&arena->heap->lock);
 	info->held_bytes = nuca_held_lines(arena) * NUCA_LINE;

@@ -12,10 +12,7 @@
 int
 nuca_arena_start_following(struct nuca_arena *arena)
 {
-	const struct nuca_steering *steering = arena->steering;
-
-	arena->follower =
-		nuca_follower_create(steering->machine, &steering->profile->hash, MAX_STEPS);
+	arena->follower = nuca_steering_follower(arena->steering, MAX_STEPS);
 	if (arena->follower == NULL)
 		return nuca_set_errno(errno);
 	nuca_follower_postpone(arena->follower, arena->follow_period_ns);
@@ -65,8 +62,8 @@ nuca_arena_retime(struct nuca_arena *arena)
 {
 	bool finished;
 
-	if (!nuca_has_hash(arena))
-		return nuca_fail(ENOTSUP, "the arena does not steer by a hash");
+	if (!nuca_steering_active(arena->steering))
+		return nuca_fail(ENOTSUP, "the arena does not steer");
 	if (nuca_act_as_owner(arena) < 0)
 		return -EPERM;
 	return arena->follower == NULL ? nuca_arena_start_following(arena) : step(arena, &finished);

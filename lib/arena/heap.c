@@ -2,7 +2,6 @@
 /* Grows and shrinks a heap, and fills in the tables of its chunks. */
 #include "arena/heap.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +33,6 @@ nuca_heap_create(const struct nuca_heap_key *key, bool physical)
 		return nuca_fail_null(ENOMEM, "no memory for an arena's heap");
 	heap->key = *key;
 	heap->physical = physical;
-	heap->timing_ms = UINT_MAX;
 	pthread_mutex_init(&heap->lock, NULL);
 	return heap;
 }
@@ -59,6 +57,22 @@ put_memory(const struct nuca_heap_key *key, const struct nuca_mapping *mapping)
 	errno = caller_errno;
 }
 
+/*
+ * Reserved hugepages are used only on request. A forked child that writes to one needs a copy, and
+ * the kernel kills it with SIGBUS if none is free.
+ */
+static int
+map_pages(const struct nuca_heap_key *key, size_t bytes, struct nuca_mapping *mapping)
+{
+	const struct nuca_machine *machine = key->machine;
+
+	if (key->pages != NUCA_PAGES_ANY)
+		return machine->ops->map(machine, bytes, key->pages, key->node, mapping);
+	if (machine->ops->map(machine, bytes, NUCA_PAGES_TRANSPARENT, key->node, mapping) == 0)
+		return 0;
+	return machine->ops->map(machine, bytes, NUCA_PAGES_PLAIN, key->node, mapping);
+}
+
 static int
 get_memory(const struct nuca_heap_key *key, size_t bytes, struct nuca_mapping *mapping)
 {
@@ -67,7 +81,7 @@ get_memory(const struct nuca_heap_key *key, size_t bytes, struct nuca_mapping *m
 		return nuca_fail(ENOMEM, "arenas may map at most %s in this process",
 				 nuca_format_size(process_limit).text);
 	if (key->memory.get == NULL)
-		return key->machine->ops->map(key->machine, bytes, key->pages, key->node, mapping);
+		return map_pages(key, bytes, mapping);
 	*mapping = (struct nuca_mapping){.start = key->memory.get(bytes, key->memory.context),
 					 .bytes = bytes};
 	if (mapping->start == NULL)
@@ -144,25 +158,9 @@ nuca_chunk_refresh(struct nuca_chunk *chunk, struct nuca_steering *steering)
 		return;
 	cancel_state = disable_cancellation();
 	touch_pages(chunk, steering->machine->info.page_size);
-	if (steering->timed && chunk->slices != NULL) {
-		/* Lines that other threads are using cannot be timed. */
-		memset(chunk->slices, NUCA_SLICE_UNKNOWN, chunk->lines);
-		nuca_steering_colors(steering, chunk->start, chunk->lines, chunk->colors);
-	} else {
-		describe(chunk, steering);
-	}
+	describe(chunk, steering);
 	__atomic_store_n(&chunk->stale, false, __ATOMIC_RELEASE);
 	pthread_setcancelstate(cancel_state, NULL);
-}
-
-/* The arenas of a timed heap have one budget, so that more threads do not mean more timing. */
-static void
-describe_within_budget(struct nuca_heap *heap, struct nuca_chunk *chunk,
-		       struct nuca_steering *steering)
-{
-	steering->timing_ms = NUCA_MIN(steering->timing_ms, heap->timing_ms);
-	describe(chunk, steering);
-	heap->timing_ms = steering->timing_ms;
 }
 
 static int
@@ -178,7 +176,7 @@ add_chunk(struct nuca_heap *heap, struct nuca_steering *steering,
 	}
 	if (heap->physical && heap->key.memory.get != NULL)
 		touch_pages(chunk, steering->machine->info.page_size);
-	describe_within_budget(heap, chunk, steering);
+	describe(chunk, steering);
 	__atomic_fetch_add(&process_bytes, mapping->bytes, __ATOMIC_RELAXED);
 	nuca_misuse_add_chunk(chunk);
 	chunk->position = heap->end;

@@ -37,24 +37,21 @@ struct nuca_heap_key {
 	int node;
 	struct nuca_coloring coloring;
 	uint64_t hash; /* a fingerprint of how slices are told apart; 0 if they are not */
-	bool timed;    /* its slice tables come from timing each line */
 	bool confined; /* keeps unconfined arenas, which want consecutive lines, out of the gaps */
 };
 
 struct nuca_heap {
 	struct nuca_heap_key key;
 	bool physical;		    /* its tables depend on which pages lie behind it */
-	bool closed;		    /* to new arenas; under the registry's lock */
 	unsigned users;		    /* under the registry's lock */
 	LIST_ENTRY(nuca_heap) link; /* likewise */
 
 	pthread_mutex_t lock;	    /* for the rest, and for the chunks' holders */
 	struct nuca_chunk **chunks; /* by position */
 	unsigned chunk_count;
-	size_t lines;	    /* in them all */
-	uint64_t end;	    /* the position of the next chunk */
-	uint64_t returned;  /* lines that arenas have ever given back */
-	unsigned timing_ms; /* what its arenas may still spend, together, on timing new chunks */
+	size_t lines;	   /* in them all */
+	uint64_t end;	   /* the position of the next chunk */
+	uint64_t returned; /* lines that arenas have ever given back */
 };
 
 static inline size_t

@@ -115,7 +115,7 @@ same_key(const struct nuca_heap_key *a, const struct nuca_heap_key *b)
 	       a->memory.put == b->memory.put && a->memory.context == b->memory.context &&
 	       a->pages == b->pages && a->node == b->node && a->hash == b->hash &&
 	       a->coloring.shift == b->coloring.shift && a->coloring.bits == b->coloring.bits &&
-	       a->confined == b->confined && a->timed == b->timed;
+	       a->confined == b->confined;
 }
 
 static struct nuca_heap *
@@ -124,7 +124,7 @@ use_heap(const struct nuca_heap_key *key, bool physical)
 	struct nuca_heap *heap;
 
 	LIST_FOREACH(heap, &heaps, link)
-		if (!heap->closed && same_key(&heap->key, key))
+		if (same_key(&heap->key, key))
 			break;
 	if (heap == NULL) {
 		heap = nuca_heap_create(key, physical);
@@ -297,8 +297,6 @@ after_fork(void)
 	LIST_FOREACH(heap, &heaps, link) {
 		for (unsigned i = 0; heap->physical && i < heap->chunk_count; i++)
 			__atomic_store_n(&heap->chunks[i]->stale, true, __ATOMIC_SEQ_CST);
-		/* Lines in use cannot be timed again, so later arenas need a new heap. */
-		heap->closed = heap->key.timed;
 		pthread_mutex_unlock(&heap->lock);
 	}
 	pthread_mutex_unlock(&lock);

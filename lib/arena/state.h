@@ -141,7 +141,6 @@ struct nuca_arena {
 	unsigned events;		   /* atomic */
 	uint16_t number;		   /* stands for it in the chunks' `holders` */
 	bool checked;			   /* every allocation and free goes through misuse.c */
-	bool for_thread;		   /* made by thread.c */
 	bool automatic; /* the policy was `auto`, which stops steering rather than fail */
 	struct nuca_heap *heap;
 	struct nuca_steering *steering;
@@ -215,13 +214,6 @@ nuca_has_color(uint64_t colors, unsigned color)
 	return color < NUCA_MAX_COLORS && (colors >> color & 1) != 0;
 }
 
-/* Whether it steers by a slice hash, and not by timing each line. */
-static inline bool
-nuca_has_hash(const struct nuca_arena *arena)
-{
-	return nuca_steering_active(arena->steering) && !arena->steering->timed;
-}
-
 /* False if every line matches, because the arena neither steers nor is confined to colours. */
 static inline bool
 nuca_has_target(const struct nuca_arena *arena)
@@ -259,12 +251,7 @@ nuca_cursor_count(const struct nuca_arena *arena, const struct nuca_size_class *
 	return (kinds + 1) * (nuca_color_count(arena->steering->coloring) + 1);
 }
 
-/* create.c */
-
-/* As nuca_arena_create(). With no hash, such arenas share the memory timed for their CPU. */
-struct nuca_arena *nuca_arena_create_for_thread(const struct nuca_arena_conf *conf);
-
-/* follow.c: only for an arena that steers by a hash. */
+/* follow.c: only for an arena that steers. */
 
 int nuca_arena_start_following(struct nuca_arena *arena);
 /* For the owner to call often. Takes a step of re-timing when one is due. */

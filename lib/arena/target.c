@@ -68,9 +68,6 @@ pair_limit(struct nuca_arena *arena, unsigned slices)
 	const struct nuca_chunk *chunk = arena->heap->chunks[arena->heap->chunk_count - 1];
 	float costs[PAIR_SAMPLES];
 
-	/* Timed lines cost 0 if near, else 1. Two near ones seldom adjoin, so one must do. */
-	if (arena->steering->timed)
-		return 1;
 	for (size_t i = 0; i < PAIR_SAMPLES; i++)
 		costs[i] = nuca_pair_cost(&arena->target, chunk, 2 * i);
 	qsort(costs, PAIR_SAMPLES, sizeof(costs[0]), compare_costs);
@@ -158,9 +155,7 @@ set_costs(struct nuca_arena *arena, const float *row)
 	for (unsigned slice = 0; slice < NUCA_TABLE_VALUES; slice++) {
 		bool excluded = slice_is_excluded(target, slice);
 
-		if (steering->timed)
-			target->cost[slice] = excluded;
-		else if (slice >= steering->slices)
+		if (slice >= steering->slices)
 			target->cost[slice] = 4 * highest;
 		else /* `dynamic` keeps out of the slices that it has left to other cores. */
 			target->cost[slice] =

@@ -28,10 +28,10 @@ create(struct nuca_arena_conf conf)
 	struct nuca_arena *arena;
 
 	conf.pages = NUCA_ARENA_PAGES_TRANSPARENT;
-	arena = nuca_arena_create_for_thread(&conf);
+	arena = nuca_arena_create(&conf);
 	if (arena == NULL && errno == ENOTSUP) {
 		conf.pages = NUCA_ARENA_PAGES_PLAIN;
-		arena = nuca_arena_create_for_thread(&conf);
+		arena = nuca_arena_create(&conf);
 	}
 	if (arena != NULL)
 		nuca_arena_adopt(arena);

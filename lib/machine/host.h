@@ -18,6 +18,8 @@ bool nuca_firmware_is_virtual(const char *root);
 
 /* Fills in the caches, NUMA nodes and CPUs. */
 void nuca_describe_topology(hwloc_topology_t topology, struct nuca_machine_info *info);
+/* The same for the real machine. Call it once. */
+int nuca_host_read_topology(struct nuca_machine_info *info);
 /* Puts untouched memory on a NUMA node. A refusal by the kernel is only logged. */
 int nuca_host_bind(void *start, size_t bytes, int node);
 

@@ -50,6 +50,7 @@ enum nuca_pages {
 	NUCA_PAGES_HUGE,
 	NUCA_PAGES_TRANSPARENT,
 	NUCA_PAGES_PLAIN,
+	NUCA_PAGES_SHARED, /* plain ones that a fork shares, so that writing never moves them */
 };
 
 struct nuca_mapping {
@@ -73,16 +74,25 @@ struct nuca_loads {
 	const void *evictor;
 	size_t evictor_bytes;
 	bool flush; /* flush the lines from every cache, to time DRAM */
+	/*
+	 * Write to the lines at first, which changes none of their contents. An LLC that only holds
+	 * what L2 evicts may let a clean line go, but it takes every dirty one.
+	 */
+	bool write;
+	/* Every line of their pages is timed, so none can be read to fill the TLB beforehand. */
+	bool whole_pages;
+	bool calibrate; /* measure the timer's own cost anew: a busy SMT sibling changes it */
 };
 
 struct nuca_machine;
+struct nuca_patterns;
 struct nuca_slice_counter_ops;
 
 /* Runs on cpus[index]. Returns 0 or a negative errno. */
 typedef int nuca_task(void *context, unsigned index);
 
 struct nuca_machine_ops {
-	/* Private, zeroed, resident memory, aligned to 2 MiB. `node` is -1 for any. */
+	/* Zeroed, resident memory, aligned to 2 MiB. `node` is -1 for any. */
 	int (*map)(const struct nuca_machine *machine, size_t bytes, enum nuca_pages pages,
 		   int node, struct nuca_mapping *mapping);
 	void (*unmap)(const struct nuca_machine *machine, const struct nuca_mapping *mapping);
@@ -115,6 +125,7 @@ struct nuca_machine {
 	const struct nuca_machine_ops *ops;
 	/* A simulated machine's. NULL for the real one, whose counters are in tools/host. */
 	const struct nuca_slice_counter_ops *counter_ops;
+	struct nuca_patterns *patterns; /* what timing/patterns.h has learnt of it */
 	struct nuca_machine_info info;
 };
 

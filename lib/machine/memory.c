@@ -21,14 +21,13 @@
 static char *
 reserve(size_t bytes, int flags)
 {
-	return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1,
-		    0);
+	return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | flags, -1, 0);
 }
 
 static char *
-reserve_aligned(size_t bytes)
+reserve_aligned(size_t bytes, int flags)
 {
-	char *wide = reserve(bytes + HUGE_PAGE, 0), *start;
+	char *wide = reserve(bytes + HUGE_PAGE, flags), *start;
 
 	if (wide == MAP_FAILED)
 		return MAP_FAILED;
@@ -86,13 +85,15 @@ map_kind(size_t bytes, enum nuca_pages pages, int node, struct nuca_mapping *map
 	if (pages == NUCA_PAGES_TRANSPARENT && !transparent_pages_offered())
 		return nuca_fail(ENOTSUP, "transparent hugepages are turned off");
 	start = pages == NUCA_PAGES_HUGE
-			? reserve(bytes, MAP_HUGETLB | HUGE_SHIFT << MAP_HUGE_SHIFT)
-			: reserve_aligned(bytes);
+			? reserve(bytes, MAP_PRIVATE | MAP_HUGETLB | HUGE_SHIFT << MAP_HUGE_SHIFT)
+			: reserve_aligned(bytes,
+					  pages == NUCA_PAGES_SHARED ? MAP_SHARED : MAP_PRIVATE);
 	if (start == MAP_FAILED)
 		return nuca_fail(ENOMEM, "cannot map %s%s: %s", nuca_format_size(bytes).text,
 				 pages == NUCA_PAGES_HUGE ? " of hugepages" : "", strerror(errno));
 	if (pages != NUCA_PAGES_HUGE)
-		madvise(start, bytes, pages == NUCA_PAGES_PLAIN ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+		madvise(start, bytes,
+			pages == NUCA_PAGES_TRANSPARENT ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	error = node < 0 ? 0 : nuca_host_bind(start, bytes, node);
 	if (error == 0 && populate(start, bytes) != 0)
 		error = nuca_fail(ENOMEM, "there is not %s of free memory",
@@ -119,8 +120,8 @@ nuca_host_map(const struct nuca_machine *machine, size_t bytes, enum nuca_pages 
 	    (map_kind(whole, NUCA_PAGES_HUGE, node, mapping) == 0 ||
 	     map_kind(whole, NUCA_PAGES_TRANSPARENT, node, mapping) == 0))
 		return 0;
-	return map_kind(nuca_align_up(bytes, machine->info.page_size), NUCA_PAGES_PLAIN, node,
-			mapping);
+	return map_kind(nuca_align_up(bytes, machine->info.page_size),
+			pages == NUCA_PAGES_ANY ? NUCA_PAGES_PLAIN : pages, node, mapping);
 }
 
 void

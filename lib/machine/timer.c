@@ -18,6 +18,7 @@
  * line cannot make a prefetcher fetch a timed one.
  */
 #define SAME_PAGE_PARTNER 0x900
+#define MAX_ATTEMPTS 15
 
 static float tick_cycles = 1, overhead_cycles;
 
@@ -27,6 +28,12 @@ static inline void
 touch(const void *line)
 {
 	__asm__ volatile("movzbl (%0), %%eax" : : "r"(line) : "eax", "memory");
+}
+
+static inline void
+make_dirty(const void *line)
+{
+	__asm__ volatile("lock orb $0, (%0)" : : "r"(line) : "cc", "memory");
 }
 
 static inline void
@@ -73,6 +80,15 @@ static inline void
 touch(const void *line)
 {
 	__asm__ volatile("ldrb w9, [%0]" : : "r"(line) : "x9", "memory");
+}
+
+static inline void
+make_dirty(const void *line)
+{
+	__asm__ volatile("1: ldxrb w9, [%0]; stxrb w10, w9, [%0]; cbnz w10, 1b"
+			 :
+			 : "r"(line)
+			 : "x9", "x10", "memory");
 }
 
 static inline void
@@ -146,15 +162,21 @@ measure_overhead(void)
 }
 
 /* A mean of many timings resolves less than a tick. The median of the means drops interrupts. */
+static float
+overhead_now(unsigned attempts)
+{
+	double means[MAX_ATTEMPTS];
+
+	for (unsigned i = 0; i < attempts; i++)
+		means[i] = measure_overhead();
+	return (float)nuca_quartiles_of(means, attempts).median * tick_cycles;
+}
+
 static void
 calibrate(void)
 {
-	double means[15];
-
 	tick_cycles = measure_tick();
-	for (unsigned i = 0; i < NUCA_COUNT(means); i++)
-		means[i] = measure_overhead();
-	overhead_cycles = (float)nuca_quartiles_of(means, NUCA_COUNT(means)).median * tick_cycles;
+	overhead_cycles = overhead_now(MAX_ATTEMPTS);
 }
 
 float
@@ -187,26 +209,40 @@ evict_column(const struct nuca_loads *loads, unsigned column)
 	}
 }
 
+static void
+evict(const struct nuca_loads *loads, unsigned columns)
+{
+	for (unsigned sweep = 0; loads->whole_pages && sweep < 2; sweep++)
+		for (size_t offset = 0; offset < loads->evictor_bytes; offset += NUCA_LINE)
+			touch((const char *)loads->evictor + offset);
+	for (unsigned column = 0; !loads->whole_pages && column < COLUMNS; column++)
+		if (columns >> column & 1)
+			evict_column(loads, column);
+}
+
 void
 nuca_host_time_loads(const struct nuca_machine *machine, const struct nuca_loads *loads,
 		     float *cycles)
 {
 	float step = nuca_host_timer_step(machine);
+	float overhead = loads->calibrate ? overhead_now(3) : overhead_cycles;
 	unsigned columns = 0;
 
+	/* Reads overlap and atomic writes do not, so the lines are all read first. */
 	for (unsigned i = 0; i < loads->count; i++) {
 		touch(loads->lines[i]);
 		columns |= 1U << ((uintptr_t)loads->lines[i] / NUCA_LINE % COLUMNS);
 	}
-	for (unsigned column = 0; column < COLUMNS; column++)
-		if (columns >> column & 1)
-			evict_column(loads, column);
+	for (unsigned i = 0; loads->write && i < loads->count; i++)
+		make_dirty(loads->lines[i]);
+	evict(loads, columns);
 	for (unsigned i = 0; i < loads->count; i++) {
 		if (loads->flush)
 			flush(loads->lines[i]);
 		/* Read another line of the page first, so that no TLB miss is timed. */
-		touch((const void *)((uintptr_t)loads->lines[i] ^ SAME_PAGE_PARTNER));
-		cycles[i] = (float)time_load(loads->lines[i]) * step - overhead_cycles;
+		if (!loads->whole_pages)
+			touch((const void *)((uintptr_t)loads->lines[i] ^ SAME_PAGE_PARTNER));
+		cycles[i] = (float)time_load(loads->lines[i]) * step - overhead;
 	}
 }
 

@@ -15,8 +15,6 @@ void free_aligned_sized(void *block, size_t alignment, size_t bytes);
  */
 #define BACKOFF_BLOCKS 16384
 
-_Thread_local struct nuca_shim_thread nuca_shim_thread __attribute__((tls_model("initial-exec")));
-
 __attribute__((noinline)) static void *
 take_slowly(void)
 {

@@ -18,6 +18,7 @@
 #define LIMIT_DIVISOR 8
 
 bool nuca_shim_steers;
+_Thread_local struct nuca_shim_thread nuca_shim_thread __attribute__((tls_model("initial-exec")));
 
 /* Read once at the start, because the program may change its environment and its folder. */
 static struct nuca_settings settings;
@@ -163,7 +164,7 @@ is_worth_steering(void)
 	if (nuca_shim_thread.arena == NULL)
 		return nuca_set_errno(errno);
 	/* No profile gave a hash, so later threads need not load and time them all again. */
-	if (nuca_shim_thread.arena->steering->timed && settings.policy != NUCA_POLICY_AUTO)
+	if (nuca_shim_thread.arena->steering->by_patterns && settings.policy != NUCA_POLICY_AUTO)
 		nuca_settings_set(&settings, "profile", "none");
 	return colored || settings.policy == NUCA_POLICY_SPREAD ||
 	       nuca_steering_active(nuca_shim_thread.arena->steering);

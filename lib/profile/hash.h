@@ -15,12 +15,20 @@ extern "C" {
 /* Stands for the slice of a line that could not be placed. */
 #define NUCA_SLICE_UNKNOWN 255
 
+struct nuca_patterns;
+
 struct nuca_hash {
 	unsigned slices; /* 0: no hash is known */
 	unsigned mask_count;
 	uint64_t masks[NUCA_MAX_MASKS];
 	unsigned top_bit; /* the highest address bit that it was validated for; 63 if unlimited */
 	uint8_t *table;	  /* 1 << mask_count entries from malloc; NULL if yet to be imported */
+	/*
+	 * The slices are found by page patterns, and there are no masks and no table. `patterns` is
+	 * not owned, and is NULL until nuca_profile_learn() in a profile that came from a file.
+	 */
+	bool by_patterns;
+	struct nuca_patterns *patterns;
 };
 
 static inline uint32_t

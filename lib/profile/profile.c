@@ -50,10 +50,18 @@ nuca_profile_slice_count(const struct nuca_profile *profile)
 	return profile->hash.slices;
 }
 
+static int
+no_addresses(const struct nuca_profile *profile)
+{
+	return nuca_fail(ENODATA, "profile %s has no hash: its slices are found by page patterns",
+			 profile->name);
+}
+
 int
 nuca_profile_slice(const struct nuca_profile *profile, uint64_t physical_address)
 {
-	int status = nuca_profile_check_table(profile);
+	int status = profile->hash.by_patterns ? no_addresses(profile)
+					       : nuca_profile_check_table(profile);
 
 	if (status < 0)
 		return status;
@@ -97,8 +105,10 @@ nuca_profile_check_table(const struct nuca_profile *profile)
 
 	if (profile->hash.slices == 0)
 		return nuca_fail(ENODATA, "profile %s has no hash", profile->name);
-	if (profile->hash.table != NULL)
+	if (profile->hash.table != NULL || profile->hash.patterns != NULL)
 		return 0;
+	if (profile->hash.by_patterns)
+		return no_addresses(profile);
 	json_array_foreach(json_object_get(source, "table_files"), i, file)
 		if (json_is_string(file))
 			nuca_append(files, sizeof(files), " %s", json_string_value(file));

@@ -59,7 +59,7 @@ struct nuca_profile *nuca_profile_create(const char *name);
 
 /* Reads a profile from JSON text. `source` names it in errors. Its hash may lack the table. */
 struct nuca_profile *nuca_profile_parse(const char *source, const char *text);
-/* -ENODATA unless the profile has a hash with its table. The message says how to get one. */
+/* -ENODATA unless it has a hash with its table, or learnt patterns. The message gives advice. */
 int nuca_profile_check_table(const struct nuca_profile *profile);
 
 /* A string in the notes, inside the object `group` unless that is NULL; "" if there is none. */

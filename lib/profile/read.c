@@ -173,6 +173,15 @@ read_hash(struct scope *scope, struct nuca_profile *profile)
 }
 
 static int
+read_page_patterns(struct scope *scope, struct nuca_profile *profile)
+{
+	if (profile->hash.slices > 0)
+		return nuca_fail(EINVAL, "page_patterns: a profile has either this or a hash");
+	profile->hash.by_patterns = true;
+	return take_uint(scope, "slices", 2, NUCA_MAX_SLICES, &profile->hash.slices);
+}
+
+static int
 read_row(const char *key, const json_t *row, struct nuca_profile *profile)
 {
 	unsigned slices = profile->hash.slices;
@@ -352,6 +361,7 @@ read_document(struct nuca_profile *profile)
 	if ((has(&top, "name") &&
 	     take_text(&top, "name", profile->name, sizeof(profile->name)) < 0) ||
 	    take_object(&top, "hash", read_hash, profile) < 0 ||
+	    take_object(&top, "page_patterns", read_page_patterns, profile) < 0 ||
 	    take_object(&top, "latency", read_latency, profile) < 0 ||
 	    take_object(&top, "origin", read_origin, profile) < 0 ||
 	    take_list(&top, "matches", NUCA_MAX_MATCHES, read_match, profile) < 0 ||

@@ -61,7 +61,8 @@ nuca_auto_policy(const struct nuca_profile *profile, const struct nuca_steering_
 	if (profile == NULL)
 		return decline(reason, "this machine has no profile; `nucaslice probe` makes one");
 	if (profile->hash.slices < 2)
-		return decline(reason, "profile %s has no slices to choose from", profile->name);
+		return decline(reason,
+			       "this machine's profile shows no slices that differ in latency");
 	if (conf->for_pool && profile->pool_policy == NUCA_POLICY_AUTO)
 		return decline_pool(profile, reason);
 	if (!conf->for_pool && profile->window_count == 0)

@@ -4,7 +4,10 @@
  */
 #include "steering/locate.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "timing/patterns.h"
 
 #define PAGES_PER_QUERY 512
 #define SMALL_PAGE 4096
@@ -89,10 +92,12 @@ describe_slices(const void *hash, uint64_t address, size_t count, uint8_t *slice
 		nuca_hash_lines(hash, address, count, slices);
 }
 
-static int
-find_slices(const struct nuca_machine *machine, const struct nuca_hash *hash, const void *start,
-	    size_t count, uint8_t *slices)
+int
+nuca_locate_trusting(const struct nuca_machine *machine, const struct nuca_hash *hash,
+		     const void *start, size_t count, uint8_t *slices)
 {
+	if (hash->patterns != NULL)
+		return nuca_patterns_locate(hash->patterns, start, count, NULL, slices);
 	if (!inside_page(machine, nuca_hash_bits(hash)))
 		return describe_pages(machine, (uintptr_t)start, count, describe_slices, hash,
 				      slices);
@@ -106,14 +111,37 @@ nuca_locate_slices(const struct nuca_machine *machine, const struct nuca_hash *h
 {
 	int status = check_not_guest(machine, nuca_hash_bits(hash));
 
-	return status < 0 ? status : find_slices(machine, hash, start, count, slices);
+	return status < 0 ? status : nuca_locate_trusting(machine, hash, start, count, slices);
 }
 
-void
-nuca_locate_trusting(const struct nuca_machine *machine, const struct nuca_hash *hash,
-		     const void *start, size_t count, uint8_t *slices)
+int
+nuca_learn_slices(const struct nuca_machine *machine, struct nuca_profile *profile,
+		  const struct nuca_timing_limits *limits)
 {
-	find_slices(machine, hash, start, count, slices);
+	struct nuca_patterns *patterns = nuca_patterns_get(machine, limits);
+
+	if (patterns == NULL)
+		return nuca_set_errno(errno);
+	free(profile->hash.table);
+	profile->hash = (struct nuca_hash){.slices = patterns->slices,
+					   .top_bit = 63,
+					   .by_patterns = true,
+					   .patterns = patterns};
+	for (unsigned cpu = 0; cpu < NUCA_MAX_CPUS; cpu++) {
+		free(profile->latency[cpu]);
+		profile->latency[cpu] = NULL;
+	}
+	return 0;
+}
+
+int
+nuca_profile_learn(const struct nuca_machine *machine, struct nuca_profile *profile,
+		   const int *cpus, unsigned cpu_count)
+{
+	if (!profile->hash.by_patterns || profile->hash.patterns != NULL)
+		return 0;
+	return nuca_learn_slices(machine, profile,
+				 &(struct nuca_timing_limits){cpus, cpu_count, UINT64_MAX});
 }
 
 static void

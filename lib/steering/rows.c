@@ -25,6 +25,8 @@ fingerprint_of(const struct nuca_hash *hash)
 {
 	uint64_t print = hash->slices;
 
+	if (hash->patterns != NULL)
+		return (uintptr_t)hash->patterns;
 	for (unsigned i = 0; i < hash->mask_count; i++)
 		print = print * 0x100000001b3 + hash->masks[i];
 	for (size_t i = 0; i < (size_t)1 << hash->mask_count; i++)
@@ -72,7 +74,7 @@ time_missing(struct nuca_steering *steering, const struct nuca_profile *profile,
 	     const struct missing *missing, unsigned budget_ms)
 {
 	unsigned slices = profile->hash.slices;
-	uint64_t started_ns = nuca_now_ns();
+	uint64_t started_ns = nuca_clock(steering->machine);
 	bool confirmed = false;
 	float *rows;
 	int status;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Decides whether a pool or an arena steers, and by which of three sources: the machine's own
- * profile, a shipped hash that timing confirms, or the timing of its memory line by line.
+ * profile, a shipped hash that timing confirms, or page patterns.
  */
 #include "steering/steering.h"
 
@@ -11,12 +11,13 @@
 #include <strings.h>
 
 #include "steering/steps.h"
+#include "timing/patterns.h"
 #include "timing/timing.h"
-
 #include "util/text.h"
 
 /* Ranking the slices of a hash that is not in doubt takes far less than confirming one. */
 #define RANKING_MS_PER_CPU 12
+#define CONFIRMING_MS 250U
 #define MAX_CANDIDATES 32
 
 struct nuca_coloring
@@ -83,7 +84,8 @@ load_profile(struct nuca_steering *steering, const struct nuca_settings *setting
 	}
 	steering->profile = nuca_profile_load(settings->profile);
 	if (steering->profile == NULL ||
-	    (steering->profile->hash.slices > 0 && nuca_profile_check_table(steering->profile) < 0))
+	    (steering->profile->hash.slices > 0 && !steering->profile->hash.by_patterns &&
+	     nuca_profile_check_table(steering->profile) < 0))
 		return nuca_fail(errno, "NUCASLICE_PROFILE: %s", nuca_last_error());
 	return 0;
 }
@@ -93,7 +95,7 @@ nuca_steering_stop(struct nuca_steering *steering, const char *reason)
 {
 	steering->policy = NUCA_POLICY_SPREAD;
 	steering->slices = 0;
-	steering->timed = steering->unverified = false;
+	steering->by_patterns = steering->unverified = false;
 	snprintf(steering->reason, sizeof(steering->reason), "%s", reason);
 }
 
@@ -195,8 +197,8 @@ use_shipped_profile(struct nuca_steering *steering, bool fresh)
 	unsigned count = load_candidates(steering->machine, candidates);
 
 	for (unsigned i = 0; i < count; i++) {
-		/* Keep one part of the budget back, to time the memory if no candidate fits. */
-		unsigned budget_ms = steering->timing_ms / (count - i + 1);
+		/* Keep one part of the budget back, for page patterns if no candidate fits. */
+		unsigned budget_ms = NUCA_MIN(steering->timing_ms, CONFIRMING_MS) / (count - i + 1);
 
 		if (steering->profile == NULL &&
 		    nuca_steering_fill_rows(steering, candidates[i], budget_ms, fresh) == 1)
@@ -209,18 +211,36 @@ use_shipped_profile(struct nuca_steering *steering, bool fresh)
 	return steering->profile != NULL;
 }
 
-static int
-use_timed_memory(struct nuca_steering *steering)
+static struct nuca_timing_limits
+limits_of(const struct nuca_steering *steering)
 {
-	if (steering->timing_ms == 0)
-		return nuca_fail(ETIME, "no hash is known, and NUCASLICE_TIMING_MS leaves no time "
-					"to time the memory");
-	steering->timed = true;
-	steering->slices = NUCA_MIN(steering->cpu_count, NUCA_MAX_SLICES);
-	steering->slice_capacity = steering->machine->info.llc.bytes / steering->slices;
-	for (unsigned i = 0; i < steering->cpu_count; i++)
-		for (unsigned slice = 0; slice < steering->slices; slice++)
-			steering->rows[i * steering->slices + slice] = slice == i ? 1 : 2;
+	return (struct nuca_timing_limits){steering->cpus, steering->known_count,
+					   nuca_deadline(steering->machine, steering->timing_ms)};
+}
+
+static int
+use_patterns(struct nuca_steering *steering, const struct nuca_steering_conf *conf)
+{
+	const struct nuca_machine *machine = steering->machine;
+	uint64_t started_ns = nuca_clock(machine);
+	struct nuca_timing_limits limits = limits_of(steering);
+	int status;
+
+	if (conf->cpu_count == 0)
+		return nuca_fail(ENODEV, "no lcore is on the pool's NUMA node");
+	if (steering->profile == NULL)
+		steering->profile = nuca_profile_create("page-patterns");
+	if (steering->profile == NULL)
+		return -ENOMEM;
+	status = nuca_learn_slices(machine, steering->profile, &limits);
+	nuca_steering_spend(steering, started_ns);
+	if (status == 0)
+		status = nuca_steering_fill_rows(steering, steering->profile, steering->timing_ms,
+						 conf->fresh);
+	if (status < 0)
+		return status;
+	steering->by_patterns = true;
+	adopt_hash(steering);
 	return 0;
 }
 
@@ -263,24 +283,24 @@ static int
 find_slices(struct nuca_steering *steering, const struct nuca_steering_conf *conf)
 {
 	const struct nuca_settings *settings = conf->settings;
-	bool may_fall_back = *settings->profile == '\0' && settings->policy != NUCA_POLICY_AUTO;
+	bool named = *settings->profile != '\0';
 	int status;
 
 	if (conf->cpu_count == 0 && !has_later_row(steering, conf))
 		return nuca_fail(ENODEV, "no lcore is on the pool's NUMA node");
-	if (steering->profile == NULL)
-		return may_fall_back && use_shipped_profile(steering, conf->fresh)
-			       ? 0
-			       : use_timed_memory(steering);
-	if (steering->profile->hash.slices == 0)
-		return use_timed_memory(steering);
+	if (steering->profile == NULL && !named && use_shipped_profile(steering, conf->fresh))
+		return 0;
+	if (steering->profile == NULL || steering->profile->hash.slices == 0 ||
+	    steering->profile->hash.by_patterns)
+		return use_patterns(steering, conf);
 	if (steering->profile->hash.slices == 1)
 		return nuca_fail(ENOTSUP, "profile %s has only one slice", steering->profile->name);
 	status = use_own_profile(steering, conf);
 	if (status == 0)
 		add_later_cpus(steering, conf);
-	return status == -EPERM && may_fall_back && conf->cpu_count > 0 ? use_timed_memory(steering)
-									: status;
+	/* The profile's evidence still holds when the same slices are found in another way. */
+	return status == -EPERM || (status == -EREMOTE && !named) ? use_patterns(steering, conf)
+								  : status;
 }
 
 static int
@@ -348,27 +368,32 @@ nuca_steering_share(const struct nuca_steering *steering, struct nuca_share *sha
 		cpu_rows[i] = (struct nuca_cpu_row){&steering->rows[i * steering->slices],
 						    cpu->core, cpu->llc};
 	}
-	return nuca_share_slices(nuca_steering_row_policy(steering), cpu_rows, steering->cpu_count,
-				 steering->slices, shares);
+	return nuca_share_slices(steering->policy, cpu_rows, steering->cpu_count, steering->slices,
+				 shares);
+}
+
+static void
+time_slices(struct nuca_steering *steering, const void *start, size_t count, uint8_t *slices)
+{
+	uint64_t started_ns = nuca_clock(steering->machine);
+	struct nuca_timing_limits limits = limits_of(steering);
+
+	steering->locate_error = nuca_patterns_locate(steering->profile->hash.patterns, start,
+						      count, &limits, slices);
+	nuca_steering_spend(steering, started_ns);
 }
 
 void
 nuca_steering_slices(struct nuca_steering *steering, const void *start, size_t count,
 		     uint8_t *slices)
 {
-	uint64_t started_ns = nuca_now_ns();
-
-	if (nuca_steering_active(steering) && !steering->timed) {
+	if (steering->by_patterns)
+		time_slices(steering, start, count, slices);
+	else if (nuca_steering_active(steering))
 		nuca_locate_trusting(steering->machine, &steering->profile->hash, start, count,
 				     slices);
-		return;
-	}
-	if (!steering->timed || steering->timing_ms == 0 ||
-	    nuca_time_memory(steering->machine, start, count, steering->cpus, steering->slices,
-			     steering->policy == NUCA_POLICY_FARTHEST, steering->timing_ms,
-			     slices) < 0)
+	else
 		memset(slices, NUCA_SLICE_UNKNOWN, count);
-	nuca_steering_spend(steering, started_ns);
 }
 
 void
@@ -379,30 +404,33 @@ nuca_steering_colors(const struct nuca_steering *steering, const void *start, si
 }
 
 void
-nuca_steering_prepare(struct nuca_steering *steering, const void *start, size_t bytes)
-{
-	(void)steering, (void)start, (void)bytes;
-}
-
-void
 nuca_steering_typical_slices(const struct nuca_steering *steering, uint64_t address, size_t count,
 			     uint8_t *slices)
 {
-	nuca_hash_lines(&steering->profile->hash, address, count, slices);
+	const struct nuca_patterns *patterns = steering->profile->hash.patterns;
+
+	if (patterns == NULL)
+		nuca_hash_lines(&steering->profile->hash, address, count, slices);
+	for (size_t i = 0; patterns != NULL && i < count; i++) {
+		uint64_t line = address / NUCA_LINE + i, page = line / NUCA_PAGE_LINES;
+		unsigned form = nuca_random_below(&page, patterns->count * NUCA_PAGE_LINES);
+
+		slices[i] = patterns->table[form ^ line % NUCA_PAGE_LINES];
+	}
 }
 
 const char *
 nuca_steering_why_unplaced(const struct nuca_steering *steering)
 {
-	if (steering->timed)
-		return "no line measured reliably nearer than the rest";
-	return "the memory lies above the addresses that the profile was validated for";
+	if (!steering->by_patterns)
+		return "the memory lies above the addresses that the profile was validated for";
+	return steering->locate_error == -ETIME
+		       ? "NUCASLICE_TIMING_MS leaves no time to find the memory's page patterns"
+		       : "the memory's timings fit no page pattern";
 }
 
 struct nuca_follower *
 nuca_steering_follower(const struct nuca_steering *steering, unsigned max_steps)
 {
-	if (steering->timed)
-		return nuca_fail_null(ENOTSUP, "no hash is known");
 	return nuca_follower_create(steering->machine, &steering->profile->hash, max_steps);
 }

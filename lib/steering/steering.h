@@ -38,13 +38,7 @@ struct nuca_steering {
 	enum nuca_policy policy; /* never `auto`; `spread` when it does not steer */
 	enum nuca_layout layout; /* the setting; for `auto`, what won the pool trial, if known */
 	char reason[NUCA_REASON_MAX]; /* why it does not steer */
-	struct nuca_profile *profile; /* NULL if there is none */
-	/*
-	 * True if no hash is known, so that the memory itself is timed. "Slice" i then stands for
-	 * the lines that suit cpus[i]. The rows are made up to put it first under any policy, so
-	 * call nuca_steering_share() instead of ranking them.
-	 */
-	bool timed;
+	struct nuca_profile *profile; /* NULL if there is none, but never while it steers */
 	bool by_patterns; /* slices are found by page patterns, not by a hash of addresses */
 	bool unverified;  /* it trusts a named profile that a guest's physical addresses are real */
 	unsigned slices;  /* 0 when it does not steer */
@@ -56,6 +50,7 @@ struct nuca_steering {
 	unsigned cpu_count;
 	unsigned known_count; /* the first so many will use the memory, and the rest may */
 	float *rows;	      /* [index in cpus][slice] */
+	int locate_error;     /* of the last nuca_steering_slices() */
 	unsigned timing_ms;   /* what is left of NUCASLICE_TIMING_MS */
 };
 
@@ -76,30 +71,18 @@ nuca_steering_active(const struct nuca_steering *steering)
 /* Turns steering off, and records why. */
 void nuca_steering_stop(struct nuca_steering *steering, const char *reason);
 
-/* The policy to apply to `rows`. Under `timed`, the rows already have the real policy built in. */
-static inline enum nuca_policy
-nuca_steering_row_policy(const struct nuca_steering *steering)
-{
-	return steering->timed ? NUCA_POLICY_CLOSEST_ONE : steering->policy;
-}
-
 /* Gives the slices of each of `cpus` under the policy. Only while nuca_steering_active(). */
 int nuca_steering_share(const struct nuca_steering *steering, struct nuca_share *shares);
 
 /*
  * Both describe `count` resident lines from the aligned `start`, one byte each, and give
- * NUCA_SLICE_UNKNOWN or NUCA_COLOR_UNKNOWN where they cannot tell.
+ * NUCA_SLICE_UNKNOWN or NUCA_COLOR_UNKNOWN where they cannot tell. By page patterns the lines
+ * must be writable, and a call takes milliseconds: ask for a hugepage or more at once.
  */
 void nuca_steering_slices(struct nuca_steering *steering, const void *start, size_t count,
 			  uint8_t *slices);
 void nuca_steering_colors(const struct nuca_steering *steering, const void *start, size_t count,
 			  uint8_t *colors);
-
-/*
- * Announces resident memory that nuca_steering_slices() is about to be asked for in parts. Page
- * patterns are far cheaper to time for many pages at once. Leaves the contents as they are.
- */
-void nuca_steering_prepare(struct nuca_steering *steering, const void *start, size_t bytes);
 
 /* The slices of made-up memory, as `count` lines of this machine's might have them. */
 void nuca_steering_typical_slices(const struct nuca_steering *steering, uint64_t address,

@@ -4,6 +4,7 @@
 #define NUCA_STEERING_STEPS_H
 
 #include "steering/steering.h"
+#include "timing/sampler.h"
 
 /*
  * The policy that `auto` comes to under this profile, which may be NULL. If that is `spread`,
@@ -24,7 +25,7 @@ int nuca_steering_fill_rows(struct nuca_steering *steering, const struct nuca_pr
 static inline void
 nuca_steering_spend(struct nuca_steering *steering, uint64_t started_ns)
 {
-	uint64_t spent_ms = (nuca_now_ns() - started_ns + 999999) / 1000000;
+	uint64_t spent_ms = (nuca_clock(steering->machine) - started_ns + 999999) / 1000000;
 
 	steering->timing_ms -= (unsigned)NUCA_MIN(spent_ms, steering->timing_ms);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "timing/fit.h"
+#include "timing/patterns.h"
 #include "timing/timing.h"
 
 /* More cores at once would load the interconnect that they are timing. */
@@ -15,6 +16,8 @@
 #define MAX_PAIRS 96
 /* Timing stops once the variance of a slice's mean, in cycles squared, is below this. */
 #define PRECISE_ENOUGH 0.1
+#define DISTANCE_ROUNDS 8
+#define CALIBRATION_PAGES 256
 
 /* One for each core: threads of a core have the same row, and would disturb each other. */
 struct job {
@@ -193,10 +196,53 @@ nuca_time_slices(const struct nuca_machine *machine, const struct nuca_hash *has
 		 unsigned cpu_count, unsigned budget_ms, float *rows, bool *confirmed)
 {
 	struct nuca_fit fit;
-	int error = nuca_fit_slices(machine, hash, cpus, cpu_count, budget_ms, rows, &fit);
+	int error;
 
+	if (hash->patterns != NULL) {
+		struct nuca_timing_limits limits = {cpus, cpu_count,
+						    nuca_deadline(machine, budget_ms)};
+
+		error = nuca_patterns_rows(hash->patterns, &limits, rows);
+		*confirmed = error == 0;
+		return error;
+	}
+	error = nuca_fit_slices(machine, hash, cpus, cpu_count, budget_ms, rows, &fit);
 	/* If the host's pages happen to line up with the guest's here, they need not elsewhere. */
 	*confirmed = error == 0 && nuca_fit_confirms(&fit) &&
 		     !(machine->info.guest && nuca_hash_bits(hash) >= NUCA_PAGE);
+	return error;
+}
+
+int
+nuca_time_distance(const struct nuca_machine *machine, const void *const *lines, size_t count,
+		   double *cycles)
+{
+	struct nuca_cycle_sum *tallies = calloc(count + 1, sizeof(*tallies));
+	struct nuca_sampler sampler = {0};
+	struct nuca_area area = {0};
+	size_t timed = 0;
+	double sum = 0;
+	int error = tallies != NULL ? nuca_sampler_open(&sampler, machine)
+				    : nuca_fail(ENOMEM, "no memory to time %zu lines", count);
+
+	if (error == 0)
+		error = nuca_area_open(&area, machine, CALIBRATION_PAGES * NUCA_PAGE,
+				       NUCA_PAGES_PLAIN, -1);
+	if (error == 0) {
+		sampler.write = true;
+		nuca_sampler_calibrate(&sampler, area.mapping.start,
+				       area.mapping.bytes / NUCA_LINE);
+		error = nuca_sample(&sampler, lines, count, DISTANCE_ROUNDS, tallies);
+	}
+	for (size_t i = 0; error == 0 && i < count; i++) {
+		sum += nuca_cycle_mean(tallies[i]);
+		timed += tallies[i].count > 0;
+	}
+	if (error == 0 && timed <= count / 2)
+		error = nuca_fail(EAGAIN, "too few of the loads came from the last-level cache");
+	*cycles = sum / (double)NUCA_MAX(timed, 1);
+	nuca_area_close(&area);
+	nuca_sampler_close(&sampler);
+	free(tallies);
 	return error;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "timing/sampler.h"
+#include "timing/patterns.h"
 #include "timing/timing.h"
 
 /*
@@ -14,7 +14,7 @@
 #define STEP_NS 110000
 #define MAX_PAGES 256
 #define SAMPLES_PER_SLICE 256
-#define NOISE_CYCLES 2.0F
+#define PRECISE_CYCLES 7
 
 /* Times the row of latencies in tries of several passes, and trusts it when two tries agree. */
 struct nuca_retimer {
@@ -47,10 +47,16 @@ prepare(struct nuca_retimer *retimer, const struct nuca_machine *machine,
 	size_t lines = (size_t)retimer->pages * NUCA_PAGE_LINES;
 	int error = nuca_sampler_open(&retimer->sampler, machine);
 
+	retimer->sampler.write = hash->patterns != NULL;
 	if (error == 0)
-		error = nuca_area_open(&retimer->area, machine, lines * NUCA_LINE, NUCA_PAGES_PLAIN,
-				       -1);
-	if (error == 0)
+		error = nuca_area_open(&retimer->area, machine, lines * NUCA_LINE,
+				       hash->patterns != NULL ? NUCA_PAGES_SHARED
+							      : NUCA_PAGES_PLAIN,
+				       hash->patterns != NULL ? hash->patterns->node : -1);
+	if (error == 0 && hash->patterns != NULL)
+		error = nuca_patterns_locate(hash->patterns, retimer->area.mapping.start, lines,
+					     NULL, retimer->slices);
+	else if (error == 0)
 		error = nuca_area_slices(&retimer->area, hash, lines, retimer->slices);
 	if (error != 0)
 		return error;
@@ -62,21 +68,31 @@ prepare(struct nuca_retimer *retimer, const struct nuca_machine *machine,
 	return check_every_slice_is_there(retimer);
 }
 
+/* A precise timer, which learning the patterns shows, needs far fewer samples. */
+static unsigned
+passes_per_try(const struct nuca_hash *hash, unsigned pages)
+{
+	unsigned passes = NUCA_MAX(SAMPLES_PER_SLICE * hash->slices / pages, 24);
+
+	if (hash->patterns != NULL && hash->patterns->noise < PRECISE_CYCLES)
+		passes /= 4;
+	return (unsigned)nuca_align_up(passes, NUCA_COLUMNS);
+}
+
 struct nuca_retimer *
 nuca_retimer_create(const struct nuca_machine *machine, const struct nuca_hash *hash)
 {
 	struct nuca_retimer *retimer;
 	int error;
 
-	if (hash->slices == 0 || hash->table == NULL)
+	if (hash->table == NULL && hash->patterns == NULL)
 		return nuca_fail_null(ENODATA, "there is no hash whose slices could be timed");
 	retimer = calloc(1, sizeof(*retimer));
 	if (retimer == NULL)
 		return nuca_fail_null(ENOMEM, "no memory for a retimer");
 	retimer->slice_count = hash->slices;
 	retimer->pages = NUCA_MIN(NUCA_MAX(8 * hash->slices, 128), MAX_PAGES);
-	retimer->passes_per_try = (unsigned)nuca_align_up(
-		NUCA_MAX(SAMPLES_PER_SLICE * hash->slices / retimer->pages, 24), NUCA_COLUMNS);
+	retimer->passes_per_try = passes_per_try(hash, retimer->pages);
 	retimer->cpu = -1;
 	error = prepare(retimer, machine, hash);
 	if (error != 0) {
@@ -105,8 +121,6 @@ time_pass(struct nuca_retimer *retimer)
 	const char *start = retimer->area.mapping.start;
 	const void *lines[MAX_PAGES];
 	float cycles[MAX_PAGES];
-	struct nuca_loads loads = {lines, retimer->pages, sampler->evictor.start,
-				   sampler->evictor_bytes, false};
 
 	for (unsigned i = 0; i < retimer->pages; i++) {
 		size_t line = nuca_random_below(&sampler->random, NUCA_PAGE_LINES / NUCA_COLUMNS) *
@@ -115,30 +129,15 @@ time_pass(struct nuca_retimer *retimer)
 
 		lines[i] = (const char *)retimer->order[i] + line * NUCA_LINE;
 	}
-	sampler->machine->ops->time_loads(sampler->machine, &loads, cycles);
+	nuca_sampler_pass(sampler, lines, retimer->pages, cycles);
 	for (unsigned i = 0; i < retimer->pages; i++) {
 		unsigned slice = retimer->slices[((const char *)lines[i] - start) / NUCA_LINE];
 
-		if (slice != NUCA_SLICE_UNKNOWN && cycles[i] <= sampler->cutoff)
+		if (slice != NUCA_SLICE_UNKNOWN && nuca_is_llc_hit(sampler, cycles[i]))
 			nuca_cycle_add(&retimer->tallies[slice],
 				       (struct nuca_cycle_sum){cycles[i], 1});
 	}
 	retimer->passes++;
-}
-
-/*
- * Whether two rows agree, ignoring a shift of the whole row, which a change of clock speed gives.
- */
-static bool
-rows_agree(const float *first, const float *second, unsigned slices)
-{
-	float shift = 0, squares = 0;
-
-	for (unsigned slice = 0; slice < slices; slice++)
-		shift += (second[slice] - first[slice]) / (float)slices;
-	for (unsigned slice = 0; slice < slices; slice++)
-		squares += powf(second[slice] - first[slice] - shift, 2);
-	return squares / (float)slices <= NOISE_CYCLES * NOISE_CYCLES;
 }
 
 static void
@@ -159,7 +158,7 @@ finish_try(struct nuca_retimer *retimer, float *row)
 		complete = complete && retimer->tallies[slice].count > 0;
 	}
 	trusted = complete && retimer->has_earlier &&
-		  rows_agree(retimer->earlier, latest, retimer->slice_count);
+		  nuca_rows_agree(retimer->earlier, latest, retimer->slice_count);
 	for (unsigned slice = 0; slice < retimer->slice_count; slice++) {
 		if (trusted)
 			row[slice] = (retimer->earlier[slice] + latest[slice]) / 2;
@@ -210,5 +209,5 @@ nuca_ranking_changed(const float *before, const float *after, unsigned slices)
 		low = fminf(low, after[slice]);
 		high = fmaxf(high, after[slice]);
 	}
-	return slices > 0 && after[was_nearest] - low > fmaxf(NOISE_CYCLES, (high - low) / 8);
+	return slices > 0 && after[was_nearest] - low > fmaxf(NUCA_ROW_NOISE, (high - low) / 8);
 }

@@ -12,6 +12,9 @@
 #define MANY_PAGES 64
 #define CALIBRATION_LINES 256
 #define CALIBRATION_PASSES 4
+/* No LLC answers this fast, and no L2 much more slowly. */
+#define MIN_LLC_CYCLES 26
+#define MAX_STEP 40
 
 /* The lines of one nuca_sample(), grouped into those that may be timed in one pass. */
 struct groups {
@@ -33,6 +36,7 @@ nuca_sampler_open(struct nuca_sampler *sampler, const struct nuca_machine *machi
 	*sampler = (struct nuca_sampler){
 		.machine = machine,
 		.evictor_bytes = 2 * l2 + NUCA_MIN(l2, 512 * NUCA_KIB),
+		.floor = -INFINITY,
 		.cutoff = INFINITY,
 		.random = nuca_clock(machine),
 	};
@@ -49,12 +53,16 @@ nuca_sampler_close(struct nuca_sampler *sampler)
 	sampler->evictor.start = NULL;
 }
 
-static void
-time_pass(const struct nuca_sampler *sampler, const void *const *lines, unsigned count,
-	  float *cycles)
+void
+nuca_sampler_pass(const struct nuca_sampler *sampler, const void *const *lines, unsigned count,
+		  float *cycles)
 {
-	struct nuca_loads loads = {lines, count, sampler->evictor.start, sampler->evictor_bytes,
-				   false};
+	struct nuca_loads loads = {.lines = lines,
+				   .count = count,
+				   .evictor = sampler->evictor.start,
+				   .evictor_bytes = sampler->evictor_bytes,
+				   .write = sampler->write,
+				   .calibrate = sampler->write};
 
 	sampler->machine->ops->time_loads(sampler->machine, &loads, cycles);
 }
@@ -67,7 +75,7 @@ nuca_sampler_evict(const struct nuca_sampler *sampler)
 
 	for (unsigned column = 0; column < NUCA_COLUMNS; column++)
 		lines[column] = (const char *)sampler->evictor.start + column * NUCA_LINE;
-	time_pass(sampler, lines, NUCA_COLUMNS, cycles);
+	nuca_sampler_pass(sampler, lines, NUCA_COLUMNS, cycles);
 }
 
 static float
@@ -83,6 +91,33 @@ deviation_below(const double *values, unsigned count, double cutoff)
 	return kept > 0 ? (float)sqrt(fmax(squares / kept - sum * sum / (kept * kept), 0)) : 0;
 }
 
+/*
+ * On every known CPU the slices lie between half and twice the median. A timer that counts in large
+ * steps, as AMD's does, adds up to a step, which shows as the gap to the next frequent value.
+ */
+struct nuca_llc_range
+nuca_llc_range_of(const float *cycles, unsigned count)
+{
+	unsigned histogram[UINT8_MAX + 1 + MAX_STEP] = {0}, total = 0, median = 0, step = 3;
+
+	for (unsigned i = 0; i < count; i++)
+		if (cycles[i] >= MIN_LLC_CYCLES) {
+			histogram[(unsigned)NUCA_MIN(cycles[i], UINT8_MAX)]++;
+			total++;
+		}
+	for (unsigned below = 0; median < UINT8_MAX; median++) {
+		below += histogram[median];
+		if (2 * below > total)
+			break;
+	}
+	if (median == UINT8_MAX)
+		return (struct nuca_llc_range){0};
+	while (step < MAX_STEP && histogram[median + step] <= total / 256)
+		step++;
+	return (struct nuca_llc_range){(float)median / 2 - (float)step, (float)median,
+				       (float)NUCA_MIN(2 * median + step, UINT8_MAX)};
+}
+
 /* On every known CPU the farthest slice takes under twice the median, and DRAM over three times. */
 void
 nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t count)
@@ -92,21 +127,24 @@ nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t c
 	double all[CALIBRATION_PASSES * CALIBRATION_LINES];
 	struct nuca_quartiles spread;
 	const void *lines[CALIBRATION_LINES];
-	float cycles[CALIBRATION_LINES];
+	float cycles[CALIBRATION_PASSES * CALIBRATION_LINES];
 
 	for (unsigned pass = 0; pass < CALIBRATION_PASSES; pass++) {
 		for (size_t i = 0; i < per_pass; i++)
 			lines[i] = (const char *)start +
 				   (i * NUCA_PAGE_LINES + pass) % count * NUCA_LINE;
 		nuca_shuffle((void **)lines, per_pass, &sampler->random);
-		time_pass(sampler, lines, per_pass, cycles);
-		for (unsigned i = 0; i < per_pass; i++)
-			all[taken++] = cycles[i];
+		nuca_sampler_pass(sampler, lines, per_pass, cycles + taken);
+		for (unsigned i = 0; i < per_pass; i++, taken++)
+			all[taken] = cycles[taken];
 	}
 	spread = nuca_quartiles_of(all, taken);
 	sampler->cutoff =
 		(float)fmax(2 * fmax(spread.median, 32) + 40 + machine->ops->timer_step(machine),
 			    spread.median + 4 * (spread.median - spread.low));
+	if (sampler->write)
+		sampler->floor =
+			fminf(nuca_llc_range_of(cycles, taken).low, (float)spread.median / 2);
 	sampler->noise = deviation_below(all, taken, sampler->cutoff);
 }
 
@@ -159,9 +197,9 @@ sample_pass(struct nuca_sampler *sampler, const void *const *lines, uint32_t *or
 		order[i] = line;
 		drawn[i] = lines[line];
 	}
-	time_pass(sampler, drawn, count, cycles);
+	nuca_sampler_pass(sampler, drawn, count, cycles);
 	for (uint32_t i = 0; i < count; i++)
-		if (cycles[i] <= sampler->cutoff)
+		if (nuca_is_llc_hit(sampler, cycles[i]))
 			nuca_cycle_add(&tallies[order[i]], (struct nuca_cycle_sum){cycles[i], 1});
 }
 
@@ -220,6 +258,18 @@ nuca_sample_range(struct nuca_sampler *sampler, const void *start, size_t count,
 	error = nuca_sample(sampler, lines, count, rounds, tallies);
 	free((void *)lines);
 	return error;
+}
+
+bool
+nuca_rows_agree(const float *first, const float *second, unsigned slices)
+{
+	float shift = 0, squares = 0;
+
+	for (unsigned slice = 0; slice < slices; slice++)
+		shift += (second[slice] - first[slice]) / (float)slices;
+	for (unsigned slice = 0; slice < slices; slice++)
+		squares += powf(second[slice] - first[slice] - shift, 2);
+	return squares / (float)slices <= NUCA_ROW_NOISE * NUCA_ROW_NOISE;
 }
 
 int

@@ -60,6 +60,8 @@ struct nuca_sampler {
 	const struct nuca_machine *machine;
 	struct nuca_mapping evictor;
 	size_t evictor_bytes;
+	bool write;   /* write to the lines, as struct nuca_loads can, and drop those left in L2 */
+	float floor;  /* a faster load came from L2 */
 	float cutoff; /* a slower load did not come from this CPU's LLC */
 	float noise;  /* the standard deviation of the loads that pass the cutoff */
 	uint64_t random;
@@ -68,8 +70,26 @@ struct nuca_sampler {
 int nuca_sampler_open(struct nuca_sampler *sampler, const struct nuca_machine *machine);
 void nuca_sampler_close(struct nuca_sampler *sampler);
 
+/* The cycles that a load from the LLC can take, below 256. A `median` of 0: no load came from it.
+ */
+struct nuca_llc_range {
+	float low, median, high;
+};
+
+struct nuca_llc_range nuca_llc_range_of(const float *cycles, unsigned count);
+
 /* Sets the cutoff for this CPU, from some of `count` consecutive lines. Call it before sampling. */
 void nuca_sampler_calibrate(struct nuca_sampler *sampler, const void *start, size_t count);
+
+/* One pass over `lines`, in the order given. */
+void nuca_sampler_pass(const struct nuca_sampler *sampler, const void *const *lines, unsigned count,
+		       float *cycles);
+
+static inline bool
+nuca_is_llc_hit(const struct nuca_sampler *sampler, float cycles)
+{
+	return cycles >= sampler->floor && cycles <= sampler->cutoff;
+}
 
 /* Times each of `lines` `rounds` times, and adds to its tally. No line may be listed twice. */
 int nuca_sample(struct nuca_sampler *sampler, const void *const *lines, size_t count,
@@ -95,6 +115,12 @@ nuca_deadline(const struct nuca_machine *machine, unsigned budget_ms)
 {
 	return nuca_clock(machine) + (uint64_t)budget_ms * 1000000;
 }
+
+/* The cycles by which two timings of one row may differ. */
+#define NUCA_ROW_NOISE 2.0F
+
+/* Whether two rows agree, but for a shift of the whole row, which a change of clock speed gives. */
+bool nuca_rows_agree(const float *first, const float *second, unsigned slices);
 
 /* -EINVAL unless the process may run on each of `cpus`. */
 int nuca_check_cpus(const struct nuca_machine *machine, const int *cpus, unsigned count);

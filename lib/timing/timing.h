@@ -19,21 +19,18 @@ extern "C" {
  * slices differ repeatably, and account for the differences between lines. It is never confirmed
  * in a guest if it reads bits above the page. Usually done in 20 to 40 ms. Fails with -EPERM if it
  * needs physical addresses that are hidden, and -ERANGE if memory lies above the hash's range.
+ * Learnt page patterns may stand for the hash, here and for a retimer.
  */
 int nuca_time_slices(const struct nuca_machine *machine, const struct nuca_hash *hash,
 		     const int *cpus, unsigned cpu_count, unsigned budget_ms, float *rows,
 		     bool *confirmed);
 
 /*
- * For when no hash is known: times `count` lines from `start`, as far as the budget reaches.
- * nearest[line] becomes the index in `cpus` of a CPU that the line is reliably near to (with
- * `farthest`, far from), or NUCA_SLICE_UNKNOWN. Returns how many lines were given a CPU: up to a
- * tenth of them for each. CPUs start on equal parts of the memory, so a short budget leaves out the
- * end of each part.
+ * The mean cycles that `count` different, writable lines take to load from the LLC, on the calling
+ * thread's CPU. Takes some 10 ms for a thousand lines. -EAGAIN if too few loads came from the LLC.
  */
-long nuca_time_memory(const struct nuca_machine *machine, const void *start, size_t count,
-		      const int *cpus, unsigned cpu_count, bool farthest, unsigned budget_ms,
-		      uint8_t *nearest);
+int nuca_time_distance(const struct nuca_machine *machine, const void *const *lines, size_t count,
+		       double *cycles);
 
 /* Re-times whichever CPU the calling thread is on, a little at a time. For one thread only. */
 struct nuca_retimer;

@@ -14,6 +14,7 @@
 #define MAX_TIMING_MS 600000
 #define MAX_FOLLOW_MS 3600000
 
+/* In the order of nuca_setting_names. */
 enum setting {
 	PROFILE,
 	POLICY,
@@ -28,22 +29,12 @@ enum setting {
 	TRACK
 };
 
-static const char *const setting_names[] = {
-	"PROFILE",   "POLICY",	"LAYOUT", "WEIGHTS", "BUDGET", "TIMING_MS",
-	"FOLLOW_MS", "HANDOFF", "COLORS", "TENANT",  "TRACK",
-};
 static const char *const policy_names[] = {
 	"auto", "closest-one", "closest-two", "closest-half", "dynamic", "spread", "farthest",
 };
 static const char *const layout_names[] = {"auto", "carved", "dense", "strided"};
 static const char *const handoff_names[] = {"auto", "hot", "cool", "flush", "fifo"};
 static const char *const track_names[] = {"off", "on", "sampled"};
-
-const char *
-nuca_setting_name(unsigned index)
-{
-	return index < NUCA_COUNT(setting_names) ? setting_names[index] : NULL;
-}
 
 const char *
 nuca_policy_name(enum nuca_policy policy)
@@ -76,7 +67,7 @@ nuca_settings_default(struct nuca_settings *settings)
 	*settings = (struct nuca_settings){
 		.weights = {2, 1, 4},
 		.budget_percent = 25,
-		.timing_ms = 250,
+		.timing_ms = MAX_TIMING_MS,
 	};
 }
 
@@ -167,7 +158,7 @@ set_from_text(struct nuca_settings *settings, enum setting which, const char *wh
 int
 nuca_settings_set(struct nuca_settings *settings, const char *name, const char *value)
 {
-	int which = nuca_parse_choice("setting", name, setting_names, NUCA_COUNT(setting_names));
+	int which = nuca_parse_choice("setting", name, nuca_setting_names, NUCA_SETTING_COUNT);
 
 	return which < 0 ? which : set_from_text(settings, (enum setting)which, name, value);
 }
@@ -177,11 +168,11 @@ nuca_settings_from_env(struct nuca_settings *settings)
 {
 	nuca_warn_of_unknown_variables();
 	nuca_settings_default(settings);
-	for (unsigned which = 0; which < NUCA_COUNT(setting_names); which++) {
+	for (unsigned which = 0; which < NUCA_SETTING_COUNT; which++) {
 		char variable[32];
 		const char *value;
 
-		snprintf(variable, sizeof(variable), "NUCASLICE_%s", setting_names[which]);
+		snprintf(variable, sizeof(variable), "NUCASLICE_%s", nuca_setting_names[which]);
 		value = getenv(variable);
 		if (value == NULL || value[strspn(value, " \t\r\n")] == '\0')
 			continue;

@@ -15,6 +15,11 @@
 /* A name without the prefix is taken for one of ours if so few edits would make it one. */
 #define MAX_SLIPS 2
 
+const char *const nuca_setting_names[] = {
+	"PROFILE",   "POLICY",	"LAYOUT", "WEIGHTS", "BUDGET", "TIMING_MS",
+	"FOLLOW_MS", "HANDOFF", "COLORS", "TENANT",  "TRACK",
+};
+
 /* Those that are not settings. */
 static const char *const other_names[] = {
 	"POOLS",     "WORKING_SET", "RUN_DIR",	       "DEFAULT_OPS", "FORCE_OPS",
@@ -64,8 +69,8 @@ check_name(const char *typed)
 {
 	struct match nearest = {.edits = UINT_MAX};
 
-	for (unsigned i = 0; nuca_setting_name(i) != NULL; i++)
-		consider(&nearest, typed, nuca_setting_name(i));
+	for (unsigned i = 0; i < NUCA_SETTING_COUNT; i++)
+		consider(&nearest, typed, nuca_setting_names[i]);
 	for (unsigned i = 0; i < NUCA_COUNT(other_names); i++)
 		consider(&nearest, typed, other_names[i]);
 	if (strcmp(typed, nearest.name) != 0 &&

@@ -3,8 +3,9 @@
 #ifndef NUCA_VARIABLES_H
 #define NUCA_VARIABLES_H
 
-/* The name of a setting's variable, without the prefix. NULL past the last. */
-const char *nuca_setting_name(unsigned index);
+/* The names of the settings' variables, without the prefix. */
+#define NUCA_SETTING_COUNT 11
+extern const char *const nuca_setting_names[NUCA_SETTING_COUNT];
 
 /*
  * Logs a warning for each variable that looks like one of ours but is not, with the nearest name.

@@ -19,6 +19,7 @@ def test_it_describes_this_machine():
     assert all(item["fix"] in text for item in document["missing"])
     fixes = " ".join(item["fix"] for item in document["missing"])
     assert ("--no-huge" in fixes) == (sum(size["free"] for size in document["hugepages"]) == 0)
+    assert document["physical_addresses"]["usable"] or "import" not in fixes
     assert ("nucaslice probe" in fixes) == (document["pool"]["profile"] is None)
 
 

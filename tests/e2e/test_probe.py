@@ -65,12 +65,24 @@ def test_json_is_the_profile_and_the_verdict(out):
     assert levels["l1"] < levels["l2"] < levels["llc"] < levels["dram"]
 
 
-@pytest.mark.parametrize("machine, verdict", [("flat", "flat"), ("guest", "no-hash")])
+@pytest.mark.parametrize("machine, verdict", [("flat", "flat"), ("guest", "page-patterns")])
 def test_a_machine_without_a_hash_gets_a_profile_that_says_why(out, machine, verdict):
     printed = " ".join(simulate(machine, out).stdout.split())
     profile = json.loads(out.read_text())
     assert "hash" not in profile and profile["verdict"] == verdict
     assert profile["reason"] in printed
+
+
+def test_a_profile_of_page_patterns_has_a_heat_map_and_opens_again(out):
+    printed = simulate("guest", out).stdout
+    assert "32, in 1 page pattern." in printed and "Cycles from each core" in printed
+    profile = json.loads(out.read_text())
+    assert profile["page_patterns"] == {"slices": 32} and profile["repeatability"] >= 0.99
+    assert {len(row) for row in profile["latency"].values()} == {32}
+    assert json.loads(run(NUCASLICE, "profile", "show", out, "--json").stdout) == profile
+    assert "32, by page patterns" in run(NUCASLICE, "profile", "show", out).stdout
+    assert "page patterns" in run(NUCASLICE, "slice", "--profile", out, input="0\n",
+                                  status=1).stderr
 
 
 def test_inconclusive_fails_and_keeps_the_old_profile(out):

@@ -72,7 +72,7 @@ label(struct nuca_labeler *labeler, const void *const *lines, size_t count, uint
 }
 
 int
-nuca_recover_by_counters(struct nuca_probing *probing, struct nuca_finding *finding)
+nuca_recover_by_counters(struct nuca_probing *probing, struct nuca_recovery *finding)
 {
 	const struct nuca_machine *machine = probing->machine;
 	struct counting_labeler counting = {

@@ -203,7 +203,7 @@ label(struct nuca_labeler *labeler, const void *const *lines, size_t count, uint
 }
 
 int
-nuca_recover_by_timing(struct nuca_probing *probing, struct nuca_finding *finding)
+nuca_recover_by_timing(struct nuca_probing *probing, struct nuca_recovery *finding)
 {
 	struct timing_labeler *timing = calloc(1, sizeof(*timing));
 	int error;

@@ -54,7 +54,7 @@ int nuca_label_sample(struct nuca_labeler *labeler, const char *stage,
 
 /* Picks the shipped masks under which lines of one index share a label. Leaves the table NULL. */
 int nuca_pick_masks(const struct nuca_machine *machine, const struct nuca_labeled_lines *sample,
-		    struct nuca_finding *finding);
+		    struct nuca_recovery *finding);
 /* Fills the table by labelling one line of each index. */
 int nuca_fill_table(struct nuca_labeler *labeler, const struct nuca_sample_memory *memory,
 		    struct nuca_hash *hash);
@@ -64,6 +64,6 @@ int nuca_recover_shifts(struct nuca_labeler *labeler, const struct nuca_sample_m
 			size_t block_bytes, struct nuca_hash *hash);
 
 /* Tries all of the above, and validates the result. The caller sets finding->method. */
-int nuca_recover(struct nuca_labeler *labeler, struct nuca_finding *finding);
+int nuca_recover(struct nuca_labeler *labeler, struct nuca_recovery *finding);
 
 #endif

@@ -37,8 +37,11 @@ loads_for(const struct nuca_sampler *sampler, enum level level)
 		[L2] = NUCA_MIN(3 * l1, sampler->evictor_bytes), [LLC] = sampler->evictor_bytes};
 
 	/* For L1, use so few lines that those of one column fit its sets. */
-	return (struct nuca_loads){NULL, level == L1 ? LINES / 4 : LINES, sampler->evictor.start,
-				   between[level], level == DRAM};
+	return (struct nuca_loads){.count = level == L1 ? LINES / 4 : LINES,
+				   .evictor = sampler->evictor.start,
+				   .evictor_bytes = between[level],
+				   .flush = level == DRAM,
+				   .calibrate = true};
 }
 
 static double
@@ -73,6 +76,7 @@ time_levels(void *context, unsigned index)
 {
 	const struct level_timing *level_timing = context;
 	double trials[LEVELS][TRIALS], medians[LEVELS];
+	struct nuca_quartiles llc;
 
 	(void)index;
 	nuca_sampler_calibrate(level_timing->sampler, level_timing->area.mapping.start,
@@ -82,8 +86,9 @@ time_levels(void *context, unsigned index)
 			trials[level][trial] = time_level(level_timing, level);
 	for (enum level level = L1; level < LEVELS; level++)
 		medians[level] = fmax(nuca_quartiles_of(trials[level], TRIALS).median, 0);
-	*level_timing->levels =
-		(struct nuca_levels){medians[L1], medians[L2], medians[LLC], medians[DRAM]};
+	llc = nuca_quartiles_of(trials[LLC], TRIALS);
+	*level_timing->levels = (struct nuca_levels){medians[L1],   medians[L2], medians[LLC],
+						     medians[DRAM], llc.low,	 llc.high};
 	return 0;
 }
 

@@ -62,7 +62,7 @@ tested_top_bit(const struct nuca_labeled_lines *sample)
 
 int
 nuca_pick_masks(const struct nuca_machine *machine, const struct nuca_labeled_lines *sample,
-		struct nuca_finding *finding)
+		struct nuca_recovery *finding)
 {
 	const struct nuca_cpu_id *id = &machine->info.id;
 	unsigned best = UINT32_MAX, tested = tested_top_bit(sample);

@@ -5,10 +5,13 @@
 
 #include "probe/steps.h"
 #include "steering/locate.h"
+#include "timing/patterns.h"
 
 #define MAX_L1_CYCLES 100
 #define MIN_STEP_CYCLES 5
 #define MAX_SHARE_OF_DRAM 0.7
+/* A move from the middle of a mesh to its corner adds about a fifth to the mean latency. */
+#define MAX_LLC_CHANGE 1.3
 /*
  * How often to check whether the nearest slice changes. A host moves a vCPU every few seconds. On
  * bare metal nothing should move, so a short check is enough.
@@ -75,6 +78,16 @@ note_levels(struct nuca_profile *profile, const struct nuca_levels *levels)
 				   rounded(levels->llc, 10), "dram", rounded(levels->dram, 10)));
 }
 
+static int
+unsteady(double first, double second)
+{
+	return nuca_fail(
+		NUCA_INCONCLUSIVE,
+		"the machine is busy: the last-level cache takes %.0f cycles at one moment, "
+		"and %.0f at another",
+		first, second);
+}
+
 /* If the timed loads were not LLC hits, their being alike would say nothing about slices. */
 static int
 check_levels(const struct nuca_levels *levels)
@@ -94,36 +107,32 @@ check_levels(const struct nuca_levels *levels)
 			"loads meant for the last-level cache take %.0f cycles, like those from "
 			"DRAM (%.0f)",
 			levels->llc, levels->dram);
+	if (levels->llc_high > MAX_LLC_CHANGE * levels->llc_low)
+		return unsteady(levels->llc_low, levels->llc_high);
 	return 0;
 }
 
 static int
-check_addresses(const struct nuca_machine *machine)
+check_levels_again(struct nuca_probing *probing, const struct nuca_levels *before)
 {
-	int error = nuca_locate_check(machine, UINT64_MAX);
+	struct nuca_levels now;
+	int error = nuca_measure_levels(probing, &now);
 
-	if (error == -EREMOTE)
-		return nuca_fail(NUCA_NO_HASH,
-				 "lines differ, but by physical addresses that only the "
-				 "host of this guest knows");
-	if (error == -EPERM)
-		return nuca_fail(NUCA_NO_HASH,
-				 "lines differ, but by physical addresses, which need "
-				 "CAP_SYS_ADMIN: probe as root, with --system");
+	if (error == 0 && fmax(before->llc, now.llc) > MAX_LLC_CHANGE * fmin(before->llc, now.llc))
+		return unsteady(before->llc, now.llc);
 	return error;
 }
 
 static int
 recover(struct nuca_probing *probing, const struct nuca_survey *survey,
-	struct nuca_finding *finding)
+	struct nuca_recovery *finding)
 {
 	int error;
 
 	if (survey->page_local)
 		return nuca_recover_page_local(probing, survey, finding);
-	error = check_addresses(probing->machine);
-	if (error != 0)
-		return error;
+	if (nuca_locate_check(probing->machine, UINT64_MAX) != 0)
+		return nuca_fail(NUCA_NO_HASH, "%s", nuca_last_error());
 	error = nuca_recover_by_counters(probing, finding);
 	if (error == 0)
 		return 0;
@@ -133,7 +142,7 @@ recover(struct nuca_probing *probing, const struct nuca_survey *survey,
 }
 
 static int
-note_finding(struct nuca_profile *profile, const struct nuca_finding *finding, double explained)
+note_finding(struct nuca_profile *profile, const struct nuca_recovery *finding, double explained)
 {
 	return add_notes(profile, json_pack("{s:s, s:s, s:s*, s:i, s:f, s:f}", "verdict", "slices",
 					    "method", finding->method, "masks_from",
@@ -143,25 +152,40 @@ note_finding(struct nuca_profile *profile, const struct nuca_finding *finding, d
 					    rounded(explained, 1e3)));
 }
 
+/* The last error says why there is no hash. */
+static int
+describe_patterns(const struct nuca_probing *probing, struct nuca_profile *profile)
+{
+	struct nuca_repeatability check;
+	int error = conclude(profile, "page-patterns", nuca_last_error());
+
+	if (error == 0)
+		error = nuca_probe_patterns(probing, profile, &check);
+	if (error == -ENOTSUP)
+		return conclude(profile, "no-hash",
+				"pages differ in latency, but the lines of a page do not");
+	if (error != 0)
+		return error;
+	return add_notes(profile,
+			 json_pack("{s:i, s:i, s:f}", "pattern_count",
+				   (int)profile->hash.patterns->count, "held_out", (int)check.lines,
+				   "repeatability", rounded(check.agreeing, 1e4)));
+}
+
 static int
 describe_slices(struct nuca_probing *probing, const struct nuca_survey *survey,
 		struct nuca_profile *profile)
 {
-	struct nuca_finding finding = {0};
+	struct nuca_recovery finding = {0};
 	double explained = 0;
 	int error = recover(probing, survey, &finding);
 
 	if (error != 0) {
 		free(finding.hash.table);
-		return error == -NUCA_NO_HASH ? conclude(profile, "no-hash", nuca_last_error())
-					      : error;
+		return error == -NUCA_NO_HASH ? describe_patterns(probing, profile) : error;
 	}
 	profile->hash = finding.hash;
 	error = nuca_measure_rows(probing, profile, &explained);
-	if (error == 0 && !probing->conf->skip_recheck)
-		error = nuca_recheck_ranking(probing->conf, profile,
-					     probing->machine->info.guest ? GUEST_RECHECKS
-									  : BARE_RECHECKS);
 	return error != 0 ? error : note_finding(profile, &finding, explained);
 }
 
@@ -191,7 +215,13 @@ measure(struct nuca_probing *probing, struct nuca_profile *profile)
 		return conclude(
 			profile, "flat",
 			"the latency of the last-level cache varies by under a cycle from line to line");
-	return describe_slices(probing, &survey, profile);
+	error = describe_slices(probing, &survey, profile);
+	if (error == 0)
+		error = check_levels_again(probing, &levels);
+	if (error == 0 && !probing->conf->skip_recheck)
+		error = nuca_recheck_ranking(probing->conf, profile,
+					     info->guest ? GUEST_RECHECKS : BARE_RECHECKS);
+	return error;
 }
 
 struct nuca_profile *

@@ -18,9 +18,10 @@ struct nuca_probe_conf {
 };
 
 /*
- * Gives a profile with everything but `slice_capacity` and `windows`, which tools/measure adds. If
- * all slices are equally near, or the hash cannot be recovered, the profile has no slices and its
- * notes say why. NULL with EAGAIN if the timings are too noisy to conclude from.
+ * Gives a profile with everything but `slice_capacity` and `windows`, which tools/measure adds.
+ * Where no hash can be recovered it has page patterns. If all lines are equally near, the profile
+ * has no slices and its notes say why. NULL with EAGAIN if the timings are too noisy to conclude
+ * from.
  */
 struct nuca_profile *nuca_probe(const struct nuca_probe_conf *conf);
 

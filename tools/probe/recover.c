@@ -16,7 +16,7 @@ struct attempt {
 };
 
 static int
-validate(const struct attempt *attempt, struct nuca_finding *finding)
+validate(const struct attempt *attempt, struct nuca_recovery *finding)
 {
 	const struct nuca_labeled_lines *sample = &attempt->unseen_sample;
 	unsigned right = 0;
@@ -44,13 +44,13 @@ validate(const struct attempt *attempt, struct nuca_finding *finding)
 
 /* Recovers by shifts between blocks of `block_bytes`, or by published masks if that is 0. */
 static int
-try_method(const struct attempt *attempt, size_t block_bytes, struct nuca_finding *finding)
+try_method(const struct attempt *attempt, size_t block_bytes, struct nuca_recovery *finding)
 {
 	struct nuca_labeler *labeler = attempt->labeler;
 	int error;
 
 	free(finding->hash.table);
-	*finding = (struct nuca_finding){0};
+	*finding = (struct nuca_recovery){0};
 	if (block_bytes > 0) {
 		error = nuca_recover_shifts(labeler, &attempt->fitting, block_bytes,
 					    &finding->hash);
@@ -83,7 +83,7 @@ renumber(struct nuca_hash *hash, bool in_order)
 }
 
 static int
-try_all_methods(struct attempt *attempt, struct nuca_finding *finding)
+try_all_methods(struct attempt *attempt, struct nuca_recovery *finding)
 {
 	static const size_t blocks[] = {0, NUCA_PAGE, HUGE_BLOCK};
 	struct nuca_labeler *labeler = attempt->labeler;
@@ -106,7 +106,7 @@ try_all_methods(struct attempt *attempt, struct nuca_finding *finding)
 }
 
 int
-nuca_recover(struct nuca_labeler *labeler, struct nuca_finding *finding)
+nuca_recover(struct nuca_labeler *labeler, struct nuca_recovery *finding)
 {
 	struct attempt *attempt = calloc(1, sizeof(*attempt));
 	int error;

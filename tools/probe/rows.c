@@ -4,11 +4,15 @@
 #include <stdlib.h>
 
 #include "probe/steps.h"
+#include "steering/locate.h"
 #include "timing/fit.h"
+#include "timing/patterns.h"
 #include "timing/timing.h"
 
 #define LLC_BUDGET_MS 1000
 #define ATTEMPTS 4
+#define CHECKED_BYTES (4 * NUCA_MIB)
+#define MIN_AGREEING 0.9
 #define RECHECKED_CPUS 2
 #define RECHECK_BUDGET_MS 20
 #define RECHECK_INTERVAL_MS 100
@@ -94,6 +98,60 @@ nuca_measure_rows(const struct nuca_probing *probing, struct nuca_profile *profi
 			*explained = nuca_fit_explained(&fit);
 	}
 	return 0;
+}
+
+static int
+place_twice(const struct nuca_probing *probing, const struct nuca_hash *hash,
+	    const struct nuca_timing_limits *limits, struct nuca_repeatability *check)
+{
+	const size_t lines = CHECKED_BYTES / NUCA_LINE;
+	uint8_t *slices = malloc(2 * lines);
+	struct nuca_area area = {0};
+	int error = slices != NULL ? nuca_area_open(&area, probing->machine, CHECKED_BYTES,
+						    NUCA_PAGES_PLAIN, probing->node)
+				   : nuca_fail(ENOMEM, "no memory for the probe");
+
+	*check = (struct nuca_repeatability){.lines = lines};
+	for (size_t turn = 0; turn < 2 && error == 0; turn++)
+		error = nuca_patterns_locate(hash->patterns, area.mapping.start, lines, limits,
+					     slices + turn * lines);
+	for (size_t i = 0; i < lines && error == 0; i++)
+		if (slices[i] != NUCA_SLICE_UNKNOWN && slices[i] == slices[lines + i])
+			check->agreeing += 1 / (double)lines;
+	nuca_area_close(&area);
+	free(slices);
+	if (error == 0 && check->agreeing < MIN_AGREEING)
+		return nuca_fail(
+			NUCA_INCONCLUSIVE,
+			"two timings of the same pages agree on only %.0f%% of their lines",
+			100 * check->agreeing);
+	return error;
+}
+
+int
+nuca_probe_patterns(const struct nuca_probing *probing, struct nuca_profile *profile,
+		    struct nuca_repeatability *check)
+{
+	const struct nuca_machine *machine = probing->machine;
+	struct nuca_timing_limits limits = {probing->cpus, probing->cpu_count, UINT64_MAX};
+	int error;
+
+	nuca_report_progress(probing->conf, "Learning page patterns", 0);
+	error = nuca_learn_slices(machine, profile, &limits);
+	if (error == 0)
+		error = place_twice(probing, &profile->hash, &limits, check);
+	for (unsigned cpu = 0; cpu < machine->info.cpu_count && error == 0; cpu++) {
+		struct group one = {{(int)cpu}, machine->info.cpus[cpu].allowed};
+		float row[NUCA_MAX_SLICES];
+		bool confirmed;
+
+		if (one.count > 0)
+			error = nuca_time_slices(machine, &profile->hash, one.cpus, 1,
+						 LLC_BUDGET_MS, row, &confirmed);
+		if (error == 0)
+			error = keep_rows(profile, &one, row);
+	}
+	return error == -ETIME ? nuca_set_errno(NUCA_INCONCLUSIVE) : error;
 }
 
 /* Returns a bit for each of the group's CPUs whose nearest slice is not the profile's. */

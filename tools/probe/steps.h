@@ -41,6 +41,7 @@ int nuca_sample_at(struct nuca_probing *probing, unsigned cpu_index, const void 
 /* Cycles for one load. */
 struct nuca_levels {
 	double l1, l2, llc, dram;
+	double llc_low, llc_high; /* the quartiles of the trials whose median is `llc` */
 };
 
 /* Times each level. It also calibrates probing->sampler, so it must be the first step. */
@@ -57,7 +58,7 @@ struct nuca_survey {
 int nuca_survey(struct nuca_probing *probing, struct nuca_survey *survey);
 
 /* A recovered hash, with the evidence for it. The caller frees hash.table. */
-struct nuca_finding {
+struct nuca_recovery {
 	struct nuca_hash hash;
 	const char *method;
 	char masks_from[64]; /* a shipped profile's name; empty if they were recovered */
@@ -66,10 +67,20 @@ struct nuca_finding {
 };
 
 int nuca_recover_page_local(struct nuca_probing *probing, const struct nuca_survey *survey,
-			    struct nuca_finding *finding);
+			    struct nuca_recovery *finding);
 /* Both need true physical addresses. */
-int nuca_recover_by_counters(struct nuca_probing *probing, struct nuca_finding *finding);
-int nuca_recover_by_timing(struct nuca_probing *probing, struct nuca_finding *finding);
+int nuca_recover_by_counters(struct nuca_probing *probing, struct nuca_recovery *finding);
+int nuca_recover_by_timing(struct nuca_probing *probing, struct nuca_recovery *finding);
+
+/* How two placements of the same unseen memory compare. */
+struct nuca_repeatability {
+	unsigned lines;
+	double agreeing; /* the share that got the same slice twice */
+};
+
+/* Gives the profile page patterns and a row for every CPU. Fails as nuca_patterns_get() does. */
+int nuca_probe_patterns(const struct nuca_probing *probing, struct nuca_profile *profile,
+			struct nuca_repeatability *check);
 
 /* Fills in a row for every CPU that can have one. `explained` is as nuca_fit_explained(). */
 int nuca_measure_rows(const struct nuca_probing *probing, struct nuca_profile *profile,

@@ -222,7 +222,7 @@ share_at_cost(const struct survey_memory *memory, const struct nuca_hash *hash)
 }
 
 static int
-validate(struct nuca_probing *probing, struct survey_memory *memory, struct nuca_finding *finding)
+validate(struct nuca_probing *probing, struct survey_memory *memory, struct nuca_recovery *finding)
 {
 	struct nuca_cycle_sum *halves[2] = {memory->halves[0], memory->halves[1]};
 
@@ -250,13 +250,13 @@ validate(struct nuca_probing *probing, struct survey_memory *memory, struct nuca
 
 int
 nuca_recover_page_local(struct nuca_probing *probing, const struct nuca_survey *survey,
-			struct nuca_finding *finding)
+			struct nuca_recovery *finding)
 {
 	struct nuca_hash *hash = &finding->hash;
 	struct survey_memory *memory;
 	int error;
 
-	*finding = (struct nuca_finding){.method = "page-timing", .hash.top_bit = 63};
+	*finding = (struct nuca_recovery){.method = "page-timing", .hash.top_bit = 63};
 	hash->mask_count = nuca_subspace_basis(&survey->masks, hash->masks);
 	hash->slices = 1U << hash->mask_count;
 	hash->table = malloc(hash->slices);

@@ -168,10 +168,13 @@ nuca_profile_to_json(const struct nuca_profile *profile)
 {
 	json_t *top = json_pack("{s:i, s:s}", "format", NUCA_PROFILE_FORMAT, "name", profile->name);
 
-	if (profile->hash.slices > 0) {
+	if (profile->hash.by_patterns)
+		top = with_member(top, "page_patterns",
+				  json_pack("{s:i}", "slices", profile->hash.slices));
+	else if (profile->hash.slices > 0)
 		top = with_member(top, "hash", hash_json(&profile->hash));
+	if (profile->hash.slices > 0)
 		top = with_member(top, "latency", latency_json(profile));
-	}
 	if (profile->match_count > 0)
 		top = with_member(top, "matches", matches_json(profile));
 	if (*profile->origin.id.vendor != '\0')

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The simulated machine's clock, timer and counters. */
+/* The simulated machine's clock, CPUs, timer and counters. */
 #include <math.h>
 
 #include "sim/state.h"
@@ -13,6 +13,8 @@
 #define THREAD_NS 50000
 #define TIMED_LOAD_NS 80
 #define EVICTION_NS 3
+#define SWEEP_NS 20 /* for each line of the evictor, when whole pages are timed */
+#define WRITE_NS 20
 #define LOOKUP_NS 120
 #define COUNTER_READ_NS 1000
 
@@ -126,6 +128,8 @@ time_loads(const struct nuca_machine *machine, const struct nuca_loads *loads, f
 	struct sim *sim = sim_enter(machine);
 	const float *row = sim_row(sim, sim->cpu);
 	float level = level_cycles(sim, loads);
+	/* Prefetchers fetch far fewer lines early when only some of a page are timed. */
+	double lost = sim->conf.noise.lost / (loads->whole_pages ? 1 : 8);
 	unsigned columns = 0;
 
 	for (unsigned i = 0; i < loads->count; i++) {
@@ -135,8 +139,12 @@ time_loads(const struct nuca_machine *machine, const struct nuca_loads *loads, f
 		columns |= 1U << ((uintptr_t)line / NUCA_LINE % 8);
 	}
 	observe(sim, cycles, loads->count);
-	sim->now_ns += (uint64_t)loads->count * TIMED_LOAD_NS +
-		       loads->evictor_bytes / NUCA_LINE / 8 * EVICTION_NS *
+	for (unsigned i = 0; level == 0 && lost > 0 && i < loads->count; i++)
+		if (nuca_random_unit(&sim->random) < lost)
+			cycles[i] = L2_CYCLES;
+	sim->now_ns += (uint64_t)loads->count * (TIMED_LOAD_NS + (loads->write ? WRITE_NS : 0)) +
+		       loads->evictor_bytes / NUCA_LINE / 8 *
+			       (loads->whole_pages ? SWEEP_NS : EVICTION_NS) *
 			       (unsigned)__builtin_popcount(columns);
 	sim_leave(sim);
 }
@@ -199,3 +207,61 @@ const struct nuca_slice_counter_ops sim_counter_ops = {
 	.count_lookups = count_lookups,
 	.close = close_counters,
 };
+
+const float *
+sim_row(const struct sim *sim, int cpu)
+{
+	struct sim *locked = sim_enter(&sim->machine);
+	uint64_t moves = sim->moves, cores = sim->conf.cores_per_llc, core;
+
+	if (sim->conf.move_ms != 0)
+		moves += sim->now_ns / 1000000 / sim->conf.move_ms;
+	sim_leave(locked);
+	/* A long stride, so that a move lands far from where the CPU was. */
+	core = ((uint64_t)sim->machine.info.cpus[cpu].core + moves * ((cores - 1) / 2 | 1)) % cores;
+	return sim->latency + core * sim->conf.hash.slices;
+}
+
+float
+sim_latency(const struct sim *sim, int cpu, const void *pointer)
+{
+	return sim_row(sim, cpu)[sim_slice(sim, pointer)];
+}
+
+void
+sim_set_cpu(struct sim *sim, int cpu)
+{
+	sim_enter(&sim->machine)->cpu = cpu;
+	sim_leave(sim);
+}
+
+void
+sim_move(struct sim *sim)
+{
+	sim_enter(&sim->machine)->moves++;
+	sim_leave(sim);
+}
+
+void
+sim_occupy(struct sim *sim, int cpu)
+{
+	sim_enter(&sim->machine)->occupied[cpu] = true;
+	sim_leave(sim);
+}
+
+bool
+sim_was_disturbed(const struct sim *sim, int cpu)
+{
+	struct sim *locked = sim_enter(&sim->machine);
+	bool disturbed = sim->disturbed[cpu];
+
+	sim_leave(locked);
+	return disturbed;
+}
+
+void
+sim_wait(struct sim *sim, unsigned milliseconds)
+{
+	sim_enter(&sim->machine)->now_ns += (uint64_t)milliseconds * 1000000;
+	sim_leave(sim);
+}

@@ -136,12 +136,13 @@ sim_map(const struct nuca_machine *machine, size_t bytes, enum nuca_pages pages,
 	struct nuca_mapping *mapping)
 {
 	struct sim *sim = sim_enter(machine);
-	bool huge = sim->conf.hugepages && pages != NUCA_PAGES_PLAIN;
+	bool small = pages == NUCA_PAGES_PLAIN || pages == NUCA_PAGES_SHARED;
+	bool huge = sim->conf.hugepages && !small;
 	int error;
 
 	if (bytes == 0 || node >= (int)machine->info.node_count)
 		error = nuca_fail(EINVAL, "cannot map %zu bytes on node %d", bytes, node);
-	else if (!huge && pages != NUCA_PAGES_PLAIN && pages != NUCA_PAGES_ANY)
+	else if (!huge && !small && pages != NUCA_PAGES_ANY)
 		error = nuca_fail(ENOMEM, "the simulated machine has no hugepages");
 	else
 		error = add_region(sim, bytes, huge, node, mapping);

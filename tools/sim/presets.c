@@ -62,7 +62,8 @@ sim_zen3(void)
 	struct sim_conf conf = server("Zen 3", (struct nuca_cpu_id){"AuthenticAMD", 25, 1}, 8, 512,
 				      (struct nuca_cache){32 * NUCA_MIB, 16});
 
-	conf.hash = (struct nuca_hash){8, 3, {0x40, 0x80, 0x100}, 63, NULL};
+	conf.hash = (struct nuca_hash){
+		.slices = 8, .mask_count = 3, .masks = {0x40, 0x80, 0x100}, .top_bit = 63};
 	conf.latency = zen3_latency[0];
 	return conf;
 }
@@ -74,7 +75,10 @@ sim_haswell(void)
 		server("Xeon E5-2667 v3", (struct nuca_cpu_id){"GenuineIntel", 6, 0x3f}, 8, 256,
 		       (struct nuca_cache){20 * NUCA_MIB, 20});
 
-	conf.hash = (struct nuca_hash){8, 3, {0x1b5f575440, 0x2eb5faa880, 0x3cccc93100}, 37, NULL};
+	conf.hash = (struct nuca_hash){.slices = 8,
+				       .mask_count = 3,
+				       .masks = {0x1b5f575440, 0x2eb5faa880, 0x3cccc93100},
+				       .top_bit = 37};
 	conf.latency = haswell_latency[0];
 	return conf;
 }
@@ -110,6 +114,21 @@ sim_mesh(unsigned slices, unsigned mask_count, uint64_t seed)
 	conf.hash = (struct nuca_hash){.slices = slices, .mask_count = mask_count, .top_bit = 37};
 	for (unsigned i = 0; i < mask_count; i++)
 		conf.hash.masks[i] = (uint64_t)NUCA_LINE << i | (nuca_random(&seed) & high_bits);
+	return conf;
+}
+
+struct sim_conf
+sim_ice_lake_guest(void)
+{
+	struct sim_conf conf = sim_mesh(32, 5, 1);
+
+	conf.name = "Ice Lake guest";
+	conf.id.model = 0x6a;
+	conf.l2.bytes = 1280 * NUCA_KIB;
+	conf.guest = conf.unprivileged = true;
+	conf.move_ms = 600;
+	conf.noise = (struct sim_noise){
+		.jitter = 4, .step = 2, .outliers = 0.04F, .drift = 0.04F, .lost = 0.3F};
 	return conf;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Builds a simulated machine, and gives tests its true hash and latencies. */
+/* Builds a simulated machine, and gives tests its true hash. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "sim/state.h"
+#include "timing/patterns.h"
 
 /* Close to the Gold 6134's published figures. */
 #define MESH_BASE_CYCLES 40
@@ -143,6 +144,7 @@ sim_free(struct sim *sim)
 {
 	if (sim == NULL)
 		return;
+	nuca_patterns_forget(&sim->machine);
 	for (unsigned i = 0; i < sim->region_count; i++)
 		munmap((void *)sim->regions[i].start, sim->regions[i].bytes);
 	free(sim->conf.hash.table);
@@ -160,62 +162,4 @@ const struct nuca_hash *
 sim_hash(const struct sim *sim)
 {
 	return &sim->conf.hash;
-}
-
-const float *
-sim_row(const struct sim *sim, int cpu)
-{
-	struct sim *locked = sim_enter(&sim->machine);
-	uint64_t moves = sim->moves, cores = sim->conf.cores_per_llc, core;
-
-	if (sim->conf.move_ms != 0)
-		moves += sim->now_ns / 1000000 / sim->conf.move_ms;
-	sim_leave(locked);
-	/* A long stride, so that a move lands far from where the CPU was. */
-	core = ((uint64_t)sim->machine.info.cpus[cpu].core + moves * ((cores - 1) / 2 | 1)) % cores;
-	return sim->latency + core * sim->conf.hash.slices;
-}
-
-float
-sim_latency(const struct sim *sim, int cpu, const void *pointer)
-{
-	return sim_row(sim, cpu)[sim_slice(sim, pointer)];
-}
-
-void
-sim_set_cpu(struct sim *sim, int cpu)
-{
-	sim_enter(&sim->machine)->cpu = cpu;
-	sim_leave(sim);
-}
-
-void
-sim_move(struct sim *sim)
-{
-	sim_enter(&sim->machine)->moves++;
-	sim_leave(sim);
-}
-
-void
-sim_occupy(struct sim *sim, int cpu)
-{
-	sim_enter(&sim->machine)->occupied[cpu] = true;
-	sim_leave(sim);
-}
-
-bool
-sim_was_disturbed(const struct sim *sim, int cpu)
-{
-	struct sim *locked = sim_enter(&sim->machine);
-	bool disturbed = sim->disturbed[cpu];
-
-	sim_leave(locked);
-	return disturbed;
-}
-
-void
-sim_wait(struct sim *sim, unsigned milliseconds)
-{
-	sim_enter(&sim->machine)->now_ns += (uint64_t)milliseconds * 1000000;
-	sim_leave(sim);
 }

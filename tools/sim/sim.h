@@ -24,6 +24,7 @@ struct sim_noise {
 	float step;	/* cycles in one tick of the timer */
 	float outliers; /* the share of loads that go to DRAM or are interrupted */
 	float drift;	/* how far the machine's speed wanders, as a share */
+	float lost; /* the share of loads that find their line in L2, when whole pages are timed */
 };
 
 /* Describes a machine. Start from a preset below, and change what the test is about. */
@@ -64,6 +65,11 @@ struct sim_conf sim_haswell(void);
 struct sim_conf sim_gold_6134(void);
 /* A core for each slice, on a mesh, with generated masks and a generated non-linear table. */
 struct sim_conf sim_mesh(unsigned slices, unsigned mask_count, uint64_t seed);
+/*
+ * A KVM guest on Ice Lake, with the noise that was recorded on one: 32 slices under a linear hash
+ * that no profile has, scattered pages, no privilege, and CPUs that move every 600 ms.
+ */
+struct sim_conf sim_ice_lake_guest(void);
 /* Two sockets of 56 cores and 56 slices, with two threads a core. */
 struct sim_conf sim_two_socket_xeon(void);
 /* One socket of 12 CCXs, each a sim_zen3() with an LLC of its own, and two threads a core. */

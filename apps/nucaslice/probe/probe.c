@@ -135,11 +135,12 @@ simulate(enum simulated_machine simulated)
 
 	if (simulated == HASWELL)
 		conf = sim_haswell();
+	if (simulated == GUEST)
+		conf = sim_ice_lake_guest();
 	if (simulated == MESH_56) {
 		conf = sim_mesh(56, 14, 1);
 		conf.counters = conf.hash.slices;
 	}
-	conf.guest = simulated == GUEST;
 	conf.flat = simulated == FLAT;
 	if (simulated == NOISY)
 		conf.noise.jitter = 400;
@@ -258,7 +259,7 @@ load_profile(const struct nuca_machine *machine)
 static int
 probe(const struct request *request, const struct nuca_machine *machine)
 {
-	struct nuca_probe_conf conf = {machine, .progress = show_progress};
+	struct nuca_probe_conf conf = {machine, .progress = show_probe_progress};
 	struct nuca_profile *profile =
 		request->pools_only ? load_profile(machine) : nuca_probe(&conf);
 	int error = profile != NULL ? complete(request, &conf, profile) : nuca_set_errno(errno);
@@ -297,10 +298,11 @@ static const struct cli_command probe_command = {
 	.name = "probe",
 	.summary = "Measure this machine's slices, and whether steering pays",
 	.arguments = "[-o OUT | --system] [--quick | --pools] [--json] [--simulate MACHINE]",
-	.help = "Finds the slice hash, times every slice from every CPU, measures the working sets at\n"
+	.help = "Finds the slices, times every slice from every CPU, measures the working sets at\n"
 		"which steering wins and whether it wins for pools, and writes the profile where pools\n"
 		"and arenas look for it.\n"
-		"Run it on an idle machine. Intel's hashes need root and bare metal.\n"
+		"Run it on an idle machine. Intel's hashes need root and bare metal; elsewhere it learns\n"
+		"page patterns.\n"
 		"\n"
 		"  -o, --output OUT    write the profile to OUT\n"
 		"  --system            write it to /etc/nucaslice, for every user\n"

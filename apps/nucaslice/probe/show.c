@@ -25,7 +25,7 @@ struct heat_map {
 };
 
 void
-show_progress(void *context, const char *stage, double fraction)
+show_probe_progress(void *context, const char *stage, double fraction)
 {
 	char bar[BAR_WIDTH + 1] = "";
 
@@ -92,6 +92,21 @@ show_hash(const struct nuca_profile *profile)
 		  note_number(profile->notes, "held_out"));
 }
 
+static void
+show_patterns(const struct nuca_profile *profile)
+{
+	double count = note_number(profile->notes, "pattern_count");
+
+	show_item("Slices",
+		  "%u, in %.0f page pattern%s. Each process learns them again, and numbers them "
+		  "in its own way.",
+		  profile->hash.slices, count, count == 1 ? "" : "s");
+	show_item("Hash", "none: %s", nuca_profile_note(profile, NULL, "reason"));
+	show_item("Repeatable", "%.1f%% of %.0f other lines got the same slice twice",
+		  100 * note_number(profile->notes, "repeatability"),
+		  note_number(profile->notes, "held_out"));
+}
+
 void
 show_findings(const struct nuca_profile *profile, const struct nuca_machine_info *info)
 {
@@ -102,15 +117,12 @@ show_findings(const struct nuca_profile *profile, const struct nuca_machine_info
 	show_item("Latency", "L1 %.0f, L2 %.0f, LLC %.0f, DRAM %.0f cycles",
 		  note_number(levels, "l1"), note_number(levels, "l2"), note_number(levels, "llc"),
 		  note_number(levels, "dram"));
-	if (profile->hash.slices > 0)
+	if (profile->hash.by_patterns)
+		show_patterns(profile);
+	else if (profile->hash.slices > 0)
 		show_hash(profile);
-	else if (strcmp(nuca_profile_note(profile, NULL, "verdict"), "flat") == 0)
-		show_item("Slices", "none: %s", nuca_profile_note(profile, NULL, "reason"));
 	else
-		show_item(
-			"Hash",
-			"none: %s. With NUCASLICE_POLICY set to steer, pools and arenas time their own memory.",
-			nuca_profile_note(profile, NULL, "reason"));
+		show_item("Slices", "none: %s", nuca_profile_note(profile, NULL, "reason"));
 }
 
 static unsigned

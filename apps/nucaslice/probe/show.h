@@ -11,6 +11,6 @@ void show_heat_map(const struct nuca_profile *profile, const struct nuca_machine
 void show_verdict(const struct nuca_profile_verdict *verdict);
 
 /* Draws a progress bar. It fits the `progress` callback of the probe. */
-void show_progress(void *context, const char *stage, double fraction);
+void show_probe_progress(void *context, const char *stage, double fraction);
 
 #endif

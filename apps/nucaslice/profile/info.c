@@ -132,12 +132,8 @@ survey_addresses(struct survey *survey)
 
 	say(survey, "Physical addresses", "%s%s", readable ? "readable" : "hidden",
 	    guest ? "; a guest's are not those that the cache sees" : "");
-	if (guest)
-		advise(survey, "In a guest, only address bits inside a page can be trusted",
-		       "Hashes that read higher bits, as Intel's do, need bare metal");
-	else if (!readable)
-		advise(survey, "Physical addresses are hidden, and Intel's hashes need them",
-		       "Run as root, or with CAP_SYS_ADMIN");
+	if (!readable || guest)
+		say(survey, "", "so slices that depend on them are found by page patterns");
 	return json_pack("{s:b, s:b}", "readable", readable, "usable", readable && !guest);
 }
 
@@ -218,7 +214,7 @@ survey_candidates(struct survey *survey)
 		nuca_profile_free(profile);
 	}
 	say(survey, "Shipped hashes", "%s", *names ? names : "none for this CPU model");
-	if (incomplete)
+	if (incomplete && nuca_locate_check(survey->machine, UINT64_MAX) == 0)
 		advise(survey, "Some shipped hashes for this CPU model lack their tables",
 		       "`nucaslice profile show NAME` says how to import one");
 	return list;
@@ -241,9 +237,11 @@ profile_provenance(const struct nuca_steering *steering, const struct nuca_setti
 {
 	if (steering->profile == NULL)
 		return "none";
-	if (*settings->profile != '\0')
+	if (*settings->profile != '\0' && strcasecmp(settings->profile, "none") != 0)
 		return "named";
-	return *steering->profile->origin.id.vendor != '\0' ? "probed" : "shipped";
+	if (*steering->profile->origin.id.vendor != '\0')
+		return "probed";
+	return steering->by_patterns ? "learnt" : "shipped";
 }
 
 static json_t *
@@ -261,17 +259,18 @@ describe_steering(struct survey *survey, const struct nuca_steering *steering,
 		say(survey, "Profile", "none");
 	if (steers)
 		say(survey, "A pool would", "steer with policy %s%s", policy,
-		    steering->timed	   ? ", by timing its memory"
+		    steering->by_patterns  ? ", by page patterns"
 		    : steering->unverified ? ", on the word of the profile"
 					   : "");
 	else
 		say(survey, "A pool would", "not steer: %s", steering->reason);
-	if (name == NULL && *settings->profile == '\0')
+	if (*settings->profile == '\0' && strcmp(provenance, "probed") != 0)
 		advise(survey, "This machine has no profile, so `auto` never steers",
 		       "Run `nucaslice probe`");
 	return json_pack("{s:s?, s:s, s:b, s:s, s:b, s:o}", "profile", name, "profile_from",
-			 provenance, "steers", steers, "policy", policy, "timed", steering->timed,
-			 "reason", steers ? json_null() : text_json(steering->reason));
+			 provenance, "steers", steers, "policy", policy, "by_patterns",
+			 steering->by_patterns, "reason",
+			 steers ? json_null() : text_json(steering->reason));
 }
 
 /* The pool is that of one lcore on this CPU, so no other program's CPU is disturbed by timing. */

@@ -52,6 +52,10 @@ show_hash(const struct nuca_profile *profile)
 		printf(HEADING "none is known\n", "Hash");
 		return;
 	}
+	if (hash->by_patterns) {
+		printf(HEADING "%u, by page patterns\n", "Slices", hash->slices);
+		return;
+	}
 	printf(HEADING "%u\n" HEADING, "Slices", hash->slices, "Masks");
 	for (unsigned i = 0; i < hash->mask_count; i++) {
 		if (i > 0 && i % MASKS_PER_LINE == 0)

@@ -29,8 +29,9 @@ struct nuca_arena;
 
 /* The kind of pages that an arena maps for itself. */
 enum nuca_arena_pages {
-	NUCA_ARENA_PAGES_ANY, /* the first of the others that can be had */
-	NUCA_ARENA_PAGES_HUGE,
+	NUCA_ARENA_PAGES_ANY,  /* transparent hugepages, or else plain pages */
+	NUCA_ARENA_PAGES_HUGE, /* reserved ones: a forked child gets SIGBUS if none is left to copy
+				  to */
 	NUCA_ARENA_PAGES_TRANSPARENT,
 	NUCA_ARENA_PAGES_PLAIN,
 };
@@ -103,8 +104,8 @@ void nuca_arena_adopt(struct nuca_arena *arena);
 /*
  * Owner. One step, of at most 200 us, of timing the slices from wherever the thread now runs. The
  * step that finds the ranking changed pairs the arena anew and returns 1; others return 0. No
- * object moves: later allocations follow the new ranking. -ENOTSUP if the arena does not steer by a
- * hash. The FOLLOW_MS setting takes these steps by itself. Without it, the first call only sets up
+ * object moves: later allocations follow the new ranking. -ENOTSUP if the arena does not steer.
+ * The FOLLOW_MS setting takes these steps by itself. Without it, the first call only sets up
  * the memory to time, which takes a few milliseconds: make that one before the packet loop.
  */
 int nuca_arena_retime(struct nuca_arena *arena);
@@ -146,8 +147,8 @@ struct nuca_arena_info {
 	enum nuca_policy policy; /* in force: never `auto`, and `spread` if it does not steer */
 	char reason[256];	 /* why it does not steer */
 	int cpu;
-	bool timed;			 /* it has no hash, and picks lines by timing them */
-	unsigned slice_count;		 /* of its own; 0 if it does not steer by a hash */
+	bool timed;			 /* always false */
+	unsigned slice_count;		 /* of its own; 0 if it does not steer */
 	uint8_t slices[NUCA_MAX_SLICES]; /* those slices, in the order of use */
 	unsigned color_count;		 /* that this process can tell apart */
 	uint64_t colors;		 /* those in force */

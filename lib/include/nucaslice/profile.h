@@ -26,7 +26,7 @@ void nuca_profile_free(struct nuca_profile *profile);
 /* Valid until the profile is freed. */
 const char *nuca_profile_name(const struct nuca_profile *profile);
 
-/* 0 if the profile has no hash. */
+/* 0 if the profile has neither a hash nor page patterns. */
 unsigned nuca_profile_slice_count(const struct nuca_profile *profile);
 
 /*

@@ -63,7 +63,7 @@ struct nuca_settings {
 	enum nuca_layout layout;	  /* LAYOUT */
 	unsigned weights[NUCA_HOT_LINES]; /* WEIGHTS: how much each hot line of an mbuf counts */
 	unsigned budget_percent;	  /* BUDGET: the extra memory that `carved` may take */
-	unsigned timing_ms;	   /* TIMING_MS: start-up time for timing memory; 0 forbids */
+	unsigned timing_ms;	   /* TIMING_MS: the most time for timing memory; 0 forbids */
 	unsigned follow_ms;	   /* FOLLOW_MS: re-time and re-pair this often; 0 never */
 	enum nuca_handoff handoff; /* HANDOFF */
 	uint64_t colors;	   /* COLORS: bit c allows colour c; 0 allows all */

@@ -103,18 +103,18 @@ lines_and_colors_follow_physical_addresses(void **state UNUSED)
 }
 
 static void
-without_the_privilege_it_says_that_it_does_not_steer(void **state UNUSED)
+on_a_flat_machine_it_says_that_it_does_not_steer(void **state UNUSED)
 {
-	struct sim_conf conf = sim_haswell();
+	struct sim_conf conf = sim_ice_lake_guest();
 	struct nuca_arena *arena;
 	struct recipe recipe;
 	struct sim *sim;
 
-	conf.unprivileged = true;
+	conf.flat = true;
 	sim = start(conf, &recipe, NUCA_POLICY_CLOSEST_ONE);
 	arena = arena_on(sim, &recipe);
 	assert_int_equal(info_of(arena).policy, NUCA_POLICY_SPREAD);
-	assert_non_null(strstr(info_of(arena).reason, "above the page"));
+	assert_non_null(strstr(info_of(arena).reason, "equally near"));
 	assert_non_null(nuca_alloc(arena));
 	assert_int_equal(nuca_arena_retime(arena), -ENOTSUP);
 	nuca_arena_destroy(arena);
@@ -122,27 +122,26 @@ without_the_privilege_it_says_that_it_does_not_steer(void **state UNUSED)
 }
 
 static void
-with_no_hash_it_picks_lines_by_timing(void **state UNUSED)
+with_no_hash_it_steers_and_follows_by_page_patterns(void **state UNUSED)
 {
-	struct sim_conf conf = sim_haswell();
+	struct sim_conf conf = sim_ice_lake_guest();
 	struct nuca_arena *arena;
 	struct recipe recipe;
 	struct sim *sim;
-	float sum = 0;
 
-	conf.guest = true;
+	conf.move_ms = 0;
 	sim = start(conf, &recipe, NUCA_POLICY_CLOSEST_ONE);
 	strcpy(recipe.settings.profile, "none");
-	/* The budget also counts real time, so allow far more than a slow host needs. */
-	recipe.settings.timing_ms = 60000;
 	arena = arena_on(sim, &recipe);
-	assert_true(info_of(arena).timed);
-	for (unsigned i = 0; i < 512; i++)
-		sum += sim_latency(sim, 0, nuca_alloc(arena));
-	assert_true(mean_latency(sim) - sum / 512 >=
-		    0.8F * (mean_latency(sim) - latency_at_rank(sim, 0)));
+	assert_int_equal(info_of(arena).slice_count, 1);
+	for (unsigned i = 0; i < 2048; i++)
+		assert_true(sim_latency(sim, 0, nuca_alloc(arena)) == latency_at_rank(sim, 0));
 	assert_int_equal(info_of(arena).unsteered_bytes, 0);
 	assert_non_null(nuca_alloc_pair(arena));
+	sim_move(sim);
+	for (unsigned step = 0; nuca_arena_retime(arena) != 1; step++)
+		assert_true(step < 50);
+	assert_true(sim_latency(sim, 0, nuca_alloc(arena)) == latency_at_rank(sim, 0));
 	nuca_arena_destroy(arena);
 	sim_free(sim);
 }
@@ -152,16 +151,16 @@ when_the_timing_budget_is_spent_it_owns_up(void **state UNUSED)
 {
 	struct nuca_arena *arena;
 	struct recipe recipe;
-	struct sim *sim = start(sim_haswell(), &recipe, NUCA_POLICY_CLOSEST_ONE);
+	struct sim *sim = start(sim_ice_lake_guest(), &recipe, NUCA_POLICY_CLOSEST_ONE);
 	void **lines;
 
 	strcpy(recipe.settings.profile, "none");
-	recipe.settings.timing_ms = 1;
+	recipe.settings.timing_ms = 160;
 	arena = arena_on(sim, &recipe);
 	lines = take_lines(arena, 60000);
 	assert_distinct(lines, 60000);
 	assert_true(info_of(arena).unsteered_bytes > 50000 * NUCA_LINE);
-	assert_true(info_of(arena).mapped_bytes <= 6 * NUCA_MIB);
+	assert_true(info_of(arena).mapped_bytes <= 16 * NUCA_MIB);
 	nuca_arena_destroy(arena);
 	sim_free(sim);
 	free(lines);
@@ -290,7 +289,11 @@ both_sides_of_a_fork_find_their_new_pages(void **state UNUSED)
 {
 	static uint8_t table[] = {0, 1, 2, 3};
 	static const float row[] = {50, 50, 30, 50};
-	const struct nuca_hash hash = {4, 2, {0x55555040, 0x33336080}, 63, table};
+	const struct nuca_hash hash = {.slices = 4,
+				       .mask_count = 2,
+				       .masks = {0x55555040, 0x33336080},
+				       .top_bit = 63,
+				       .table = table};
 	const struct nuca_machine *host = nuca_machine_host();
 	struct nuca_arena *arena;
 	struct recipe recipe;
@@ -329,8 +332,8 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lines_and_colors_follow_physical_addresses),
-		cmocka_unit_test(without_the_privilege_it_says_that_it_does_not_steer),
-		cmocka_unit_test(with_no_hash_it_picks_lines_by_timing),
+		cmocka_unit_test(on_a_flat_machine_it_says_that_it_does_not_steer),
+		cmocka_unit_test(with_no_hash_it_steers_and_follows_by_page_patterns),
 		cmocka_unit_test(when_the_timing_budget_is_spent_it_owns_up),
 		cmocka_unit_test(retiming_pairs_anew_and_moves_nothing),
 		cmocka_unit_test(following_needs_no_call),

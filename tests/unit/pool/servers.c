@@ -128,14 +128,15 @@ a_busy_cpu_and_a_far_socket_do_not_stop_steering(void **state UNUSED)
 static void
 without_a_hash_only_lcores_are_timed_and_have_homes(void **state UNUSED)
 {
+	struct sim_conf machine = sim_ice_lake_guest();
 	struct server server;
 
-	start_server(&server, sim_two_socket_xeon());
+	start_server(&server, machine);
 	nuca_settings_set(&server.fixture.settings, "profile", "none");
 	server.conf.users.lcore[2] = server.conf.users.lcore[30] = true;
 	create_pool(&server);
-	assert_true(server.fixture.steering->timed);
-	assert_int_equal(server.fixture.steering->slices, 2);
+	assert_true(server.fixture.steering->by_patterns);
+	assert_int_equal(server.fixture.steering->slices, 32);
 	assert_only_disturbed(&server, 2, 30);
 	assert_int_equal(nuca_backend_route(server.backend, 3)->own, 0);
 	stop_server(&server);

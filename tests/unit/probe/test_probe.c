@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Whole probes of simulated machines. None needs the published data. */
-#include "truth.h"
+#include "unit/timing/truth.h"
 
 #include <math.h>
 
@@ -76,7 +76,10 @@ finds_other_hashes_inside_the_page(UNUSED void **state)
 {
 	struct sim_conf conf = sim_mesh(16, 4, 1);
 
-	conf.hash = (struct nuca_hash){16, 4, {0x840, 0x180, 0xa00, 0x500}, 63, NULL};
+	conf.hash = (struct nuca_hash){.slices = 16,
+				       .mask_count = 4,
+				       .masks = {0x840, 0x180, 0xa00, 0x500},
+				       .top_bit = 63};
 	conf.cores_per_llc = 4;
 	conf.guest = conf.unprivileged = true;
 	assert_recovers(conf, "page-timing", "");
@@ -233,21 +236,42 @@ a_flat_cache_has_no_slices(UNUSED void **state)
 }
 
 static void
-says_why_there_is_no_hash(UNUSED void **state)
+assert_page_patterns(struct sim_conf conf, const char *reason, unsigned slices)
 {
-	struct sim_conf guest = sim_gold_6134(), user = sim_haswell(), hidden = sim_haswell();
+	struct nuca_profile *profile;
+	struct sim *sim;
+
+	conf.noise = sim_ice_lake_guest().noise;
+	sim = must_simulate(&conf);
+	profile = must_probe(sim);
+	assert_string_equal(note(profile, "verdict"), "page-patterns");
+	assert_non_null(strstr(note(profile, "reason"), reason));
+	assert_true(profile->hash.by_patterns);
+	assert_int_equal(profile->hash.slices, slices);
+	assert_non_null(profile->latency[conf.cores_per_llc - 1]);
+	assert_int_equal(profile->ranking_moves, conf.move_ms > 0);
+	nuca_profile_free(profile);
+	sim_free(sim);
+}
+
+static void
+learns_page_patterns_and_says_why_there_is_no_hash(UNUSED void **state)
+{
+	struct sim_conf user = sim_haswell(), hidden = sim_haswell();
 	struct sim_conf small_pages = with_counters(sim_mesh(6, 9, 4)), by_page = sim_mesh(4, 2, 1);
 
-	guest.guest = user.unprivileged = by_page.unprivileged = true;
+	user.unprivileged = by_page.unprivileged = true;
 	hidden.guest = hidden.hidden_hypervisor = true;
 	hidden.cores_per_llc = small_pages.cores_per_llc = 2;
 	small_pages.hugepages = false;
-	by_page.hash = (struct nuca_hash){4, 2, {0x40, 0x100000}, 63, NULL};
-	assert_no_slices(guest, "no-hash", "host");
-	assert_no_slices(user, "no-hash", "root");
-	assert_no_slices(by_page, "no-hash", "root");
-	assert_no_slices(hidden, "no-hash", "hypervisor");
-	assert_no_slices(small_pages, "no-hash", "hugepages");
+	by_page.hash = (struct nuca_hash){
+		.slices = 4, .mask_count = 2, .masks = {0x80000, 0x100000}, .top_bit = 63};
+	assert_page_patterns(sim_ice_lake_guest(), "host", 32);
+	assert_page_patterns(user, "CAP_SYS_ADMIN", 8);
+	by_page.noise = sim_ice_lake_guest().noise;
+	assert_no_slices(by_page, "no-hash", "the lines of a page do not");
+	assert_page_patterns(hidden, "hypervisor", 8);
+	assert_page_patterns(small_pages, "hugepages", 6);
 }
 
 static void
@@ -304,7 +328,7 @@ main(void)
 		cmocka_unit_test(falls_back_on_timing_when_some_slices_have_no_counter),
 		cmocka_unit_test(leaves_out_cpus_whose_memory_is_beyond_the_hash),
 		cmocka_unit_test(a_flat_cache_has_no_slices),
-		cmocka_unit_test(says_why_there_is_no_hash),
+		cmocka_unit_test(learns_page_patterns_and_says_why_there_is_no_hash),
 		cmocka_unit_test(too_much_noise_is_inconclusive),
 		cmocka_unit_test(a_wrong_hash_would_be_noticed),
 	};

@@ -3,51 +3,11 @@
  * Probes of simulated machines with the published hash functions. With NUCA_TEST_EXHAUSTIVE set,
  * the slower tests take every function that they apply to, and not just a few.
  */
-#include "truth.h"
+#include "unit/timing/truth.h"
 
 #include <stdlib.h>
 
-#include "io/files.h"
-
-#define MAX_ADDRESS_BITS 38
 #define MAX_XOR_MASKS 4
-
-static json_t *functions;
-
-static json_t *
-published(void)
-{
-	if (functions == NULL)
-		functions = nuca_read_json(shared_path("hashes/functions.json"), 4 * NUCA_MIB);
-	require(json_object_size(functions) >= 30);
-	return functions;
-}
-
-/* As much memory as the function is claimed for, in scattered pages, and four cores on a mesh. */
-static struct sim_conf
-machine_with(const char *name)
-{
-	static uint8_t table[1 << 14];
-	const json_t *function = json_object_get(published(), name);
-	const json_t *masks = json_object_get(function, "masks"),
-		     *entries = json_object_get(function, "table");
-	json_int_t top_bit = json_integer_value(json_object_get(function, "claimed_top_bit"));
-	struct sim_conf conf =
-		sim_mesh((unsigned)json_integer_value(json_object_get(function, "slices")),
-			 (unsigned)json_array_size(masks), nuca_checksum(name, strlen(name)));
-
-	require(json_array_size(entries) <= sizeof(table) && top_bit > 30);
-	for (size_t i = 0; i < json_array_size(masks); i++)
-		conf.hash.masks[i] =
-			strtoull(json_string_value(json_array_get(masks, i)), NULL, 16);
-	for (size_t i = 0; i < json_array_size(entries); i++)
-		table[i] = (uint8_t)json_integer_value(json_array_get(entries, i));
-	conf.hash.table = table;
-	conf.address_bits = (unsigned)NUCA_MIN(top_bit + 1, MAX_ADDRESS_BITS);
-	conf.cores_per_llc = NUCA_MIN(conf.hash.slices, 4);
-	conf.hugepages = false;
-	return conf;
-}
 
 static bool
 is_chosen(const char *name, const char *usual)
@@ -77,8 +37,8 @@ counters_recover_every_function_exactly(UNUSED void **state)
 	const char *name;
 	json_t *function;
 
-	json_object_foreach(published(), name, function)
-		assert_counted_exactly(name, machine_with(name));
+	json_object_foreach(published_functions(), name, function)
+		assert_counted_exactly(name, published_machine(name));
 }
 
 /*
@@ -91,8 +51,8 @@ counters_recover_them_without_the_shipped_masks(UNUSED void **state)
 	const char *name;
 	json_t *function;
 
-	json_object_foreach(published(), name, function) {
-		struct sim_conf conf = machine_with(name);
+	json_object_foreach(published_functions(), name, function) {
+		struct sim_conf conf = published_machine(name);
 
 		conf.hugepages = true;
 		conf.hash.masks[0] ^= (uint64_t)1 << 29;
@@ -122,8 +82,8 @@ timing_recovers_the_xor_only_functions(UNUSED void **state)
 	const char *name;
 	json_t *function;
 
-	json_object_foreach(published(), name, function) {
-		struct sim_conf conf = machine_with(name);
+	json_object_foreach(published_functions(), name, function) {
+		struct sim_conf conf = published_machine(name);
 
 		if (conf.hash.mask_count <= MAX_XOR_MASKS &&
 		    is_chosen(name, "i5-7200U i7-4790 i7-11700KF SKX_16"))
@@ -136,7 +96,7 @@ timing_recovers_skx_18_with_the_gold_6134s_latencies(UNUSED void **state)
 {
 	struct sim_conf conf = sim_gold_6134();
 
-	conf.hash = machine_with("SKX_18").hash;
+	conf.hash = published_machine("SKX_18").hash;
 	conf.hugepages = false;
 	assert_timed_well("SKX_18", &conf);
 }
@@ -150,8 +110,6 @@ main(void)
 		cmocka_unit_test(timing_recovers_the_xor_only_functions),
 		cmocka_unit_test(timing_recovers_skx_18_with_the_gold_6134s_latencies),
 	};
-	int failures = cmocka_run_group_tests(tests, NULL, NULL);
 
-	json_decref(functions);
-	return failures;
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,15 +64,24 @@ nothing_is_claimed_above_the_validated_range(void **state UNUSED)
 }
 
 static void
-missing_privilege_is_a_reason_not_a_claim(void **state UNUSED)
+without_the_privilege_a_profile_steers_by_page_patterns(void **state UNUSED)
 {
 	struct sim_conf machine = sim_haswell();
 	struct fixture fixture;
 
 	machine.unprivileged = true;
 	fixture_start(&fixture, machine);
+	fixture.settings.policy = NUCA_POLICY_AUTO;
+	fixture.conf.for_pool = true;
+	fixture.profile->pool_policy = NUCA_POLICY_CLOSEST_TWO;
+	fixture.profile->pool_layout = NUCA_LAYOUT_CARVED;
 	fixture_name_profile(&fixture);
-	assert_declines(&fixture, "CAP_SYS_ADMIN");
+	assert_true(fixture_open(&fixture)->by_patterns);
+	assert_int_equal(fixture.steering->slices, 8);
+	assert_int_equal(fixture.steering->policy, NUCA_POLICY_CLOSEST_TWO);
+	assert_int_equal(fixture.steering->layout, NUCA_LAYOUT_CARVED);
+	fixture.settings.timing_ms = 0;
+	assert_declines(&fixture, "NUCASLICE_TIMING_MS");
 	assert_int_equal(count_true_claims(&fixture), 0);
 	fixture_stop(&fixture);
 }
@@ -85,7 +94,7 @@ a_guest_trusts_only_a_named_profile_with_rows(void **state UNUSED)
 
 	machine.guest = true;
 	fixture_start(&fixture, machine);
-	assert_true(fixture_open(&fixture)->timed);
+	assert_true(fixture_open(&fixture)->by_patterns);
 	nuca_settings_set(&fixture.settings, "profile", "intel-8");
 	assert_declines(&fixture, "guest");
 	fixture_name_profile(&fixture);
@@ -102,7 +111,7 @@ a_shipped_hash_must_be_confirmed_by_timing(void **state UNUSED)
 	uint8_t truth[NUCA_MAX_SLICES];
 
 	fixture_start(&fixture, sim_zen3());
-	assert_false(fixture_open(&fixture)->timed);
+	assert_false(fixture_open(&fixture)->by_patterns);
 	assert_string_equal(fixture.steering->profile->name, "zen3");
 	assert_int_equal(nuca_steering_share(fixture.steering, shares), 0);
 	nuca_rank_slices(sim_row(fixture.sim, 1), 8, truth);
@@ -111,8 +120,7 @@ a_shipped_hash_must_be_confirmed_by_timing(void **state UNUSED)
 
 	impostor.id = sim_zen3().id;
 	fixture_start(&fixture, impostor);
-	assert_true(fixture_open(&fixture)->timed);
-	assert_null(fixture.steering->profile);
+	assert_true(fixture_open(&fixture)->by_patterns);
 	fixture.settings.timing_ms = 0;
 	assert_declines(&fixture, "NUCASLICE_TIMING_MS");
 	fixture_stop(&fixture);
@@ -207,7 +215,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(slices_follow_physical_pages),
 		cmocka_unit_test(nothing_is_claimed_above_the_validated_range),
-		cmocka_unit_test(missing_privilege_is_a_reason_not_a_claim),
+		cmocka_unit_test(without_the_privilege_a_profile_steers_by_page_patterns),
 		cmocka_unit_test(a_guest_trusts_only_a_named_profile_with_rows),
 		cmocka_unit_test(a_shipped_hash_must_be_confirmed_by_timing),
 		cmocka_unit_test(auto_steers_only_on_evidence),

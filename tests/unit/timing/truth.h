@@ -8,6 +8,11 @@
 #include "probe/probe.h"
 #include "sim/sim.h"
 
+/* The published hash functions, by name. Skips the test if they are not there. */
+json_t *published_functions(void);
+/* As much memory as the function is claimed for, in scattered pages, and four cores on a mesh. */
+struct sim_conf published_machine(const char *name);
+
 /* The CPUs 0, 1, 2 and so on. */
 const int *first_cpus(void);
 

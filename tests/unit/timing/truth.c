@@ -3,11 +3,50 @@
 #include "truth.h"
 
 #include <math.h>
+#include <stdlib.h>
 
+#include "io/files.h"
 #include "timing/subspace.h"
 
 #define SAMPLED_ADDRESSES 20000
+#define MAX_ADDRESS_BITS 38
 #define MAX_JOINT_RANK 22
+
+static json_t *functions;
+
+json_t *
+published_functions(void)
+{
+	if (functions == NULL)
+		functions = nuca_read_json(shared_path("hashes/functions.json"), 4 * NUCA_MIB);
+	require(json_object_size(functions) >= 30);
+	return functions;
+}
+
+struct sim_conf
+published_machine(const char *name)
+{
+	static uint8_t table[1 << 14];
+	const json_t *function = json_object_get(published_functions(), name);
+	const json_t *masks = json_object_get(function, "masks"),
+		     *entries = json_object_get(function, "table");
+	json_int_t top_bit = json_integer_value(json_object_get(function, "claimed_top_bit"));
+	struct sim_conf conf =
+		sim_mesh((unsigned)json_integer_value(json_object_get(function, "slices")),
+			 (unsigned)json_array_size(masks), nuca_checksum(name, strlen(name)));
+
+	require(json_array_size(entries) <= sizeof(table) && top_bit > 30);
+	for (size_t i = 0; i < json_array_size(masks); i++)
+		conf.hash.masks[i] =
+			strtoull(json_string_value(json_array_get(masks, i)), NULL, 16);
+	for (size_t i = 0; i < json_array_size(entries); i++)
+		table[i] = (uint8_t)json_integer_value(json_array_get(entries, i));
+	conf.hash.table = table;
+	conf.address_bits = (unsigned)NUCA_MIN(top_bit + 1, MAX_ADDRESS_BITS);
+	conf.cores_per_llc = NUCA_MIN(conf.hash.slices, 4);
+	conf.hugepages = false;
+	return conf;
+}
 
 const int *
 first_cpus(void)

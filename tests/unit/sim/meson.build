@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+unit_tests += {'sim': {'sources': files('test_sim.c')}}
