@@ -122,7 +122,7 @@ nuca_backend_route(const struct nuca_backend *backend, unsigned cpu)
 struct nuca_local *
 nuca_backend_local(struct nuca_backend *backend, unsigned cpu)
 {
-	struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
+	struct nuca_local *local = nuca_local_of(backend, cpu);
 	unsigned given;
 
 	if (__builtin_expect(local != NULL, 1))

@@ -205,51 +205,80 @@ nuca_total_add(uint64_t *total, uint64_t count)
 	__atomic_store_n(total, *total + count, __ATOMIC_RELEASE);
 }
 
+/* The CPU that the caller is on, which the kernel keeps in the thread's memory; or a huge number.
+ */
+static inline unsigned
+nuca_cpu_without_call(void)
+{
+#ifdef RSEQ_SIG
+	return ((volatile struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))
+		->cpu_id;
+#else
+	return UINT32_MAX;
+#endif
+}
+
 /* The CPU that the caller is on, as an index into the backend's tables. */
 static inline unsigned
 nuca_backend_cpu(const struct nuca_backend *backend)
 {
-	int cpu = -1;
+	unsigned cpu = nuca_cpu_without_call();
 
-#ifdef RSEQ_SIG
-	/* The kernel keeps it in the thread's memory. sched_getcpu() reads the same, in a call. */
-	cpu = (int)((volatile struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))
-		      ->cpu_id;
-#endif
-	if (__builtin_expect((unsigned)cpu < backend->conf.cpus, 1))
-		return (unsigned)cpu;
-	return (unsigned)sched_getcpu() % backend->conf.cpus;
+	return NUCA_LIKELY(cpu < backend->conf.cpus)
+		       ? cpu
+		       : (unsigned)sched_getcpu() % backend->conf.cpus;
+}
+
+/* NULL before the CPU's first call. */
+static inline struct nuca_local *
+nuca_local_of(const struct nuca_backend *backend, unsigned cpu)
+{
+	return NUCA_LIKELY(cpu < backend->conf.cpus)
+		       ? __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE)
+		       : NULL;
+}
+
+/* It says no for objects outside the pool's first region too. */
+static inline bool
+nuca_local_keeps_all(const struct nuca_local *local, struct nuca_index index, void *const *objects,
+		     size_t count)
+{
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++) {
+		size_t number = nuca_granule_of(index.inverse, &index.first_region, objects[i]);
+		uint64_t tag;
+
+		if (!NUCA_LIKELY(number < index.first_region.granules))
+			return false;
+		tag = nuca_index_tag_at(&index, number, objects[i]);
+		if (!NUCA_LIKELY(tag < NUCA_TAG_STRAY && local->keeps[tag]))
+			return false;
+	}
+	return true;
 }
 
 /* The quick part of a put: it frees all the objects if the CPU's stack can take them, or none. */
 static inline __attribute__((always_inline)) bool
 nuca_backend_push(struct nuca_backend *backend, unsigned cpu, void *const *objects, unsigned count)
 {
-	struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
-	struct nuca_index index = backend->conf.index;
+	struct nuca_local *local = nuca_local_of(backend, cpu);
 	struct nuca_lock *held;
-	unsigned pushed = 0;
 	uint32_t depth;
+	bool pushes;
 
-	if (local == NULL || count > NUCA_MAX_STACKED_BURST ||
-	    (held = nuca_biased_try_lock(&local->lock)) == NULL)
+	if (!NUCA_LIKELY(local != NULL && count <= NUCA_MAX_STACKED_BURST &&
+			 (held = nuca_biased_try_lock(&local->lock)) != NULL))
 		return false;
 	depth = local->depth;
-	for (; depth + count <= NUCA_STACK_SIZE && pushed < count; pushed++) {
-		void *object = objects[pushed];
-		size_t number = nuca_index_number(&index, &backend->conf.index, object);
-		uint64_t tag = nuca_index_tag_at(&index, number, object);
-
-		if (__builtin_expect(tag >= NUCA_TAG_STRAY || !local->keeps[tag], 0))
-			break;
-		local->stack[depth + pushed] = object;
-	}
-	if (__builtin_expect(pushed == count, 1)) {
+	pushes = depth + count <= NUCA_STACK_SIZE &&
+		 nuca_local_keeps_all(local, backend->conf.index, objects, count);
+	if (NUCA_LIKELY(pushes)) {
+		memcpy(&local->stack[depth], objects, count * sizeof(*objects));
 		nuca_total_add(&local->totals.puts, count);
 		__atomic_store_n(&local->depth, depth + count, __ATOMIC_RELEASE);
 	}
 	nuca_unlock(held);
-	return pushed == count;
+	return pushes;
 }
 
 static inline void
@@ -258,25 +287,22 @@ nuca_local_pop(struct nuca_local *local, void **objects, unsigned count)
 	uint32_t depth = local->depth - count;
 
 	NUCA_WRITE_ONCE(local->depth, depth);
-	if (count == 1)
-		*objects = local->stack[depth];
-	else
-		memcpy(objects, &local->stack[depth], count * sizeof(*objects));
+	memcpy(objects, &local->stack[depth], count * sizeof(*objects));
 }
 
 /* The quick part of a get, which works only if the CPU's stack has the objects. */
 static inline __attribute__((always_inline)) bool
 nuca_backend_pop(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count)
 {
-	struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
+	struct nuca_local *local = nuca_local_of(backend, cpu);
 	struct nuca_lock *held;
 	bool pops;
 
-	if (local == NULL || NUCA_READ_ONCE(local->depth) < count ||
-	    (held = nuca_biased_try_lock(&local->lock)) == NULL)
+	if (!NUCA_LIKELY(local != NULL && count <= NUCA_STACK_SIZE &&
+			 (held = nuca_biased_try_lock(&local->lock)) != NULL))
 		return false;
 	pops = local->depth >= count && local->totals.gets + count <= local->tick_at;
-	if (__builtin_expect(pops, 1)) {
+	if (NUCA_LIKELY(pops)) {
 		nuca_local_pop(local, objects, count);
 		nuca_total_add(&local->totals.gets, count);
 	}

@@ -298,7 +298,7 @@ take_with_all_locks(struct nuca_backend *backend, struct nuca_local *local, void
 static bool
 must_fail(const struct nuca_backend *backend, unsigned cpu, unsigned count)
 {
-	const struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
+	const struct nuca_local *local = nuca_local_of(backend, cpu);
 
 	if (local != NULL &&
 	    (NUCA_READ_ONCE(local->depth) >= count || NUCA_READ_ONCE(local->set.count) >= count))

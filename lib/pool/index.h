@@ -13,6 +13,7 @@
 
 #include "util/util.h"
 
+#define NUCA_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define NUCA_WORD_BITS 64
 #define NUCA_TAG_BITS 8
 
@@ -85,8 +86,6 @@ nuca_index_number(struct nuca_index *copy, const struct nuca_index *index, const
 static inline uint64_t
 nuca_index_tag_at(const struct nuca_index *index, size_t number, const void *object)
 {
-	if (number == SIZE_MAX)
-		return NUCA_TAG_STRAY;
 	return NUCA_READ_ONCE(index->entries[number]) ^ (uintptr_t)object << NUCA_TAG_BITS;
 }
 
@@ -94,8 +93,9 @@ static inline uint64_t
 nuca_index_tag(const struct nuca_index *index, const void *object)
 {
 	struct nuca_index copy = *index;
+	size_t number = nuca_index_number(&copy, index, object);
 
-	return nuca_index_tag_at(index, nuca_index_number(&copy, index, object), object);
+	return number != SIZE_MAX ? nuca_index_tag_at(index, number, object) : NUCA_TAG_STRAY;
 }
 
 static inline void *

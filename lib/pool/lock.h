@@ -76,7 +76,7 @@ nuca_biased_try_lock(struct nuca_biased_lock *lock)
 	uint64_t favoured = NUCA_READ_ONCE(lock->favoured);
 	struct nuca_lock *held = &lock->inside;
 
-	if (favoured == nuca_thread_id(token)) {
+	if (__builtin_expect(favoured == nuca_thread_id(token), 1)) {
 		NUCA_WRITE_ONCE(held->holder, token);
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	} else {

@@ -129,7 +129,8 @@ put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *o
 
 	for (; done < count; done++) {
 		size_t number = nuca_index_number(&index, &backend->conf.index, objects[done]);
-		uint64_t tag = nuca_index_tag_at(&index, number, objects[done]);
+		uint64_t tag = number != SIZE_MAX ? nuca_index_tag_at(&index, number, objects[done])
+						  : NUCA_TAG_STRAY;
 
 		if (__builtin_expect(tag >= NUCA_TAG_STRAY || tag == NUCA_TAG_SAMPLED, 0))
 			break;

@@ -128,7 +128,7 @@ nuca_traffic_tick(struct nuca_local *local)
 struct nuca_cpu_stats
 nuca_traffic_stats(const struct nuca_backend *backend, unsigned cpu)
 {
-	const struct nuca_local *local = __atomic_load_n(&backend->local_of[cpu], __ATOMIC_ACQUIRE);
+	const struct nuca_local *local = nuca_local_of(backend, cpu);
 	struct nuca_cpu_stats stats = {0};
 	uint64_t gets_then, away_then, away;
 

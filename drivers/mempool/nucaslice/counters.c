@@ -89,8 +89,7 @@ reaches_the_program(const struct rte_mempool *mp, void *const *table, unsigned c
 	struct nuca_pool *pool = mp->pool_data;
 	const struct nuca_backend *backend = pool->backend;
 	const struct nuca_local *local =
-		backend != NULL ? NUCA_READ_ONCE(backend->local_of[nuca_backend_cpu(backend)])
-				: NULL;
+		backend != NULL ? nuca_local_of(backend, nuca_backend_cpu(backend)) : NULL;
 	const uint64_t *gets = local != NULL ? &local->totals.gets : &pool->queue.gets;
 	uint32_t refill = (uint32_t)NUCA_READ_ONCE(*gets) << 2 | 1, mark = 0, before;
 	unsigned lcore = rte_lcore_id();

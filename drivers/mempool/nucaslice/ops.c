@@ -37,8 +37,7 @@ static void
 take_cache_back(struct rte_mempool *mp, unsigned cpu, const void *table)
 {
 	const struct nuca_pool *pool = mp->pool_data;
-	const struct nuca_local *local =
-		__atomic_load_n(&pool->backend->local_of[cpu], __ATOMIC_ACQUIRE);
+	const struct nuca_local *local = nuca_local_of(pool->backend, cpu);
 
 	if (local != NULL && NUCA_READ_ONCE(local->state) != NUCA_CPU_STEERS &&
 	    rte_lcore_id() < RTE_MAX_LCORE && mp->local_cache[rte_lcore_id()].size == 0 &&
@@ -70,6 +69,7 @@ put_checked(struct rte_mempool *mp, void *const *objects, unsigned count, void *
 	void *sound[BATCH];
 	int kept = nuca_track_put(&pool->tracking, objects, count, sound, caller);
 
+	nuca_pool_join();
 	if (kept < 0)
 		kept = (int)drop_strays(mp, objects, count, sound);
 	if (pool->backend != NULL)
@@ -79,26 +79,10 @@ put_checked(struct rte_mempool *mp, void *const *objects, unsigned count, void *
 }
 
 static __rte_noinline int
-enqueue_slowly(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
+enqueue(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
 {
 	const struct nuca_pool *pool = mp->pool_data;
 	unsigned done = 0;
-
-	if (!nuca_pool_is_this_release(pool))
-		return nuca_pool_refuse(mp);
-	nuca_pool_join();
-	if (is_quick(mp))
-		done = nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), objects,
-					count, false);
-	for (; done < count; done += BATCH)
-		put_checked(mp, objects + done, NUCA_MIN(BATCH, count - done), caller);
-	return 0;
-}
-
-static int
-pool_enqueue(struct rte_mempool *mp, void *const *objects, unsigned count)
-{
-	const struct nuca_pool *pool = mp->pool_data;
 
 	if (is_quick(mp)) {
 		unsigned cpu = nuca_backend_cpu(pool->backend);
@@ -107,8 +91,26 @@ pool_enqueue(struct rte_mempool *mp, void *const *objects, unsigned count)
 			take_cache_back(mp, cpu, objects);
 		if (nuca_backend_push(pool->backend, cpu, objects, count))
 			return 0;
+		nuca_pool_join();
+		done = nuca_backend_put(pool->backend, cpu, objects, count, false);
+	} else if (!nuca_pool_is_this_release(pool)) {
+		return nuca_pool_refuse(mp);
 	}
-	return enqueue_slowly(mp, objects, count, __builtin_return_address(0));
+	for (; done < count; done += BATCH)
+		put_checked(mp, objects + done, NUCA_MIN(BATCH, count - done), caller);
+	return 0;
+}
+
+/* A single object has a path of its own that calls nothing, so that it saves no registers. */
+static int
+pool_enqueue(struct rte_mempool *mp, void *const *objects, unsigned count)
+{
+	const struct nuca_pool *pool = mp->pool_data;
+
+	if (likely(count == 1 && is_quick(mp) && !pool->returns_caches &&
+		   nuca_backend_push(pool->backend, nuca_cpu_without_call(), objects, 1)))
+		return 0;
+	return enqueue(mp, objects, count, __builtin_return_address(0));
 }
 
 /* This is the second of DPDK's gets as it frees the pool, and the objects are still mapped. */
@@ -123,10 +125,14 @@ begin_closing(struct rte_mempool *mp, void *caller)
 }
 
 static __rte_noinline int
-dequeue_slowly(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
+dequeue(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 {
 	struct nuca_pool *pool = mp->pool_data;
 	int events;
+
+	if (is_quick(mp) &&
+	    nuca_backend_pop(pool->backend, nuca_backend_cpu(pool->backend), objects, count))
+		return 0;
 
 	if (!nuca_pool_is_this_release(pool))
 		return nuca_pool_refuse(mp);
@@ -159,10 +165,10 @@ pool_dequeue(struct rte_mempool *mp, void **objects, unsigned count)
 {
 	const struct nuca_pool *pool = mp->pool_data;
 
-	if (is_quick(mp) &&
-	    nuca_backend_pop(pool->backend, nuca_backend_cpu(pool->backend), objects, count))
+	if (likely(count == 1 && is_quick(mp) &&
+		   nuca_backend_pop(pool->backend, nuca_cpu_without_call(), objects, 1)))
 		return 0;
-	return dequeue_slowly(mp, objects, count, __builtin_return_address(0));
+	return dequeue(mp, objects, count, __builtin_return_address(0));
 }
 
 static unsigned
