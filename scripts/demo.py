@@ -1,42 +1,73 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The second half of scripts/demo: testpmd on a steered pool, and on the default one."""
+"""The second half of scripts/demo: testpmd on a steered pool, and on the default one.
+
+Usage: demo.py [BUILD_FOLDER]
+"""
+import json
+import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from testpmd import Testpmd
 
-PLUGIN = Path("build/drivers/mempool/nucaslice/librte_mempool_nucaslice.so")
-WARM_UP_PACKETS = 1 << 20
-SECONDS = 2
+SECONDS = 1
 
 
-def forward(policy: str) -> None:
-    print(f"\nNUCASLICE_POLICY={policy} dpdk-testpmd --mbuf-pool-ops-name nucaslice")
-    with Testpmd(PLUGIN, ["net_null0", "net_null1"], env={"NUCASLICE_POLICY": policy}) as testpmd:
-        testpmd.wait_for(lambda: testpmd.packets_sent() > WARM_UP_PACKETS)
-        before, started = testpmd.packets_sent(), time.monotonic()
-        time.sleep(SECONDS)
-        rate = (testpmd.packets_sent() - before) / (time.monotonic() - started)
-        pool = testpmd.ask("/nucaslice/pool," + testpmd.ask("/nucaslice/list")[0])
-        testpmd.stop()
-        for line in testpmd.log().splitlines():
-            if line.startswith("nucaslice:"):
-                print(f"  {line}")
-    print(f"  throughput: {rate / 1e6:.1f} Mpps between two net_null ports")
+def cpus_move() -> bool:
+    """Whether the probe saw the nearest slice change, as it does where a host moves vCPUs."""
+    path = Path(os.environ.get("NUCASLICE_PROFILE", ""))
+    try:
+        return bool(json.loads(path.read_text(encoding="utf-8-sig")).get("ranking_moves"))
+    except (OSError, ValueError):
+        return False  # a shipped profile's name, or a file that the driver will complain of
+
+
+def describe_placement(pool: dict[str, Any], log: str) -> None:
+    if not pool["steering"]:
+        print(f"  placement: none, because {pool['reason']}")
+        return
+    how = "by page patterns, with no physical addresses" if "by page patterns" in log else \
+        f"by the hash of profile {pool['profile']}, so page patterns were not needed"
+    known = sum(pool["objects_per_home"])
+    print(f"  placement: {how}")
+    print(f"  in a known slice: {known} of {pool['size']} mbufs ({known / pool['size']:.2%})")
     for cpu, home, ppm in zip(pool["cpus"], pool["cpu_home"], pool["cpu_home_rate_ppm"]):
         print(f"  pairing: CPU {cpu} -> slice {home}, home rate {ppm / 1e4:.2f}%")
 
 
+def forward(build: Path, env: dict[str, str]) -> None:
+    print("\n" + " ".join(f"{name}={value}" for name, value in env.items()),
+          "dpdk-testpmd --mbuf-pool-ops-name nucaslice")
+    with Testpmd(build / "drivers/mempool/nucaslice/librte_mempool_nucaslice.so",
+                 ["net_null0", "net_null1"], env=env,
+                 preload=[build / "scripts/libdemo_ring.so"]) as testpmd:
+        testpmd.wait_for(lambda: "demo: distance" in testpmd.log())
+        before, started = testpmd.packets_sent(), time.monotonic()
+        time.sleep(SECONDS)
+        rate = (testpmd.packets_sent() - before) / (time.monotonic() - started)
+        pool = testpmd.ask("/nucaslice/pool," + testpmd.ask("/nucaslice/list")[0])
+        log = testpmd.log()
+        testpmd.stop()
+    for line in dict.fromkeys(log.splitlines()):
+        if line.startswith(("nucaslice:", "demo:")):
+            print("  " + line.removeprefix("demo: "))
+    describe_placement(pool, log)
+    print(f"  throughput: {rate / 1e6:.1f} Mpps between two net_null ports")
+
+
 def main() -> int:
+    build = Path(sys.argv[1] if len(sys.argv) > 1 else "build")
+    follow = {"NUCASLICE_FOLLOW_MS": "100"} if cpus_move() else {}
     try:
-        forward("closest-one")
-        forward("auto")
+        for policy in ["closest-one", "auto"]:
+            forward(build, {"NUCASLICE_POLICY": policy, **follow})
     except RuntimeError as error:
         print(error, file=sys.stderr)
         return 1
-    print("\nOne run of a whole process is too noisy to compare with another. For paired figures:"
-          "\n  build/apps/nucaslice/nucaslice bench pool")
+    print("\nNearer is not always faster, and one run of a whole process is too noisy to compare"
+          f"\nwith another. For paired speeds:\n  {build}/apps/nucaslice/nucaslice bench pool")
     return 0
 
 

@@ -40,8 +40,8 @@ def lcore_option() -> str:
     return f"--lcores=0@{cpus[0]},1@{cpus[min(1, len(cpus) - 1)]}"
 
 
-def load_plugin(plugin: Path) -> tuple[list[str], dict[str, str]]:
-    """The EAL options and the environment that load the plugin."""
+def load_plugin(plugin: Path, libraries: Sequence[Path] = ()) -> tuple[list[str], dict[str, str]]:
+    """The EAL options and the environment that load the plugin, and preload `libraries`."""
     plugin = plugin.resolve()
     linked = subprocess.run(["ldd", plugin], capture_output=True, text=True, check=True).stdout
     # A sanitizer's runtime has to come before everything else.
@@ -49,10 +49,12 @@ def load_plugin(plugin: Path) -> tuple[list[str], dict[str, str]]:
     env = {"ASAN_OPTIONS": "detect_leaks=0"} if preload else {}
     options = ["-d", str(plugin)]
     if any(path.stat().st_mode & stat.S_IWOTH for path in [plugin, *plugin.parents]):
-        # EAL refuses -d here. LD_PRELOAD cannot name a path with a space in it, but it can search.
-        options = []
-        preload.append(plugin.name)
-        env["LD_LIBRARY_PATH"] = str(plugin.parent)
+        # EAL refuses -d here.
+        options, libraries = [], [*libraries, plugin]
+    if libraries:
+        # LD_PRELOAD cannot name a path with a space in it, but it can search.
+        preload += [path.name for path in libraries]
+        env["LD_LIBRARY_PATH"] = ":".join(str(path.resolve().parent) for path in libraries)
     if preload:
         env["LD_PRELOAD"] = " ".join(preload)
     return options, env
@@ -65,10 +67,11 @@ class Testpmd:
 
     def __init__(self, plugin: Path, vdevs: Sequence[str], *, options: Sequence[str] = (),
                  env: Optional[Mapping[str, str]] = None, memory: Optional[Sequence[str]] = None,
-                 wrapper: Sequence[str] = (), mbufs: int = 65535) -> None:
+                 wrapper: Sequence[str] = (), mbufs: int = 65535,
+                 preload: Sequence[Path] = ()) -> None:
         # Not under a test's own folder, because a socket's path has to be short.
         self.folder = Path(tempfile.mkdtemp(prefix="nucaslice-"))
-        plugin_options, plugin_env = load_plugin(plugin)
+        plugin_options, plugin_env = load_plugin(plugin, preload)
         command = [
             *wrapper, "env", *(f"{name}={value}" for name, value in plugin_env.items()),
             "dpdk-testpmd", "--no-pci", lcore_option(), *plugin_options,

@@ -40,12 +40,16 @@ def bench_pool(*options, **more):
 
 
 def test_bench_pool_measures_every_control(tmp_path):
-    charts = medians(json.loads(bench_pool("--scenario=evicted", "--mbufs=8191", "--json",
-                                           env=steering(tmp_path, "auto")).stdout))
+    document = json.loads(bench_pool("--scenario=evicted", "--mbufs=8191", "--json",
+                                     env=steering(tmp_path, "auto")).stdout)
+    charts = medians(document)
     times = charts["evicted"]
     assert {"ring_mp_mc", "stack", "nucaslice", "nucaslice spread", "nucaslice farthest"} \
         <= set(times)
     assert min(times.values()) > 0
+    if any("distance was not measured" in note for note in document["notes"]):
+        pytest.skip("single loads could not be timed on this machine")
+    assert set(charts["evicted/distance"]) == set(times)
 
 
 @pytest.mark.parametrize("raw", [[], ["--raw"]])

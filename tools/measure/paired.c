@@ -2,7 +2,6 @@
 /* Runs rounds of paired trials, and gives the statistics of their times. */
 #include "measure/paired.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -189,23 +188,6 @@ nuca_paired_speedup(struct nuca_paired *paired, unsigned subject, unsigned basel
 			paired->scratch[count++] = times[baseline] / times[subject];
 	}
 	return nuca_quartiles_of(paired->scratch, count);
-}
-
-struct nuca_interval
-nuca_paired_interval(const struct nuca_paired *paired, unsigned subject, unsigned baseline)
-{
-	struct nuca_sample logarithms = {0};
-	struct nuca_interval interval;
-
-	for (unsigned round = 0; round < paired->rounds; round++) {
-		const double *times = times_of(paired, round);
-
-		if (is_selected(paired, round))
-			nuca_sample_add(&logarithms, log(times[baseline] / times[subject]));
-	}
-	interval = nuca_mean_interval(&logarithms);
-	return (struct nuca_interval){exp(interval.estimate), exp(interval.low),
-				      exp(interval.high)};
 }
 
 unsigned

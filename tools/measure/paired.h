@@ -7,7 +7,6 @@
 #ifndef NUCA_PAIRED_H
 #define NUCA_PAIRED_H
 
-#include "measure/interval.h"
 #include "util/quartiles.h"
 
 #define NUCA_ALL_CLASSES (-1)
@@ -50,9 +49,6 @@ unsigned nuca_paired_rounds(const struct nuca_paired *paired);
 struct nuca_quartiles nuca_paired_time(struct nuca_paired *paired, unsigned subject);
 /* How many times as fast as `baseline` the subject was. All zero if there are no rounds. */
 struct nuca_quartiles nuca_paired_speedup(struct nuca_paired *paired, unsigned subject,
-					  unsigned baseline);
-/* The geometric mean of the same ratios, with its confidence interval. */
-struct nuca_interval nuca_paired_interval(const struct nuca_paired *paired, unsigned subject,
 					  unsigned baseline);
 /* The fastest of the first `count` subjects. */
 unsigned nuca_paired_fastest(struct nuca_paired *paired, unsigned count);

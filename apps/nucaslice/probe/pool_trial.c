@@ -93,7 +93,7 @@ compare_candidates(struct pool_comparison pools, struct nuca_pool_evidence *evid
 		each[i].evicted = speedups_of(pools.result.paired[0], FIRST_CANDIDATE + i);
 		each[i].serial = speedups_of(pools.result.paired[1], FIRST_CANDIDATE + i);
 	}
-	nuca_comparison_release(&pools.result);
+	pools_release(&pools);
 	return status;
 }
 
@@ -109,7 +109,7 @@ check_candidate(struct pool_comparison pools, struct nuca_pool_candidate *candid
 		candidate->checks[candidate->check_count++] = (struct nuca_pool_check){
 			pools.scenario->id,
 			nuca_paired_speedup(pools.result.paired[0], AUTO, SPREAD)};
-	nuca_comparison_release(&pools.result);
+	pools_release(&pools);
 	return status;
 }
 

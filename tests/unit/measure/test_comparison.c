@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "measure/comparison.h"
+#include "measure/interval.h"
 #include "support/support.h"
 #include "util/text.h"
 

@@ -209,7 +209,7 @@ add_charts(const struct memory_plan *plan, struct results *results)
 }
 
 static void
-show_progress(void *context, const char *stage, double fraction)
+show_percent(void *context, const char *stage, double fraction)
 {
 	(void)context;
 	cli_progress("%s: %3.0f%%", stage, 100 * fraction);
@@ -221,7 +221,7 @@ sweep(struct memory_plan *plan, const struct nuca_profile *profile, struct resul
 	struct nuca_schedule schedule = {.budget_ms = (unsigned)(1000 * plan->seconds),
 					 .run_all = true,
 					 .stage = "bench memory",
-					 .progress = show_progress};
+					 .progress = show_percent};
 	/* Room for the largest set in one slice, unless that would be more than twice the LLC. */
 	size_t bytes = NUCA_MIN(2 * plan->max_bytes * (profile != NULL ? profile->hash.slices : 1),
 				2 * plan->info->llc.bytes);

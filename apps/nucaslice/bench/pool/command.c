@@ -87,12 +87,24 @@ static void
 chart(struct bench *bench, const struct pool_comparison *pools)
 {
 	int far = bench->round_trip_ns[1] > bench->round_trip_ns[0];
+	char id[64] = "", title[192] = "";
 
 	chart_class(bench->results, pools, NUCA_ALL_CLASSES, NULL);
 	if (bench->round_trip_ns[1] > 0) {
 		chart_class(bench->results, pools, !far, "near");
 		chart_class(bench->results, pools, far, "far");
 	}
+	nuca_append(id, sizeof(id), "%s/distance", pools->scenario->id);
+	nuca_append(title, sizeof(title),
+		    "After %s: a load of a packet line in the first lcore's RX ring, out of L2",
+		    pools->scenario->id);
+	if (nuca_paired_rounds(pools->distance) > 0)
+		add_chart(bench->results, pools, pools->distance, id, title, "cycles");
+	else if (pools->distance_failed)
+		results_note(
+			bench->results,
+			"In %s the distance was not measured: too few loads came from the LLC.",
+			pools->scenario->id);
 	for (unsigned subject = 0; subject < pools->subjects.count; subject++)
 		note_steering(bench, pools, subject);
 }
@@ -152,7 +164,7 @@ run_scenario(struct bench *bench, const struct pool_scenario *scenario)
 		status = pools_compare(&pools);
 	if (status == 0)
 		chart(bench, &pools);
-	nuca_comparison_release(&pools.result);
+	pools_release(&pools);
 	return status;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/cli.h"
+#include "timing/timing.h"
 
 /* For steered lcores to converge, and for the order of the mbufs to decay as far as it will. */
 #define SETTLE_US 30000
@@ -13,6 +14,7 @@
 /* Between cache complexes, a round trip takes three or four times as long as inside one. */
 #define FAR_RATIO 1.8
 #define SECOND_LOOK_US 5000
+#define DISTANCE_ROUNDS 2
 
 static int
 begin(void *context, unsigned batch)
@@ -89,17 +91,40 @@ run_trial(void *context, unsigned subject, unsigned round __rte_unused)
 	return pool_traffic_run(&comparison->traffic[subject], WARM_US, TIMED_US);
 }
 
+/* A home rate is the driver's own opinion. This times the lines that it really handed out. */
+static double
+time_distance(void *context, unsigned subject, unsigned round __rte_unused)
+{
+	const struct pool_worker *worker =
+		((struct pool_comparison *)context)->traffic[subject].workers;
+	static const void *lines[POOL_MAX_RING];
+	double cycles;
+	int status;
+
+	for (unsigned slot = 0; slot < worker->ring_size; slot++)
+		lines[slot] = rte_pktmbuf_mtod(worker->rx[slot], void *);
+	status = nuca_time_distance(nuca_machine_host(), lines, worker->ring_size, &cycles);
+	return status < 0 ? status : fmax(cycles, 1);
+}
+
 static int
 tear_down(void *context, int status)
 {
 	struct pool_comparison *comparison = context;
+	bool steering = false;
 
-	for (unsigned i = 0; i < comparison->subjects.count; i++) {
-		if (status == 0 && comparison->subjects.each[i].ours)
-			nuca_mempool_stats(comparison->traffic[i].pool, NUCA_ALL_CPUS,
-					   &comparison->stats[i]);
+	for (unsigned i = 0; i < comparison->subjects.count && status == 0; i++)
+		if (comparison->subjects.each[i].ours &&
+		    nuca_mempool_stats(comparison->traffic[i].pool, NUCA_ALL_CPUS,
+				       &comparison->stats[i]) == 0)
+			steering |= comparison->stats[i].steering;
+	/* A machine that is too busy to time single loads only leaves these rounds out. */
+	if (steering && !comparison->scenario->oversubscribed)
+		comparison->distance_failed |=
+			nuca_paired_run(comparison->distance, DISTANCE_ROUNDS, time_distance,
+					comparison) < 0;
+	for (unsigned i = 0; i < comparison->subjects.count; i++)
 		pool_traffic_stop(&comparison->traffic[i]);
-	}
 	return status;
 }
 
@@ -123,5 +148,14 @@ pools_compare(struct pool_comparison *comparison)
 		.variants = comparison->second != NULL ? 2 : 1,
 		.batch_rounds = POOL_ROUNDS_PER_BATCH,
 	};
-	return nuca_comparison_run(&comparison->result);
+	comparison->distance = nuca_paired_create(comparison->subjects.count,
+						  comparison->batches * DISTANCE_ROUNDS);
+	return comparison->distance != NULL ? nuca_comparison_run(&comparison->result) : -ENOMEM;
+}
+
+void
+pools_release(struct pool_comparison *comparison)
+{
+	nuca_comparison_release(&comparison->result);
+	nuca_paired_free(comparison->distance);
 }

@@ -23,12 +23,18 @@ struct pool_comparison {
 	 */
 	double *round_trip_ns;
 
-	struct nuca_comparison result; /* to be released by the caller, even after a failure */
+	struct nuca_comparison result;
+	/* The cycles from lcore 0 to the packet lines in its RX ring. No rounds if no pool steers.
+	 */
+	struct nuca_paired *distance;
+	bool distance_failed;				/* in some batch */
 	struct nuca_mempool_stats stats[POOLS_AT_ONCE]; /* of our own pools, after the last batch */
 	double creation_ms[POOLS_AT_ONCE];		/* likewise, of all */
 	struct pool_traffic traffic[POOLS_AT_ONCE];
 };
 
+/* Release the results afterwards, even after a failure. */
 int pools_compare(struct pool_comparison *comparison);
+void pools_release(struct pool_comparison *comparison);
 
 #endif
