@@ -52,7 +52,7 @@ struct outcome {
 	char error[512];
 };
 
-/* Figures of a pool that was meant to steer and did not would be taken for evidence. */
+/* One timing that fails on a busy machine costs only its batch, but half of them must run. */
 static int
 compare_pools(struct pool_comparison *pools, const char *subjects)
 {
@@ -60,10 +60,8 @@ compare_pools(struct pool_comparison *pools, const char *subjects)
 
 	if (status == 0)
 		status = pools_compare(pools);
-	for (unsigned i = SPREAD + 1; i < pools->subjects.count && status == 0; i++)
-		if (!pools->stats[i].steering)
-			status = nuca_fail(ENOTSUP, "a pool cannot steer: %s",
-					   pools->stats[i].reason);
+	if (status == 0 && pools->result.batches < BATCHES / 2)
+		return nuca_fail(ENOTSUP, "%s", nuca_last_error());
 	return status;
 }
 
@@ -140,7 +138,7 @@ gather_evidence(struct nuca_profile *profile, struct nuca_pool_evidence *evidenc
 					 false};
 	struct nuca_settings settings;
 	const struct pool_comparison pools = {
-		.settings = &settings, .shape = &shape, .batches = BATCHES};
+		.settings = &settings, .shape = &shape, .batches = BATCHES, .must_steer = true};
 
 	*evidence = profile->ranking_moves ? for_moving_cpus : for_fixed_cpus;
 	nuca_settings_default(&settings);

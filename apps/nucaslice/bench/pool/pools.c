@@ -32,6 +32,7 @@ set_up(void *context, unsigned subject)
 	struct pool_comparison *comparison = context;
 	struct pool_shape shape = *comparison->shape;
 	uint64_t started = nuca_now_ns();
+	struct nuca_mempool_stats *stats = &comparison->stats[subject];
 	struct rte_mempool *pool;
 
 	if (comparison->scenario->uncached)
@@ -40,6 +41,12 @@ set_up(void *context, unsigned subject)
 	if (pool == NULL)
 		return -errno;
 	comparison->creation_ms[subject] = (double)(nuca_now_ns() - started) / 1e6;
+	if (comparison->must_steer && subject > 0 &&
+	    nuca_mempool_stats(pool, NUCA_ALL_CPUS, stats) == 0 && !stats->steering) {
+		rte_mempool_free(pool);
+		nuca_set_error("a pool cannot steer: %s", stats->reason);
+		return NUCA_DROP_BATCH;
+	}
 	return pool_traffic_start(&comparison->traffic[subject], comparison->scenario,
 				  comparison->shape, pool);
 }

@@ -16,6 +16,7 @@ struct pool_comparison {
 	const struct pool_scenario *second;
 	struct pool_subjects subjects;
 	unsigned batches;
+	bool must_steer; /* a batch is dropped unless every subject but the first steers */
 	/*
 	 * A host may keep two vCPUs near each other for some seconds, and then far apart. Unless
 	 * this is NULL, each round is put into one of two classes by the round trip between them.
