@@ -164,6 +164,13 @@ gather_evidence(struct nuca_profile *profile, struct nuca_pool_evidence *evidenc
 	}
 }
 
+/* The driver's advice on sizing is for programs with TX rings, which the trial does not have. */
+static void
+ignore_message(enum nuca_log_level level __rte_unused, const char *message __rte_unused,
+	       void *context __rte_unused)
+{
+}
+
 /* DPDK runs in a child, because it pins its caller for good, and exits on some errors. */
 static int
 run_child(struct nuca_profile *profile, struct outcome *outcome)
@@ -175,6 +182,7 @@ run_child(struct nuca_profile *profile, struct outcome *outcome)
 	if (child == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		dup2(STDERR_FILENO, STDOUT_FILENO);
+		nuca_set_log_hook(ignore_message, NULL);
 		outcome->measured = gather_evidence(profile, &outcome->evidence) == 0;
 		snprintf(outcome->error, sizeof(outcome->error), "%s", nuca_last_error());
 		_exit(0);
