@@ -125,6 +125,34 @@ no_lcore_waits_for_anothers_step(void **state UNUSED)
 	rte_mempool_free(pool);
 }
 
+static void
+a_guests_pool_steers_and_follows_by_page_patterns(void **state UNUSED)
+{
+	struct sim_conf guest = sim_ice_lake_guest();
+	struct nuca_settings settings;
+	struct rte_mempool *pool;
+	struct sim *zen3 = sim;
+
+	guest.move_ms = 0;
+	sim = sim_create(&guest);
+	settings = following_settings(3600000);
+	nuca_settings_set(&settings, "profile", "none");
+	pool = mbuf_pool(8191, 64, &settings);
+	assert_non_null(strstr(last_message(), "by page patterns"));
+	assert_in_range(rank_of_mbuf(pool), 0, 1);
+	while (rank_of_mbuf(pool) < 16)
+		sim_move(sim);
+	for (unsigned step = 0; step < 50; step++)
+		assert_in_range(nuca_mempool_retime(pool), 0, 1);
+	/* The objects that the lcore had in hand go back to their homes as it uses them. */
+	for (unsigned i = 0; i < 1000; i++)
+		rte_pktmbuf_free(rte_pktmbuf_alloc(pool));
+	assert_in_range(rank_of_mbuf(pool), 0, 1);
+	rte_mempool_free(pool);
+	sim_free(sim);
+	sim = zen3;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -132,6 +160,7 @@ main(int argc, char **argv)
 		cmocka_unit_test(an_lcore_that_re_times_itself_is_paired_anew),
 		cmocka_unit_test(the_setting_does_so_for_unmodified_programs),
 		cmocka_unit_test(no_lcore_waits_for_anothers_step),
+		cmocka_unit_test(a_guests_pool_steers_and_follows_by_page_patterns),
 	};
 	struct sim_conf machine = sim_zen3();
 	static struct nuca_machine_ops ops;

@@ -12,6 +12,8 @@
 #define LINES 64
 #define PASSES 16
 #define TRIALS 41
+/* Spreads the trials out, so that they show a neighbour who comes and goes. */
+#define TRIAL_GAP_MS 5
 #define INTERRUPT_CYCLES 2000
 
 enum level {
@@ -75,20 +77,26 @@ static int
 time_levels(void *context, unsigned index)
 {
 	const struct level_timing *level_timing = context;
+	const struct nuca_machine *machine = level_timing->sampler->machine;
 	double trials[LEVELS][TRIALS], medians[LEVELS];
-	struct nuca_quartiles llc;
 
 	(void)index;
 	nuca_sampler_calibrate(level_timing->sampler, level_timing->area.mapping.start,
 			       (size_t)PAGES * NUCA_PAGE_LINES);
-	for (unsigned trial = 0; trial < TRIALS; trial++)
+	for (unsigned trial = 0; trial < TRIALS; trial++) {
 		for (enum level level = L1; level < LEVELS; level++)
 			trials[level][trial] = time_level(level_timing, level);
+		machine->ops->sleep_ms(machine, TRIAL_GAP_MS);
+	}
 	for (enum level level = L1; level < LEVELS; level++)
 		medians[level] = fmax(nuca_quartiles_of(trials[level], TRIALS).median, 0);
-	llc = nuca_quartiles_of(trials[LLC], TRIALS);
-	*level_timing->levels = (struct nuca_levels){medians[L1],   medians[L2], medians[LLC],
-						     medians[DRAM], llc.low,	 llc.high};
+	/* Taking the medians has sorted the trials. */
+	*level_timing->levels = (struct nuca_levels){medians[L1],
+						     medians[L2],
+						     medians[LLC],
+						     medians[DRAM],
+						     trials[LLC][TRIALS / 10],
+						     trials[LLC][TRIALS * 9 / 10]};
 	return 0;
 }
 

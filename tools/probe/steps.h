@@ -41,7 +41,7 @@ int nuca_sample_at(struct nuca_probing *probing, unsigned cpu_index, const void 
 /* Cycles for one load. */
 struct nuca_levels {
 	double l1, l2, llc, dram;
-	double llc_low, llc_high; /* the quartiles of the trials whose median is `llc` */
+	double llc_low, llc_high; /* four in five trials of `llc` lie between them */
 };
 
 /* Times each level. It also calibrates probing->sampler, so it must be the first step. */

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arena/directory.h"
 #include "fixture.h"
 #include "probe/write.h"
 #include "sim/sim.h"
@@ -327,6 +328,22 @@ both_sides_of_a_fork_find_their_new_pages(void **state UNUSED)
 	free(lines);
 }
 
+/* A child's first write to a reserved hugepage is fatal if the kernel has none left to copy to. */
+static void
+default_pages_can_always_be_copied_for_a_child(void **state UNUSED)
+{
+	struct nuca_arena *arena;
+	struct recipe recipe;
+	char *line;
+
+	recipe_init(&recipe, NUCA_POLICY_SPREAD);
+	recipe.cpu = sched_getcpu();
+	arena = nuca_arena_create(&recipe.conf);
+	require(arena != NULL && (line = nuca_alloc(arena)) != NULL);
+	assert_int_not_equal(nuca_chunk_of(line)->mapping.pages, NUCA_PAGES_HUGE);
+	nuca_arena_destroy(arena);
+}
+
 int
 main(void)
 {
@@ -340,6 +357,7 @@ main(void)
 		cmocka_unit_test(a_follower_keeps_its_row_until_it_is_released),
 		cmocka_unit_test(a_home_can_move_while_the_nearest_slice_stays),
 		cmocka_unit_test(both_sides_of_a_fork_find_their_new_pages),
+		cmocka_unit_test(default_pages_can_always_be_copied_for_a_child),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

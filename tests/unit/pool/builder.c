@@ -88,10 +88,12 @@ take_and_rate(struct pool *pool, int cpu, unsigned count, size_t offset)
 		char *object;
 
 		require(nuca_backend_get(pool->backend, cpu, (void **)&object, 1) >= 0);
-
-		assert_non_null(memchr(
-			route->order, NUCA_TAG_HOME + sim_slice(pool->fixture.sim, object + PACKET),
-			route->own));
+		/* Page patterns number the slices in their own way. */
+		if (!pool->fixture.steering->by_patterns)
+			assert_non_null(memchr(
+				route->order,
+				NUCA_TAG_HOME + sim_slice(pool->fixture.sim, object + PACKET),
+				route->own));
 		sum += sim_latency(pool->fixture.sim, cpu, object + offset);
 	}
 	assert_int_equal(nuca_traffic_stats(pool->backend, cpu).steals, 0);
@@ -188,18 +190,18 @@ page_colors_confine_whole_objects_and_still_steer(void **state UNUSED)
 }
 
 static void
-without_a_hash_only_timed_lines_have_a_home(void **state UNUSED)
+without_a_hash_page_patterns_give_every_object_a_home(void **state UNUSED)
 {
-	struct sim_conf machine = sim_gold_6134();
+	struct sim_conf machine = sim_ice_lake_guest();
 	struct pool pool;
 
-	machine.guest = true;
+	machine.move_ms = 0;
 	fixture_start(&pool.fixture, machine);
 	carve_pool(&pool, HUGEPAGE, 16 * NUCA_MIB);
-	assert_true(pool.fixture.steering->timed);
-	assert_in_range(free_with_tag(&pool, NUCA_TAG_HOMELESS), 1, OBJECTS - 400);
+	assert_true(pool.fixture.steering->by_patterns);
+	assert_int_equal(free_with_tag(&pool, NUCA_TAG_HOMELESS), 0);
 	for (int cpu = 0; cpu < 2; cpu++)
-		assert_true(take_and_rate(&pool, cpu, 200, PACKET) < 0.9 * mean_of_row(&pool, cpu));
+		assert_true(take_and_rate(&pool, cpu, 200, PACKET) < 0.8 * mean_of_row(&pool, cpu));
 	free_pool(&pool);
 }
 
@@ -226,7 +228,7 @@ main(void)
 		cmocka_unit_test(a_small_page_gives_its_slack_for_free),
 		cmocka_unit_test(dynamic_carves_a_slice_to_its_capacity_then_the_next),
 		cmocka_unit_test(page_colors_confine_whole_objects_and_still_steer),
-		cmocka_unit_test(without_a_hash_only_timed_lines_have_a_home),
+		cmocka_unit_test(without_a_hash_page_patterns_give_every_object_a_home),
 		cmocka_unit_test(memory_out_of_range_makes_an_unsteered_pool),
 	};
 

@@ -277,8 +277,10 @@ learns_page_patterns_and_says_why_there_is_no_hash(UNUSED void **state)
 static void
 too_much_noise_is_inconclusive(UNUSED void **state)
 {
-	struct sim_conf confs[] = {sim_zen3(), sim_zen3(), sim_zen3()};
+	struct sim_conf confs[] = {sim_zen3(), sim_zen3(), sim_zen3(), sim_ice_lake_guest()};
 
+	/* Single timings are precise, but neighbours make the whole cache slower and faster. */
+	confs[3].noise.drift = 0.33F;
 	confs[0].noise.jitter = 400;
 	confs[1].noise.jitter = 200;
 	confs[1].flat = true;
