@@ -25,8 +25,7 @@ struct nuca_pool_candidate {
 	struct nuca_pool_speedups evicted;
 	/* The same, but waiting for each line in turn, where an irregular stride costs most. */
 	struct nuca_pool_speedups serial;
-	/* The other scenarios, as far as they were run: steering need not gain, but must not lose.
-	 */
+	/* The other scenarios that have run. Steering need not gain there, but must not lose. */
 	struct nuca_pool_check {
 		const char *scenario; /* a static string */
 		struct nuca_quartiles over_spread;

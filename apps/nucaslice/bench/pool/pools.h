@@ -25,8 +25,7 @@ struct pool_comparison {
 	double *round_trip_ns;
 
 	struct nuca_comparison result;
-	/* The cycles from lcore 0 to the packet lines in its RX ring. No rounds if no pool steers.
-	 */
+	/* Cycles from lcore 0 to the packet lines in its RX ring. No rounds if no pool steers. */
 	struct nuca_paired *distance;
 	bool distance_failed;				/* in some batch */
 	struct nuca_mempool_stats stats[POOLS_AT_ONCE]; /* of our own pools, after the last batch */
