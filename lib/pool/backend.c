@@ -66,7 +66,7 @@ lay_out(struct block block, struct nuca_backend *backend, const struct nuca_back
 		NUCA_MIN(conf->cpus, conf->threads + NUCA_MIN(spare, MAX_SPARE_LOCALS));
 	for (unsigned cpu = 0; cpu < conf->cpus; cpu++)
 		backend->llc_count = NUCA_MAX(backend->llc_count, llcs[cpu] + 1U);
-	part_of(&block, 1, sizeof(*backend) + conf->cpus * sizeof(struct nuca_local *));
+
 	backend->locals = part_of(&block, backend->local_count, sizeof(*backend->locals));
 	backend->shared = part_of(&block, backend->llc_count + 2, sizeof(*backend->shared));
 	backend->llc_of = part_of(&block, conf->cpus, sizeof(*backend->llc_of));
@@ -83,14 +83,12 @@ nuca_backend_bytes(const struct nuca_backend_conf *conf, const uint16_t *llcs)
 	return lay_out((struct block){0}, &sketch, conf, llcs);
 }
 
-struct nuca_backend *
-nuca_backend_init(void *memory, const struct nuca_backend_conf *conf, const uint16_t *llcs)
+void
+nuca_backend_init(struct nuca_backend *backend, void *tables, const struct nuca_backend_conf *conf,
+		  const uint16_t *llcs)
 {
-	struct nuca_backend *backend = memory;
-
-	lay_out((struct block){.base = (uintptr_t)memory}, backend, conf, llcs);
+	lay_out((struct block){.base = (uintptr_t)tables}, backend, conf, llcs);
 	memcpy(backend->llc_of, llcs, conf->cpus * sizeof(*llcs));
-	return backend;
 }
 
 void

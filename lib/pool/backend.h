@@ -30,6 +30,15 @@
 
 #if __has_include(<sys/rseq.h>) && !defined(__SANITIZE_THREAD__)
 #include <sys/rseq.h>
+
+/* Each file's own copy is one load nearer than libc's, which saves a tenth of a single get. */
+static ptrdiff_t nuca_rseq_offset;
+
+__attribute__((constructor(101))) static void
+nuca_copy_rseq_offset(void)
+{
+	nuca_rseq_offset = __rseq_offset;
+}
 #endif
 
 #define NUCA_STACK_SIZE 128
@@ -119,18 +128,19 @@ struct nuca_backend {
 	struct nuca_lock giving;
 	struct nuca_shared *shared; /* by LLC, then the objects used last, then the sampled ones */
 	unsigned llc_count;
-	uint16_t *llc_of;	       /* by CPU */
-	uint8_t *routes;	       /* see nuca_backend_route() */
-	struct nuca_local *local_of[]; /* by CPU; NULL before its first call */
-};
+	uint16_t *llc_of;			    /* by CPU */
+	uint8_t *routes;			    /* see nuca_backend_route() */
+	struct nuca_local *local_of[NUCA_MAX_CPUS]; /* by CPU; NULL before its first call */
+} NUCA_OWN_LINES;
 
 /* backend.c */
 
 /* `llcs` gives each CPU's LLC, numbered from 0. */
 size_t nuca_backend_bytes(const struct nuca_backend_conf *conf, const uint16_t *llcs);
-/* `memory` is zeroed and aligned to two lines. Every object starts in use. */
-struct nuca_backend *nuca_backend_init(void *memory, const struct nuca_backend_conf *conf,
-				       const uint16_t *llcs);
+/* Both `backend` and its `tables` are zeroed, and aligned to two lines. Every object starts in use.
+ */
+void nuca_backend_init(struct nuca_backend *backend, void *tables,
+		       const struct nuca_backend_conf *conf, const uint16_t *llcs);
 /* Frees objects, given in address order, in equal parts to the first `llcs` LLCs. Before any use.
  */
 void nuca_backend_fill(struct nuca_backend *backend, unsigned llcs, void *const *objects,
@@ -211,7 +221,7 @@ static inline unsigned
 nuca_cpu_without_call(void)
 {
 #ifdef RSEQ_SIG
-	return ((volatile struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))
+	return ((volatile struct rseq *)((char *)__builtin_thread_pointer() + nuca_rseq_offset))
 		->cpu_id;
 #else
 	return UINT32_MAX;

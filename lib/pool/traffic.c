@@ -12,10 +12,10 @@
 #define FOREIGN_ALLOWED 1
 /* A CPU only passes objects on, or only frees them, if one count is this many times the other. */
 #define ONE_WAY_RATIO 2
-/* A sampled object costs a few hundred nanoseconds, so this pace keeps them to about 1%. */
-#define TICK_NS 40000
+/* A sampled object is cold, and costs a microsecond or two, so this pace keeps that under 2%. */
+#define TICK_NS 125000
 #define MIN_TICK_GETS 32
-#define MAX_TICK_GETS 8192
+#define MAX_TICK_GETS 32768
 
 /* A tenant's CPU that does not steer takes any object that is not parked. */
 static const struct nuca_route unparked = {.own = 1, .length = 1, .order = {NUCA_TAG_UNPARKED}};

@@ -135,11 +135,14 @@ list_free_objects(struct nuca_pool *pool, struct nuca_builder *builder)
 
 /* The queue's own counts stay, because another thread may be asking for them. */
 static void
-start_backend(struct nuca_private *priv, struct nuca_backend *backend, uint32_t free_count)
+start_backend(struct nuca_private *priv, const struct nuca_backend_conf *conf, void *tables,
+	      uint32_t free_count)
 {
 	struct nuca_pool *pool = priv->mp->pool_data;
+	struct nuca_backend *backend = &pool->own_backend;
 
-	if (backend->conf.steers)
+	nuca_backend_init(backend, tables, conf, priv->builder->llcs);
+	if (conf->steers)
 		nuca_pairing_routes(&priv->builder->pairing, backend);
 	nuca_backend_fill(backend, priv->builder->pool_llcs, priv->builder->objects, free_count);
 	__atomic_store_n(&pool->backend, backend, __ATOMIC_RELEASE);
@@ -148,10 +151,10 @@ start_backend(struct nuca_private *priv, struct nuca_backend *backend, uint32_t 
 	if (pool->tracking.mode != NUCA_TRACK_ON)
 		pool->quick_size = priv->mp->size;
 	/* Once an lcore has its cache, no move of its CPU and no new colour would be noticed. */
-	pool->returns_caches = backend->conf.cached && backend->conf.may_give_way &&
+	pool->returns_caches = conf->cached && conf->may_give_way &&
 			       priv->settings.track == NUCA_TRACK_OFF &&
 			       priv->settings.follow_ms == 0 && priv->tenant == NULL;
-	if (backend->conf.cached && (backend->conf.index.mask_count > 0 || backend->conf.samples))
+	if (conf->cached && (conf->index.mask_count > 0 || conf->samples))
 		nuca_bias_allow();
 }
 
@@ -185,7 +188,7 @@ build(struct nuca_private *priv)
 			 &(struct nuca_track_conf){priv->settings.track, mp, nuca_mbuf_geometry(mp),
 						   &pool->index, builder->objects, free_count});
 	if (!fifo)
-		start_backend(priv, nuca_backend_init(memory, &conf, builder->llcs), free_count);
+		start_backend(priv, &conf, memory, free_count);
 	return bytes + conf.index.bytes;
 }
 
@@ -218,7 +221,7 @@ nuca_pool_free(struct rte_mempool *mp)
 		nuca_explain_shortage(priv);
 	free_private(priv);
 	mp->pool_data = NULL;
-	rte_free(pool->backend);
+	rte_free(pool->own_backend.locals);
 	rte_free(pool->index.entries);
 	rte_free(pool->queue.slots);
 	rte_free(pool);

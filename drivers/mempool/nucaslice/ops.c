@@ -81,15 +81,15 @@ put_checked(struct rte_mempool *mp, void *const *objects, unsigned count, void *
 static __rte_noinline int
 enqueue(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
 {
-	const struct nuca_pool *pool = mp->pool_data;
+	struct nuca_pool *pool = mp->pool_data;
 	unsigned done = 0;
 
 	if (is_quick(mp)) {
-		unsigned cpu = nuca_backend_cpu(pool->backend);
+		unsigned cpu = nuca_backend_cpu(&pool->own_backend);
 
 		if (unlikely(pool->returns_caches))
 			take_cache_back(mp, cpu, objects);
-		if (nuca_backend_push(pool->backend, cpu, objects, count))
+		if (nuca_backend_push(&pool->own_backend, cpu, objects, count))
 			return 0;
 		nuca_pool_join();
 		done = nuca_backend_put(pool->backend, cpu, objects, count, false);
@@ -105,10 +105,10 @@ enqueue(struct rte_mempool *mp, void *const *objects, unsigned count, void *call
 static int
 pool_enqueue(struct rte_mempool *mp, void *const *objects, unsigned count)
 {
-	const struct nuca_pool *pool = mp->pool_data;
+	struct nuca_pool *pool = mp->pool_data;
 
 	if (likely(count == 1 && is_quick(mp) && !pool->returns_caches &&
-		   nuca_backend_push(pool->backend, nuca_cpu_without_call(), objects, 1)))
+		   nuca_backend_push(&pool->own_backend, nuca_cpu_without_call(), objects, 1)))
 		return 0;
 	return enqueue(mp, objects, count, __builtin_return_address(0));
 }
@@ -130,8 +130,8 @@ dequeue(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 	struct nuca_pool *pool = mp->pool_data;
 	int events;
 
-	if (is_quick(mp) &&
-	    nuca_backend_pop(pool->backend, nuca_backend_cpu(pool->backend), objects, count))
+	if (is_quick(mp) && nuca_backend_pop(&pool->own_backend,
+					     nuca_backend_cpu(&pool->own_backend), objects, count))
 		return 0;
 
 	if (!nuca_pool_is_this_release(pool))
@@ -163,10 +163,10 @@ dequeue(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 static int
 pool_dequeue(struct rte_mempool *mp, void **objects, unsigned count)
 {
-	const struct nuca_pool *pool = mp->pool_data;
+	struct nuca_pool *pool = mp->pool_data;
 
 	if (likely(count == 1 && is_quick(mp) &&
-		   nuca_backend_pop(pool->backend, nuca_cpu_without_call(), objects, 1)))
+		   nuca_backend_pop(&pool->own_backend, nuca_cpu_without_call(), objects, 1)))
 		return 0;
 	return dequeue(mp, objects, count, __builtin_return_address(0));
 }

@@ -42,10 +42,11 @@ struct nuca_pool {
 	char release[NUCA_RELEASE_BYTES];
 	/* The populated size while calls may go straight to the backend; otherwise UINT32_MAX. */
 	uint32_t quick_size;
-	bool returns_caches;	      /* an lcore may take its cache back */
-	bool complete;		      /* every object has been added */
-	bool closing;		      /* DPDK is taking the objects back, to free the pool */
-	struct nuca_backend *backend; /* NULL while `queue` has the free objects */
+	bool returns_caches; /* an lcore may take its cache back */
+	bool complete;	     /* every object has been added */
+	bool closing;	     /* DPDK is taking the objects back, to free the pool */
+	struct nuca_backend
+		*backend; /* `own_backend`, or NULL while `queue` has the free objects */
 	struct nuca_tracking tracking;
 	struct nuca_index index; /* has no tables until the pool is complete */
 
@@ -59,6 +60,8 @@ struct nuca_pool {
 	double pitch;		  /* of a carved pool, in bytes; 0 for a dense one */
 	struct nuca_mempool_stats facts; /* those that do not change */
 
+	/* In place, because each pointer that a single get must follow costs it a tenth. */
+	struct nuca_backend own_backend;
 	struct nuca_queue queue NUCA_OWN_LINES;
 
 	/* For counters.c. They have no lock, so a thread that counts or fails delays nobody. */

@@ -18,10 +18,10 @@ build_backend(struct nuca_builder *builder)
 	require(nuca_builder_finish(builder) == 0);
 	conf = nuca_builder_index(builder, test_calloc(1, builder->index.bytes));
 	conf.threads = conf.cpus;
-	bytes = nuca_backend_bytes(&conf, builder->llcs);
+	bytes = sizeof(*backend) + nuca_backend_bytes(&conf, builder->llcs);
 	backend = aligned_alloc(2 * NUCA_LINE, bytes);
 	require(backend != NULL);
-	nuca_backend_init(memset(backend, 0, bytes), &conf, builder->llcs);
+	nuca_backend_init(memset(backend, 0, bytes), backend + 1, &conf, builder->llcs);
 	if (conf.steers)
 		nuca_pairing_routes(&builder->pairing, backend);
 	nuca_backend_fill(backend, builder->pool_llcs, builder->objects, builder->count);

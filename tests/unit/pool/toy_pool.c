@@ -65,8 +65,9 @@ toy_create(struct toy_conf conf)
 		addresses[i] = &toy.objects[i];
 	}
 	backend.index = index_objects(conf, addresses);
-	toy.bytes = nuca_backend_bytes(&backend, llcs);
-	toy.backend = nuca_backend_init(map_shared(toy.bytes), &backend, llcs);
+	toy.bytes = sizeof(*toy.backend) + nuca_backend_bytes(&backend, llcs);
+	toy.backend = map_shared(toy.bytes);
+	nuca_backend_init(toy.backend, toy.backend + 1, &backend, llcs);
 	if (conf.steers)
 		steer(toy.backend);
 	nuca_backend_fill(toy.backend, 1 + conf.two_llcs, addresses, conf.count);
