@@ -81,7 +81,8 @@ bin_by_slice(const struct nuca_target *target, struct nuca_list *bins, void *con
 		any_bits |= slices[i];
 		all_bits &= slices[i];
 	}
-	/* The usual case: lines leave a bin together, and tend to come back together. */
+	/* Lines that left a bin together are usually freed together, so often all have one slice.
+	 */
 	if (any_bits == all_bits) {
 		nuca_list_push_all(&bins[target->rank[all_bits]], objects, count);
 		return;

@@ -110,7 +110,7 @@ nuca_apply_changes(struct nuca_arena *arena)
 		change_colors(arena, colors);
 	if (NUCA_READ_ONCE(arena->events) != 0)
 		apply_events(arena);
-	/* Each of these needs work in every call, which only the slow path does. */
+	/* Each of these features has work to do in every call, so it keeps the fast path off. */
 	if (arena->checked || arena->tenant != NULL || arena->follow_period_ns != 0)
 		return;
 	enable_fast_path(arena, &arena->classes[0]);

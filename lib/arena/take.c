@@ -75,7 +75,7 @@ count_object(struct nuca_size_class *size_class, const struct nuca_chunk *chunk,
 	size_t in_slice = NUCA_READ_ONCE(size_class->held_in_slice[slice]);
 
 	size_class->held += change;
-	/* After a fork, a line may leave from another slice than the one it was counted in. */
+	/* A fork can move a line to another slice after it was counted, so the count may be 0. */
 	if (change > 0 || in_slice > 0)
 		NUCA_WRITE_ONCE(size_class->held_in_slice[slice], in_slice + change);
 	size_class->held_in_color[chunk->colors[line]] += change;

@@ -64,7 +64,7 @@ give_slowly(struct nuca_arena *arena, void *line)
 	struct nuca_shim_thread *self = &nuca_shim_thread;
 	int caller_errno = errno;
 
-	/* The library may hold its locks, and a remote free is the one kind that takes none. */
+	/* This thread may hold the library's locks, and a remote free takes none. */
 	if (self->in_library) {
 		nuca_free_remotely(arena, arena->classes, line);
 		return;

@@ -25,7 +25,7 @@ struct nuca_hash {
 	uint8_t *table;	  /* 1 << mask_count entries from malloc; NULL if yet to be imported */
 	/*
 	 * The slices are found by page patterns, and there are no masks and no table. `patterns` is
-	 * not owned, and is NULL until nuca_profile_learn() in a profile that came from a file.
+	 * not owned, and is NULL until nuca_learn_slices() in a profile that came from a file.
 	 */
 	bool by_patterns;
 	struct nuca_patterns *patterns;

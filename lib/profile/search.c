@@ -211,7 +211,7 @@ mismatch(const struct nuca_origin *there, const struct nuca_origin *here)
 		return there->guest ? "it is of a guest" : "it is of a machine that is no guest";
 	if (there->cpu_count != here->cpu_count || there->llc_bytes != here->llc_bytes)
 		return "it is of a machine with another CPU count or cache size";
-	/* Chips of one model differ in which slices are disabled. Containers often have no id. */
+	/* Chips of one model have different slices disabled, so compare hosts that have an id. */
 	if (there->host != 0 && here->host != 0 && there->host != here->host)
 		return "it is of another machine";
 	return NULL;

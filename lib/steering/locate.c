@@ -134,16 +134,6 @@ nuca_learn_slices(const struct nuca_machine *machine, struct nuca_profile *profi
 	return 0;
 }
 
-int
-nuca_profile_learn(const struct nuca_machine *machine, struct nuca_profile *profile,
-		   const int *cpus, unsigned cpu_count)
-{
-	if (!profile->hash.by_patterns || profile->hash.patterns != NULL)
-		return 0;
-	return nuca_learn_slices(machine, profile,
-				 &(struct nuca_timing_limits){cpus, cpu_count, UINT64_MAX});
-}
-
 static void
 describe_colors(const void *context, uint64_t address, size_t count, uint8_t *colors)
 {

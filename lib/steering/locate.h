@@ -41,9 +41,6 @@ int nuca_locate_trusting(const struct nuca_machine *machine, const struct nuca_h
  */
 int nuca_learn_slices(const struct nuca_machine *machine, struct nuca_profile *profile,
 		      const struct nuca_timing_limits *limits);
-/* The same for a stored profile of page patterns. Any other is left as it is. */
-int nuca_profile_learn(const struct nuca_machine *machine, struct nuca_profile *profile,
-		       const int *cpus, unsigned cpu_count);
 
 /* As nuca_locate_check(), but does not fail for being in a guest. */
 int nuca_locate_check_privilege(const struct nuca_machine *machine, uint64_t bits);

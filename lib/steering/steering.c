@@ -357,21 +357,6 @@ nuca_steering_close(struct nuca_steering *steering)
 	free(steering);
 }
 
-int
-nuca_steering_share(const struct nuca_steering *steering, struct nuca_share *shares)
-{
-	struct nuca_cpu_row cpu_rows[NUCA_MAX_CPUS];
-
-	for (unsigned i = 0; i < steering->cpu_count; i++) {
-		const struct nuca_cpu *cpu = &steering->machine->info.cpus[steering->cpus[i]];
-
-		cpu_rows[i] = (struct nuca_cpu_row){&steering->rows[i * steering->slices],
-						    cpu->core, cpu->llc};
-	}
-	return nuca_share_slices(steering->policy, cpu_rows, steering->cpu_count, steering->slices,
-				 shares);
-}
-
 static void
 time_slices(struct nuca_steering *steering, const void *start, size_t count, uint8_t *slices)
 {

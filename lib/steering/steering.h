@@ -71,9 +71,6 @@ nuca_steering_active(const struct nuca_steering *steering)
 /* Turns steering off, and records why. */
 void nuca_steering_stop(struct nuca_steering *steering, const char *reason);
 
-/* Gives the slices of each of `cpus` under the policy. Only while nuca_steering_active(). */
-int nuca_steering_share(const struct nuca_steering *steering, struct nuca_share *shares);
-
 /*
  * Both describe `count` resident lines from the aligned `start`, one byte each, and give
  * NUCA_SLICE_UNKNOWN or NUCA_COLOR_UNKNOWN where they cannot tell. By page patterns the lines

@@ -26,9 +26,8 @@
 /* A symmetry finds a like group for this share of a family's lines, this near in each view. */
 #define SYMMETRY_SHARE 0.8F
 #define SYMMETRY_DISTANCE 1.75F
-/* Views from different cores correlate by less than 1 - OTHER_PLACE. So many tell slices apart. */
-#define OTHER_PLACE 0.2F
-#define ENOUGH_PLACES 4
+/* Views from so many different cores tell all slices apart. */
+#define ENOUGH_CORES 4
 
 struct group {
 	float mean[NUCA_MAX_VIEWS];
@@ -239,32 +238,6 @@ list_wholes(struct grouping *grouping)
 	return count;
 }
 
-/* How many views differ clearly from all earlier ones, and so were taken from other cores. */
-static unsigned
-count_places(const struct nuca_specimens *specimens)
-{
-	unsigned places = 0;
-
-	for (unsigned view = 0; view < specimens->views; view++) {
-		float least = INFINITY;
-
-		for (unsigned earlier = 0; earlier < view; earlier++) {
-			float products = 0, ours = 0, theirs = 0;
-
-			for (unsigned line = 0; line < NUCA_PAGE_LINES; line++) {
-				const float *latency = specimens->latency[0][line];
-
-				products += latency[view] * latency[earlier];
-				ours += latency[view] * latency[view];
-				theirs += latency[earlier] * latency[earlier];
-			}
-			least = fminf(least, 1 - products / sqrtf(ours * theirs));
-		}
-		places += least > OTHER_PLACE;
-	}
-	return places;
-}
-
 /*
  * Returns the number of slices. A large group joins a like slice only while that stays below
  * `most`, as a share of all memory. A slice that stays too small is noise, and is given up.
@@ -329,7 +302,7 @@ nuca_group_lines(struct nuca_specimens *specimens, uint8_t *table)
 			if (is_symmetry(grouping, grouping->at[family], shift, false))
 				is_symmetry(grouping, grouping->at[family], shift, true);
 	wholes = list_wholes(grouping);
-	by_latency = count_places(specimens) >= ENOUGH_PLACES;
+	by_latency = specimens->cores >= ENOUGH_CORES;
 	slices = make_slices(grouping, wholes, by_latency ? 1 : 0);
 	/* That shows how large a slice is, and so which ones were two slices that are equally far.
 	 */

@@ -21,6 +21,9 @@
 #define MAX_PASSES 64
 #define PASSES_PER_VIEW 384
 #define VIEW_PATIENCE_MS 500
+#define SAME_CORE 0.8F /* the correlation of two views */
+#define WANTED_CORES 6
+#define MOVES_WAIT_NS UINT64_C(1800000000)
 /* Variances, in cycles squared. Real lines of one slice differ by a third of a cycle. */
 #define LINE_VARIANCE 0.1F
 #define FLAT_VARIANCE 1.0F
@@ -45,6 +48,8 @@ struct learning {
 	struct nuca_patterns *patterns;
 	const struct nuca_timing_limits *limits;
 	unsigned turn;		/* of the CPUs */
+	bool moved;		/* a CPU has been seen to move */
+	unsigned new_views;	/* a bit for each view of the specimens that was from a new core */
 	struct nuca_area spare; /* the pages of every batch but the first */
 	const char *specimen_pages[NUCA_MAX_PATTERNS];
 	struct nuca_specimens specimens;
@@ -167,8 +172,10 @@ time_passes(void *context, unsigned index)
 		learning->passes_left--;
 		if (!nuca_pass_time(&learning->patterns->pass, learning->pages))
 			continue;
-		if (!agrees_with_view(learning, &covariances))
+		if (!agrees_with_view(learning, &covariances)) {
+			learning->moved = true;
 			break;
+		}
 		add_pass(learning, done++ % 2);
 		if (done >= MIN_PASSES && done % 4 == 0) {
 			summarise(learning);
@@ -412,24 +419,68 @@ find_specimens(struct learning *learning)
 	return 0;
 }
 
+/* Whether the latest view correlates with no earlier one, and so was taken from another core. */
+static bool
+is_from_new_core(const struct learning *learning)
+{
+	for (unsigned view = 0; view < learning->specimens.views; view++) {
+		float products = 0, ours = 0, theirs = 0;
+
+		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++) {
+			products += learning->view[0][line] *
+				    learning->specimens.latency[0][line][view];
+			ours += square(learning->view[0][line]);
+			theirs += square(learning->specimens.latency[0][line][view]);
+		}
+		if (products > SAME_CORE * sqrtf(ours * theirs))
+			return false;
+	}
+	return true;
+}
+
+/* Once there is no more room, a view from a new core replaces one that only repeated another. */
+static void
+keep_view(struct learning *learning)
+{
+	struct nuca_specimens *specimens = &learning->specimens;
+	bool is_new = is_from_new_core(learning);
+	unsigned view = specimens->views;
+
+	if (view < NUCA_MAX_VIEWS)
+		specimens->views++;
+	else if (is_new)
+		view = (unsigned)__builtin_ctz(~learning->new_views);
+	else
+		return;
+	specimens->cores += is_new;
+	learning->new_views |= (unsigned)is_new << view;
+	for (unsigned page = 0; page < specimens->count; page++)
+		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++)
+			specimens->latency[page][line][view] =
+				in_noise_units(learning, learning->view[page][line]);
+}
+
+/* Where CPUs move, the slices must be right for every core, so it waits a while to see more. */
 static int
 view_specimens(struct learning *learning)
 {
+	const struct nuca_machine *machine = learning->patterns->reference.machine;
 	struct nuca_specimens *specimens = &learning->specimens;
+	uint64_t now = nuca_clock(machine);
+	uint64_t until = now + NUCA_MIN(MOVES_WAIT_NS, (learning->limits->deadline_ns - now) / 2);
 	unsigned places[NUCA_PASS_PAGES];
 
 	set_pages(learning,
 		  nuca_area_line(&learning->spare, (size_t)(MAX_BATCHES - 1) * NUCA_PASS_LINES),
 		  places);
-	for (; specimens->views < NUCA_MAX_VIEWS; specimens->views++) {
+	while (specimens->views < NUCA_MAX_VIEWS ||
+	       (learning->moved && specimens->cores < WANTED_CORES &&
+		nuca_clock(machine) < until)) {
 		int error = take_view(learning, NUCA_MAX(specimens->count, NUCA_PASS_MIN_PAGES));
 
 		if (error != 0)
-			return error;
-		for (unsigned page = 0; page < specimens->count; page++)
-			for (unsigned line = 0; line < NUCA_PAGE_LINES; line++)
-				specimens->latency[page][line][specimens->views] =
-					in_noise_units(learning, learning->view[page][line]);
+			return specimens->views < NUCA_MAX_VIEWS ? error : 0;
+		keep_view(learning);
 	}
 	return 0;
 }

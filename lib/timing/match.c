@@ -240,7 +240,7 @@ time_pass_here(void *context, unsigned index)
 	struct nuca_timing_limits *limits = &matching->limits;
 
 	(void)index;
-	/* A real-time thread has that CPU, and every visit would wait for it. */
+	/* A real-time thread kept this task off its CPU, so use only the caller's from now on. */
 	if (limits->cpu_count > 0 &&
 	    machine->ops->current_cpu(machine) != limits->cpus[matching->turn])
 		limits->cpu_count = 0;

@@ -13,6 +13,7 @@
  */
 struct nuca_specimens {
 	unsigned count, views;
+	unsigned cores; /* the views that are unlike every earlier one */
 	unsigned pages_alike[NUCA_MAX_PATTERNS];
 	float latency[NUCA_MAX_PATTERNS][NUCA_PAGE_LINES][NUCA_MAX_VIEWS];
 };

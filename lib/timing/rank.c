@@ -207,7 +207,7 @@ nuca_time_slices(const struct nuca_machine *machine, const struct nuca_hash *has
 		return error;
 	}
 	error = nuca_fit_slices(machine, hash, cpus, cpu_count, budget_ms, rows, &fit);
-	/* If the host's pages happen to line up with the guest's here, they need not elsewhere. */
+	/* In a guest, a hash of higher bits may fit the timed pages by luck, and not the rest. */
 	*confirmed = error == 0 && nuca_fit_confirms(&fit) &&
 		     !(machine->info.guest && nuca_hash_bits(hash) >= NUCA_PAGE);
 	return error;

@@ -91,6 +91,19 @@ deviation_below(const double *values, unsigned count, double cutoff)
 	return kept > 0 ? (float)sqrt(fmax(squares / kept - sum * sum / (kept * kept), 0)) : 0;
 }
 
+/* The median of the values from `least` up, or UINT8_MAX if there are none. */
+static unsigned
+median_from(const unsigned *histogram, unsigned least)
+{
+	unsigned total = 0, median = least;
+
+	for (unsigned value = least; value <= UINT8_MAX; value++)
+		total += histogram[value];
+	for (unsigned below = histogram[least]; 2 * below <= total && median < UINT8_MAX;)
+		below += histogram[++median];
+	return median;
+}
+
 /*
  * On every known CPU the slices lie between half and twice the median. A timer that counts in large
  * steps, as AMD's does, adds up to a step, which shows as the gap to the next frequent value.
@@ -98,21 +111,16 @@ deviation_below(const double *values, unsigned count, double cutoff)
 struct nuca_llc_range
 nuca_llc_range_of(const float *cycles, unsigned count)
 {
-	unsigned histogram[UINT8_MAX + 1 + MAX_STEP] = {0}, total = 0, median = 0, step = 3;
+	unsigned histogram[UINT8_MAX + 1 + MAX_STEP] = {0}, median, step = 3;
 
 	for (unsigned i = 0; i < count; i++)
-		if (cycles[i] >= MIN_LLC_CYCLES) {
-			histogram[(unsigned)NUCA_MIN(cycles[i], UINT8_MAX)]++;
-			total++;
-		}
-	for (unsigned below = 0; median < UINT8_MAX; median++) {
-		below += histogram[median];
-		if (2 * below > total)
-			break;
-	}
+		histogram[(unsigned)NUCA_MIN(NUCA_MAX(cycles[i], 0), UINT8_MAX)]++;
+	/* The first median may still be lowered by slow loads from L2, as after a TLB miss. */
+	median = median_from(histogram, MIN_LLC_CYCLES);
+	median = median_from(histogram, NUCA_MAX(median * 5 / 9, MIN_LLC_CYCLES));
 	if (median == UINT8_MAX)
 		return (struct nuca_llc_range){0};
-	while (step < MAX_STEP && histogram[median + step] <= total / 256)
+	while (step < MAX_STEP && histogram[median + step] <= count / 256)
 		step++;
 	return (struct nuca_llc_range){(float)median / 2 - (float)step, (float)median,
 				       (float)NUCA_MIN(2 * median + step, UINT8_MAX)};

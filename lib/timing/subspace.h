@@ -15,12 +15,6 @@ struct nuca_subspace {
 	uint32_t values[64];
 };
 
-static inline unsigned
-nuca_subspace_rank(const struct nuca_subspace *span)
-{
-	return (unsigned)__builtin_popcountll(span->pivots);
-}
-
 /*
  * Removes from `vector` its part in the span, and returns the rest. Unless `value` is NULL, the
  * value of the removed part is XORed into it.

@@ -43,7 +43,7 @@ count_lines(void *context, unsigned index)
 
 	(void)index;
 	memset(counting->labels, NUCA_SLICE_UNKNOWN, counting->count);
-	/* A line's next attempt comes after all the others', when a burst of traffic has passed. */
+	/* A line is retried only after all the others, so that a burst of traffic has passed. */
 	for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
 		for (size_t i = 0; i < counting->count; i++) {
 			int error;

@@ -110,7 +110,7 @@ static struct drift
 measure_drift(const struct timing_labeler *timing, unsigned cpu_index)
 {
 	struct drift drift = {0};
-	/* These start the slope at 1, where it stays if this CPU sees all slices alike. */
+	/* Starting both sums at the same value keeps the slope at 1 if all slices look alike. */
 	float covariance = REFERENCES, variance = REFERENCES;
 
 	for (size_t i = 0; i < REFERENCES; i++) {

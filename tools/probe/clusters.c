@@ -86,7 +86,7 @@ nuca_find_clusters(const struct nuca_signature *signatures, size_t count, unsign
 		   float error, struct nuca_clusters *clusters)
 {
 	clusters->count = 0;
-	/* Seeding again splits a cluster that has swallowed its neighbour. */
+	/* One cluster may have taken in two slices, and choosing the seeds again splits it. */
 	for (unsigned step = 0; step < REFINEMENTS; step++) {
 		if (step < REFINEMENTS / 2)
 			seed(signatures, count, nuca_noise_reach(error, cpu_count), clusters);

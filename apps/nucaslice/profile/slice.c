@@ -42,7 +42,7 @@ answer(struct translator *translator, uint64_t address)
 	unsigned slice;
 
 	if (!nuca_hash_covers(hash, address) && !translator->warned) {
-		/* This fails, and so words the message. */
+		/* The call is made only for its error message, which the warning quotes. */
 		nuca_profile_slice(translator->profile, address);
 		nuca_log(NUCA_LOG_WARNING, "%s: such answers may be wrong", nuca_last_error());
 		translator->warned = true;

@@ -107,15 +107,14 @@ a_shipped_hash_must_be_confirmed_by_timing(void **state UNUSED)
 {
 	struct sim_conf impostor = sim_haswell();
 	struct fixture fixture;
-	struct nuca_share shares[2];
-	uint8_t truth[NUCA_MAX_SLICES];
+	uint8_t found[NUCA_MAX_SLICES], truth[NUCA_MAX_SLICES];
 
 	fixture_start(&fixture, sim_zen3());
 	assert_false(fixture_open(&fixture)->by_patterns);
 	assert_string_equal(fixture.steering->profile->name, "zen3");
-	assert_int_equal(nuca_steering_share(fixture.steering, shares), 0);
+	nuca_rank_slices(fixture.steering->rows + 8, 8, found);
 	nuca_rank_slices(sim_row(fixture.sim, 1), 8, truth);
-	assert_int_equal(shares[1].order[0], truth[0]);
+	assert_int_equal(found[0], truth[0]);
 	fixture_stop(&fixture);
 
 	impostor.id = sim_zen3().id;

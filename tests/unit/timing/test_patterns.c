@@ -254,7 +254,11 @@ hash_with_28_slices(void)
 static void
 a_non_linear_hash_is_learnt(void **state UNUSED)
 {
-	assert_true(is_placed_well("made up", guest_with(hash_with_28_slices(), 36)));
+	struct sim_conf conf = guest_with(hash_with_28_slices(), 36);
+
+	/* Moves are then so rare that learning has to wait for them. */
+	conf.move_ms = sim_ice_lake_guest().move_ms;
+	assert_true(is_placed_well("made up", conf));
 }
 
 static uint16_t recorded[RECORDED_PASSES][RECORDED_PAGES][NUCA_PAGE_LINES];
