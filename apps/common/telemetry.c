@@ -15,12 +15,10 @@
 /* Programs that run --in-memory may share a prefix. Their sockets then end in :1, :2 and so on. */
 #define SOCKET_PATTERN "dpdk_telemetry.v2*"
 #define MAX_REQUEST 1024
-#define MAX_GREETING 1024
-#define MAX_REPLY (16 * NUCA_MIB)
 #define TIMEOUT_SECONDS 5
 
-static FILE *
-open_in_proc(pid_t pid, const char *name)
+FILE *
+process_open(pid_t pid, const char *name)
 {
 	char path[64];
 
@@ -31,7 +29,7 @@ open_in_proc(pid_t pid, const char *name)
 bool
 process_variable(pid_t pid, const char *name, char *value, size_t room)
 {
-	FILE *file = open_in_proc(pid, "environ");
+	FILE *file = process_open(pid, "environ");
 	size_t length = strlen(name), size = 0;
 	char *entry = NULL;
 	bool found = false;
@@ -51,7 +49,7 @@ struct nuca_label
 process_name(pid_t pid)
 {
 	struct nuca_label name = {"unknown"};
-	FILE *file = open_in_proc(pid, "comm");
+	FILE *file = process_open(pid, "comm");
 
 	if (file != NULL && fgets(name.text, sizeof(name.text), file) != NULL)
 		name.text[strcspn(name.text, "\n")] = '\0';
@@ -148,40 +146,17 @@ mend_strings(char *text, ssize_t length)
 static json_t *
 receive(struct telemetry *telemetry)
 {
-	char *text = malloc(telemetry->reply_bytes);
-	ssize_t length = -1;
-	json_t *reply = NULL;
+	ssize_t length = TEMP_FAILURE_RETRY(recv(telemetry->socket, NULL, 0, MSG_PEEK | MSG_TRUNC));
+	char *text = length > 0 ? malloc((size_t)length) : NULL;
+	json_t *reply;
 
-	if (text != NULL)
-		length = TEMP_FAILURE_RETRY(
-			recv(telemetry->socket, text, telemetry->reply_bytes, 0));
+	if (text == NULL)
+		return hang_up(telemetry, length == 0 ? ECONNRESET : errno);
+	length = recv(telemetry->socket, text, (size_t)length, 0);
 	mend_strings(text, length);
-	if (length <= 0)
-		hang_up(telemetry, length < 0 ? errno : ECONNRESET);
-	else if ((reply = json_loadb(text, (size_t)length, 0, NULL)) == NULL)
-		nuca_fail(ENODATA, "the program's answer is not JSON");
+	reply = length > 0 ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
 	free(text);
-	return reply;
-}
-
-static int
-read_greeting(struct telemetry *telemetry, const char *path)
-{
-	json_t *greeting = receive(telemetry);
-	struct ucred peer = {0};
-	socklen_t size = sizeof(peer);
-	size_t longest;
-
-	if (greeting == NULL) {
-		telemetry_close(telemetry);
-		return nuca_fail(errno, "%s: %s", path, nuca_last_error());
-	}
-	longest = (size_t)json_integer_value(json_object_get(greeting, "max_output_len"));
-	telemetry->reply_bytes = NUCA_MIN(NUCA_MAX(longest, MAX_GREETING), MAX_REPLY);
-	json_decref(greeting);
-	getsockopt(telemetry->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-	telemetry->pid = peer.pid;
-	return 0;
+	return reply != NULL ? reply : nuca_fail_null(ENODATA, "the program's answer is not JSON");
 }
 
 int
@@ -189,8 +164,10 @@ telemetry_connect(struct telemetry *telemetry, const char *path)
 {
 	const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	struct ucred peer;
+	json_t *greeting;
 
-	*telemetry = (struct telemetry){.socket = -1, .reply_bytes = MAX_GREETING};
+	*telemetry = (struct telemetry){.socket = -1};
 	if (strlen(path) >= sizeof(address.sun_path))
 		return nuca_fail(ENAMETOOLONG, "%s: too long for a socket's path", path);
 	memcpy(address.sun_path, path, strlen(path));
@@ -198,11 +175,20 @@ telemetry_connect(struct telemetry *telemetry, const char *path)
 	if (telemetry->socket < 0 ||
 	    setsockopt(telemetry->socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
 	    setsockopt(telemetry->socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
-	    connect(telemetry->socket, (struct sockaddr *)&address, sizeof(address)) < 0) {
+	    connect(telemetry->socket, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    getsockopt(telemetry->socket, SOL_SOCKET, SO_PEERCRED, &peer,
+		       &(socklen_t){sizeof(peer)}) < 0) {
 		telemetry_close(telemetry);
 		return nuca_fail_on_path(path);
 	}
-	return read_greeting(telemetry, path);
+	telemetry->pid = peer.pid;
+	greeting = receive(telemetry);
+	if (greeting == NULL) {
+		telemetry_close(telemetry);
+		return nuca_fail(errno, "%s: %s", path, nuca_last_error());
+	}
+	json_decref(greeting);
+	return 0;
 }
 
 json_t *
@@ -211,14 +197,11 @@ telemetry_ask(struct telemetry *telemetry, const char *format, ...)
 	char request[MAX_REQUEST];
 	json_t *reply, *value;
 	va_list arguments;
-	int length;
 
 	va_start(arguments, format);
-	length = vsnprintf(request, sizeof(request), format, arguments);
+	vsnprintf(request, sizeof(request), format, arguments);
 	va_end(arguments);
-	if (length >= MAX_REQUEST)
-		return nuca_fail_null(ENODATA, "a request has at most %d bytes", MAX_REQUEST - 1);
-	if (send(telemetry->socket, request, (size_t)length, MSG_NOSIGNAL) < 0)
+	if (send(telemetry->socket, request, strlen(request), MSG_NOSIGNAL) < 0)
 		return hang_up(telemetry, errno);
 	reply = receive(telemetry);
 	if (reply == NULL)

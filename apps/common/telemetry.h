@@ -5,16 +5,18 @@
 
 #include <glob.h>
 #include <jansson.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "util/text.h"
 
 struct telemetry {
 	int socket;
-	pid_t pid;	    /* of the program, as our namespace numbers it; 0 if it cannot see it */
-	size_t reply_bytes; /* the longest reply that the program sends */
+	pid_t pid; /* of the program, as our namespace numbers it; 0 if it cannot see it */
 };
 
+/* Opens one of its files in /proc for reading, or gives NULL. */
+FILE *process_open(pid_t pid, const char *name);
 /* A variable that the process started with. False if it had none, or /proc does not show it. */
 bool process_variable(pid_t pid, const char *name, char *value, size_t room);
 /* Its name in /proc, or "unknown". */

@@ -67,14 +67,12 @@ tell_run(void)
 static const char *
 load_driver(void)
 {
-	/* From this library's folder: as installed, and in a build tree. */
-	static const char *const places[][2] = {{"nucaslice", "../mempool/nucaslice/static"},
-						{".", "../mempool/nucaslice"}};
 	typeof(rte_version) *version = IN_PROCESS(rte_version) ?: next_definition("rte_version");
 	const char *release = version != NULL ? strchr(version(), ' ') : NULL;
 	const char *own = file_of(&program_main)->l_name;
 	char path[PATH_MAX], *dot = NULL;
 	long year = release != NULL ? strtol(release, &dot, 10) : 0;
+	int folder = (int)(basename(own) - own);
 	bool shared;
 
 	if (year == 0 ||
@@ -83,9 +81,11 @@ load_driver(void)
 	if (IN_PROCESS(nuca_mempool_stats) != NULL)
 		return NULL;
 	shared = strstr(file_of(release)->l_name, "librte_eal.so") != NULL;
-	for (unsigned i = 0; i < 2 && (i == 0 || access(path, F_OK) < 0); i++)
-		snprintf(path, sizeof(path), "%.*s%s/" PLUGIN, (int)(basename(own) - own), own,
-			 places[shared][i]);
+	/* From this library's folder: as installed, or else in a build tree. */
+	snprintf(path, sizeof(path), "%.*s%s" PLUGIN, folder, own, shared ? "" : "nucaslice/");
+	if (access(path, F_OK) < 0)
+		snprintf(path, sizeof(path), "%.*s../mempool/nucaslice/%s" PLUGIN, folder, own,
+			 shared ? "" : "static/");
 	return dlopen(path, RTLD_NOW | RTLD_GLOBAL) != NULL ? NULL : dlerror();
 }
 

@@ -211,6 +211,14 @@ fill_ring(void)
 	rte_ring_enqueue(small, new_packet("queued"));
 }
 
+/* More than a sampled pool has of untracked mbufs, so some are tracked whatever the pace. */
+STEP
+hoard(void)
+{
+	for (unsigned i = 0; i < 4000; i++)
+		new_packet("hoarded");
+}
+
 static int history_offset;
 
 /* As DPDK does if it is built with mbuf history, it marks an mbuf after the PMD has freed it. */
@@ -262,6 +270,54 @@ run_helper(void)
 	if (fork() == 0)
 		exit(0);
 	wait(NULL);
+}
+
+static void
+close_descriptors(void)
+{
+	for (int file = STDERR_FILENO + 1; file < 1024; file++)
+		close(file);
+}
+
+/* The child is a daemon by the book, and is well under way before its parent ends. */
+STEP
+leave_to_closing_child(void)
+{
+	pid_t parent = getpid();
+	int ends[2];
+
+	check(pipe(ends) == 0);
+	if (fork() != 0) {
+		close(ends[1]);
+		exit((int)read(ends[0], &(char){0}, 1));
+	}
+	close_descriptors();
+	while (getppid() == parent)
+		usleep(1000);
+}
+
+STEP
+run_closing_helper(void)
+{
+	if (fork() == 0) {
+		close_descriptors();
+		exit(0);
+	}
+	wait(NULL);
+}
+
+STEP
+use_pool_of_one(void)
+{
+	rte_mempool_free(pool);
+	pool = rte_pktmbuf_pool_create("single", 1, 0, 0, 512, SOCKET_ID_ANY);
+	drop_packet(new_packet("only"));
+}
+
+STEP
+forget_one(void)
+{
+	new_packet("forgotten");
 }
 
 STEP
@@ -325,11 +381,16 @@ main(int argc, char **argv)
 		{"leak-slowly", leak_slowly},
 		{"keep-twice", keep_freeing_twice},
 		{"ring", fill_ring},
+		{"hoard", hoard},
 		{"history", mark_after_sending},
 		{"recycle", recycle},
 		{"daemon", become_daemon},
 		{"child", leave_to_child},
 		{"helper", run_helper},
+		{"closing-child", leave_to_closing_child},
+		{"closing-helper", run_closing_helper},
+		{"single", use_pool_of_one},
+		{"leak-one", forget_one},
 		{"churn", churn_pools},
 		{"wait", wait_for_input},
 		{"free", free_pools},

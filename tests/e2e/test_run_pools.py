@@ -63,6 +63,13 @@ def test_faults_are_found_behind_a_script(tmp_path, daemon):
     assert_both_faults(under_run(["--track"], start_script(tmp_path, command)))
 
 
+def test_a_program_that_outlives_its_launcher_is_not_said_to_be_missing():
+    """Python closes its child's descriptors, as start-stop-daemon does."""
+    launcher = "import os, subprocess, sys; subprocess.Popen(sys.argv[1:]); os._exit(0)"
+    assert_both_faults(under_run(["--track"], [
+        sys.executable, "-ISc", launcher, *sessions("sessions", "leak", "twice")]))
+
+
 def test_a_script_needs_no_option(tmp_path):
     log = under_run([], start_script(tmp_path, sessions("packets", "sessions")))
     assert drivers(log) == {"packets": "nucaslice", "sessions": "ring_mp_mc"}

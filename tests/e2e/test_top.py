@@ -102,10 +102,11 @@ def test_few_homes_and_full_rings_are_told(with_home):
         "/nucaslice/list": ["p"],
         "/nucaslice/pool,p": {"name": "p", "size": 65535, "steering": 1, "home_rate_ppm": 998000,
                               "track": "sampled", "objects_per_home": [with_home - 3, 3]},
-        "/nucaslice/held,p": {"tracked": 1024, "ring_0": "to%2Ctx", "ring_0_count": 511,
+        "/nucaslice/held,p": {"tracked": 1024, "rings": ["to%2Ctx"], "ring_counts": [511],
                               "circulating": 7}}
     with started(sys.executable, "-IS", "-c", TELEMETRY, json.dumps(replies)) as program:
         text = top(program, "--leaks")
         assert ("only 83 of 65535 objects have a home" in text) == (with_home == 83)
-        assert "among the 1024 objects that are tracked: 511 are in ring to,tx" in text
+        # Rings are searched for all objects, and not only for those that are tracked.
+        assert "511 are in ring to,tx among the 1024 objects that are tracked:" in text
         assert "7 are still being written to" in text

@@ -148,11 +148,11 @@ def test_sampling_logs_a_double_free_at_once_and_reads_its_names_later(tmp_path)
 
 
 def test_sampling_is_right_about_every_object_that_it_names(tmp_path):
-    log = log_of(tmp_path, "correct", "ring", "free", NUCASLICE_TRACK="sampled")
+    log = log_of(tmp_path, "correct", "hoard", "free", NUCASLICE_TRACK="sampled")
     assert "pool packets: tracking 133 of its 4095 objects" in log
-    assert "pool packets: 1024 objects never freed" in log
+    assert "pool packets: 4000 objects never freed" in log
     sites = re.findall(r"\d+ taken .* ago by (.*)", log)
-    assert sites and all("fill_ring" in site for site in sites)
+    assert sites and all("hoard" in site for site in sites)
 
 
 @pytest.mark.parametrize("track", ["on", "sampled"])
@@ -163,11 +163,24 @@ def test_a_report_names_the_rings_that_hold_the_mbufs(track, tmp_path):
 
 
 @pytest.mark.parametrize("steps", [["daemon", "leak"], ["leak", "child"],
-                                   ["child", "leak", "cleanup"], ["helper", "leak", "helper"]])
+                                   ["child", "leak", "cleanup"], ["helper", "leak", "helper"],
+                                   ["closing-child", "leak"], ["closing-helper", "leak"]])
 def test_leaks_are_logged_once_after_a_fork(steps, tmp_path):
     log = log_of(tmp_path, *steps)
     [line] = REPORT.findall(log)
     assert "37 objects never freed" in line and "forget_packets (buggy.c:" in log
+
+
+@pytest.mark.parametrize("track", ["on", "sampled"])
+def test_a_pool_of_one_object_is_tracked(track, tmp_path):
+    def reports(*steps):
+        log = log_of(tmp_path, "single", *steps, NUCASLICE_TRACK=track)
+        assert "pool single: tracking" in log
+        return " ".join(REPORT.findall(log))
+
+    assert reports("free") == ""
+    assert "double free" in reports("twice", "free")
+    assert reports("leak-one", "free").endswith("single: 1 object never freed before the pool was")
 
 
 def test_mbuf_history_is_no_write_after_free(tmp_path):

@@ -111,12 +111,11 @@ supervise(pid_t program, double timeout_s)
 }
 
 __attribute__((noreturn)) static void
-execute(const char *path, char *const *words, int input, int output)
+execute(const char *path, char *const *words, int output)
 {
 	sigprocmask(SIG_UNBLOCK, &blocked, NULL);
 	/* So that a script which signals its own group does not reach the supervisor. */
 	setpgid(0, 0);
-	dup2(input, STDIN_FILENO);
 	dup2(output, STDOUT_FILENO);
 	dup2(output, STDERR_FILENO);
 	execvp(path, words);
@@ -124,91 +123,57 @@ execute(const char *path, char *const *words, int input, int output)
 	_exit(EXIT_CANNOT_RUN);
 }
 
-/* Its own session keeps the terminal's Ctrl-C from the program, which would get it twice. */
-static void
-become_supervisor(const struct child *child, pid_t parent)
+/*
+ * Its own session keeps the terminal's Ctrl-C from the program, which would get it twice. The
+ * program's input is a pipe that stays open and silent, because testpmd ends when its input does.
+ */
+__attribute__((noreturn)) static void
+become_supervisor(const struct child *child, pid_t parent, const char *path, char *const *words)
 {
-	close(child->input);
-	close(child->output);
+	int input[2];
+	pid_t program;
+
+	close(child->terminal[0]);
 	setsid();
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	prctl(PR_SET_PDEATHSIG, STOP);
-	if (getppid() != parent)
+	if (getppid() != parent || pipe2(input, O_CLOEXEC) < 0)
 		_exit(EXIT_CANNOT_RUN);
+	dup2(input[0], STDIN_FILENO);
+	program = fork();
+	if (program == 0)
+		execute(path, words, child->terminal[1]);
+	_exit(supervise(program, child->stop_timeout_s));
 }
 
-/*
- * Output goes to a pseudo-terminal, to which programs write each line at once. Input is a pipe that
- * stays open and silent, because testpmd and others end when theirs does.
- */
-static int
-open_streams(struct child *child, int *input, int *output)
-{
-	int ends[2];
-
-	if (openpty(&child->output, output, NULL, NULL, NULL) < 0)
-		return nuca_fail(errno, "no pseudo-terminal for the program: %s", strerror(errno));
-	if (pipe2(ends, O_CLOEXEC) < 0) {
-		close(child->output);
-		close(*output);
-		return nuca_fail(errno, "no pipe for the program: %s", strerror(errno));
-	}
-	fcntl(child->output, F_SETFL, O_NONBLOCK);
-	fcntl(*output, F_SETFD, FD_CLOEXEC);
-	*input = ends[0];
-	child->input = ends[1];
-	return 0;
-}
-
-static void
-close_streams(const struct child *child)
-{
-	close(child->input);
-	if (child->output >= 0)
-		close(child->output);
-}
-
+/* Output goes to a pseudo-terminal, to which programs write each line at once. */
 int
 child_start(struct child *child, const char *path, char *const *words)
 {
-	int input = -1, output = -1, status = open_streams(child, &input, &output);
 	pid_t parent = getpid();
 
-	if (status < 0)
-		return status;
+	if (openpty(&child->terminal[0], &child->terminal[1], NULL, NULL, NULL) < 0)
+		return nuca_fail(errno, "no pseudo-terminal for the program: %s", strerror(errno));
+	fcntl(child->terminal[0], F_SETFL, O_NONBLOCK);
+	fcntl(child->terminal[1], F_SETFD, FD_CLOEXEC);
 	fflush(NULL);
 	child->supervisor = fork();
-	if (child->supervisor == 0) {
-		pid_t program;
-
-		become_supervisor(child, parent);
-		program = fork();
-		if (program == 0)
-			execute(path, words, input, output);
-		_exit(supervise(program, child->stop_timeout_s));
-	}
-	if (child->supervisor < 0) {
-		status = nuca_fail(errno, "fork: %s", strerror(errno));
-		close_streams(child);
-	}
-	close(input);
-	close(output);
-	return status;
+	if (child->supervisor == 0)
+		become_supervisor(child, parent, path, words);
+	if (child->supervisor > 0)
+		return 0;
+	child_stop(child);
+	return nuca_fail(errno, "fork: %s", strerror(errno));
 }
 
-/* Returns whether there was any output. The terminal is closed once nothing can write to it. */
+/* Returns whether there was any. */
 static bool
 read_output(struct child *child)
 {
 	char bytes[4096];
-	ssize_t count = child->output >= 0 ? read(child->output, bytes, sizeof(bytes)) : -1;
+	ssize_t count = read(child->terminal[0], bytes, sizeof(bytes));
 
-	if (count > 0) {
-		child->take_output(child->context, bytes, (size_t)count);
-	} else if (child->output >= 0 && (count == 0 || errno != EAGAIN)) {
-		close(child->output);
-		child->output = -1;
-	}
+	output_take(child->output, bytes, (size_t)NUCA_MAX(count, 0));
 	return count > 0;
 }
 
@@ -230,14 +195,14 @@ read_signals(const struct child *child)
 	}
 }
 
-/* With a NULL `timeout`, it waits for as long as nothing happens. */
+/* With a negative timeout, it waits for as long as nothing happens. */
 static void
-handle_events(struct child *child, const struct timespec *timeout)
+handle_events(struct child *child, int timeout_ms)
 {
-	struct pollfd sources[] = {{signals, POLLIN, 0}, {child->output, POLLIN, 0}};
+	struct pollfd sources[] = {{signals, POLLIN, 0}, {child->terminal[0], POLLIN, 0}};
 	int status;
 
-	ppoll(sources, NUCA_COUNT(sources), timeout, NULL);
+	poll(sources, NUCA_COUNT(sources), timeout_ms);
 	read_signals(child);
 	read_output(child);
 	if (waitpid(child->supervisor, &status, WNOHANG) != child->supervisor)
@@ -249,13 +214,12 @@ handle_events(struct child *child, const struct timespec *timeout)
 }
 
 int
-child_wait(struct child *child, uint64_t until_ns)
+child_wait(struct child *child, double seconds)
 {
-	uint64_t now_ns = nuca_now_ns(), left_ns = until_ns > now_ns ? until_ns - now_ns : 0;
+	uint64_t now_ns = nuca_now_ns(), until_ns = now_ns + (uint64_t)(seconds * 1e9);
 
-	if (caught == 0 && child->supervisor > 0)
-		handle_events(child, &(struct timespec){(time_t)(left_ns / 1000000000),
-							(long)(left_ns % 1000000000)});
+	for (; caught == 0 && child->supervisor > 0 && now_ns < until_ns; now_ns = nuca_now_ns())
+		handle_events(child, (int)((until_ns - now_ns) / 1000000) + 1);
 	if (caught != 0)
 		return nuca_fail(EINTR, "interrupted");
 	if (child->supervisor == 0)
@@ -269,6 +233,7 @@ child_stop(struct child *child)
 	if (child->supervisor > 0)
 		kill(child->supervisor, STOP);
 	while (child->supervisor > 0)
-		handle_events(child, NULL);
-	close_streams(child);
+		handle_events(child, -1);
+	close(child->terminal[0]);
+	close(child->terminal[1]);
 }

@@ -5,17 +5,16 @@
 
 #include <sys/types.h>
 
-#include "util/util.h"
+#include "compare/output.h"
 
 struct child {
 	/* The caller fills in these. */
-	void (*take_output)(void *context, const char *bytes, size_t count);
-	void *context;
+	struct program_output *output;
 	double stop_timeout_s;
 
 	pid_t supervisor; /* all the program's processes descend from it; 0 once they have ended */
 	int exit_status;  /* as a shell gives it */
-	int input, output;
+	int terminal[2];  /* our end, and the program's */
 };
 
 /*
@@ -29,10 +28,10 @@ int child_caught_signal(void);
 int child_start(struct child *child, const char *path, char *const *words);
 
 /*
- * Returns 0 when some output has been taken, or at the time `until_ns`. -ECHILD once the program
- * has ended and all its output is taken, or -EINTR after a signal.
+ * Takes the program's output for so long. -ECHILD once the program has ended and all its output is
+ * taken, or -EINTR after a signal.
  */
-int child_wait(struct child *child, uint64_t until_ns);
+int child_wait(struct child *child, double seconds);
 
 /*
  * Sends SIGINT, SIGTERM after half of the timeout, and SIGKILL after all of it or after a second

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `nucaslice compare`: reads the options, runs the rounds, and publishes what they show. */
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <nucaslice/mempool.h>
 
 #include "bench/bench.h"
+#include "common/telemetry.h"
 #include "compare/child.h"
 #include "compare/compare.h"
 #include "run/launch.h"
@@ -44,21 +44,13 @@ static const struct option options[] = {
 	{0},
 };
 
-static void
-release_pattern(struct pattern *pattern)
-{
-	if (pattern->text != NULL)
-		regfree(&pattern->regex);
-	pattern->text = NULL;
-}
-
 static int
 set_pattern(const char *option, const char *text, bool needs_group, struct pattern *pattern)
 {
 	char cause[128];
 	int error;
 
-	release_pattern(pattern);
+	regfree(&pattern->regex);
 	error = regcomp(&pattern->regex, text, REG_EXTENDED);
 	if (error != 0) {
 		regerror(error, &pattern->regex, cause, sizeof(cause));
@@ -95,19 +87,16 @@ set_policy(const char *name, enum nuca_policy *policy)
 }
 
 static int
-set_direction(const char *name, enum direction *direction)
+take_option(void *context, int option, char *value)
 {
-	static const char *const names[] = {"auto", "rx", "tx"};
-	int choice = nuca_parse_choice("--count", name, names, NUCA_COUNT(names));
+	static const char *const directions[] = {"auto", "rx", "tx"};
+	struct compare_request *request = context;
+	int choice;
 
-	if (choice >= 0)
-		*direction = (enum direction)choice;
-	return choice;
-}
-
-static int
-take_value(struct compare_request *request, int option, const char *value)
-{
+	request->at_exit |= option == 'x';
+	request->no_steering |= option == 'N';
+	request->save |= option == 's';
+	request->verbose |= option == 'v';
 	switch (option) {
 	case 'r':
 		return nuca_parse_uint("--rounds", value, 2, MAX_ROUNDS, &request->rounds);
@@ -122,7 +111,9 @@ take_value(struct compare_request *request, int option, const char *value)
 		return nuca_parse_real("--stop-timeout", value, 0.1, MAX_SECONDS,
 				       &request->stop_timeout_s);
 	case 'c':
-		return set_direction(value, &request->direction);
+		choice = nuca_parse_choice("--count", value, directions, NUCA_COUNT(directions));
+		request->direction = (enum direction)NUCA_MAX(choice, 0);
+		return choice;
 	case 'P':
 		return nuca_parse_bit_list("--ports", value, &request->ports);
 	case 'm':
@@ -132,32 +123,20 @@ take_value(struct compare_request *request, int option, const char *value)
 	case 'R':
 		return set_pattern("--ready", value, false, &request->ready);
 	case 'b':
-		request->baseline = value;
+		request->names[BASELINE] = value;
 		return check_name("--baseline", value, MAX_OPS_NAME);
 	case 'p':
 		return set_policy(value, &request->policy);
 	case 'f':
 		return export_setting("profile", value);
-	default:
+	case 'A':
+		return setenv(ALL_POOLS, value != NULL ? value : "*", 1);
+	case 'n':
 		snprintf(request->name, sizeof(request->name), "%s", value);
 		return check_name("--name", value, sizeof(request->name) - 1);
+	default:
+		return 0;
 	}
-}
-
-static int
-take_option(void *context, int option, char *value)
-{
-	struct compare_request *request = context;
-
-	if (option == 'A')
-		return set_variable(ALL_POOLS, value != NULL ? value : "*");
-	if (value != NULL)
-		return take_value(request, option, value);
-	request->at_exit |= option == 'x';
-	request->no_steering |= option == 'N';
-	request->save |= option == 's';
-	request->verbose |= option == 'v';
-	return 0;
 }
 
 static int
@@ -167,7 +146,7 @@ check_request(const struct compare_request *request)
 
 	if (request->words[0] == NULL)
 		return cli_bad_usage("no program is given");
-	if (strcmp(request->baseline, NUCA_MEMPOOL_OPS) == 0)
+	if (strcmp(request->names[BASELINE], NUCA_MEMPOOL_OPS) == 0)
 		return cli_bad_usage("--baseline: name one of DPDK's drivers, such as stack");
 	if (request->save && request->no_steering)
 		return cli_bad_usage("--save records a win of steering, which --no-steering skips");
@@ -209,17 +188,6 @@ read_request(struct compare_request *request, int argc, char **argv)
 	return status;
 }
 
-/* The reason may have come from the program's output, and JSON takes only UTF-8. */
-static void
-note_no_steering(struct comparison *comparison, const char *reason)
-{
-	snprintf(comparison->no_steering, sizeof(comparison->no_steering), "%s",
-		 *reason != '\0' ? reason : "they gave no reason");
-	for (char *letter = comparison->no_steering; *letter != '\0'; letter++)
-		if (!isascii(*letter))
-			*letter = '?';
-}
-
 /* Gives the time for each packet. A subject that has been given up takes no time to run. */
 static double
 time_subject(void *context, unsigned subject, unsigned round)
@@ -236,7 +204,7 @@ time_subject(void *context, unsigned subject, unsigned round)
 		if (child_caught_signal() != 0)
 			return nuca_fail(EINTR, "interrupted");
 		cli_say_progress("round %u of %u: %s%s", round + 1, (unsigned)request->rounds,
-				 subject_name(request, subject),
+				 request->names[subject],
 				 attempt > 0 ? " again, as it did not steer" : "");
 		status = compare_run_trial(request, subject, trial);
 		if (status < 0)
@@ -244,7 +212,9 @@ time_subject(void *context, unsigned subject, unsigned round)
 		comparison->has_steered |= trial->pools.steering > 0;
 		if (subject < STEERED || trial->pools.steering > 0)
 			return 1 / trial->rate;
-		note_no_steering(comparison, trial->pools.reason);
+		json_decref(comparison->no_steering);
+		comparison->no_steering = json_of_bytes(
+			*trial->pools.reason != '\0' ? trial->pools.reason : "they gave no reason");
 	}
 	if (!comparison->has_steered)
 		comparison->subjects = STEERED;
@@ -256,16 +226,18 @@ run_rounds(struct comparison *comparison)
 {
 	unsigned rounds = (unsigned)comparison->request.rounds;
 	int status = child_catch_signals();
+	struct nuca_paired *paired;
 
 	if (status < 0)
 		return status;
 	comparison->subjects = comparison->request.no_steering ? STEERED : SUBJECTS;
 	comparison->trials = calloc(rounds, sizeof(*comparison->trials));
-	comparison->paired = nuca_paired_create(comparison->subjects, rounds);
-	if (comparison->trials == NULL || comparison->paired == NULL)
+	if (comparison->trials == NULL ||
+	    (paired = nuca_paired_create(comparison->subjects, rounds)) == NULL)
 		return nuca_fail(ENOMEM, "no memory for the measurements");
-	status = nuca_paired_run(comparison->paired, rounds, time_subject, comparison);
-	comparison->rounds = nuca_paired_rounds(comparison->paired);
+	status = nuca_paired_run(paired, rounds, time_subject, comparison);
+	comparison->rounds = nuca_paired_rounds(paired);
+	nuca_paired_free(paired);
 	if (steered_rounds(comparison) < 2)
 		comparison->subjects = STEERED;
 	return status;
@@ -306,21 +278,22 @@ compare(struct comparison *comparison)
 static int
 run_compare(int argc, char **argv)
 {
-	struct comparison comparison = {.request = {.baseline = "ring_mp_mc",
-						    .policy = NUCA_POLICY_CLOSEST_ONE,
-						    .rounds = 6,
-						    .time_s = 2,
-						    .warm_up_s = 1,
-						    .start_timeout_s = 120,
-						    .stop_timeout_s = 60}};
+	struct comparison comparison = {
+		.request = {.names = {"ring_mp_mc", "nucaslice", "steered", "farthest"},
+			    .policy = NUCA_POLICY_CLOSEST_ONE,
+			    .rounds = 6,
+			    .time_s = 2,
+			    .warm_up_s = 1,
+			    .start_timeout_s = 120,
+			    .stop_timeout_s = 60}};
 	int status = read_request(&comparison.request, argc, argv);
 
 	if (status == 0)
 		status = compare(&comparison);
-	release_pattern(&comparison.request.rate);
-	release_pattern(&comparison.request.drops);
-	release_pattern(&comparison.request.ready);
-	nuca_paired_free(comparison.paired);
+	regfree(&comparison.request.rate.regex);
+	regfree(&comparison.request.drops.regex);
+	regfree(&comparison.request.ready.regex);
+	json_decref(comparison.no_steering);
 	free(comparison.trials);
 	return status;
 }

@@ -7,6 +7,7 @@
 #ifndef COMPARE_H
 #define COMPARE_H
 
+#include <jansson.h>
 #include <limits.h>
 #include <regex.h>
 
@@ -41,9 +42,9 @@ struct compare_request {
 	struct run_program program;
 	char **words; /* the program's command line */
 	char name[NAME_MAX / 2];
-	const char *baseline;
-	enum nuca_policy policy; /* of the subject STEERED */
-	uint64_t rounds, ports;	 /* `ports` is a bit set, or 0 for all */
+	const char *names[SUBJECTS]; /* the baseline's is that of its driver */
+	enum nuca_policy policy;     /* of the subject STEERED */
+	uint64_t rounds, ports;	     /* `ports` is a bit set, or 0 for all */
 	double time_s, warm_up_s, start_timeout_s, stop_timeout_s;
 	enum direction direction;
 	struct pattern rate, drops, ready;
@@ -71,19 +72,10 @@ struct comparison {
 	struct compare_request request;
 	struct compare_trial (*trials)[SUBJECTS]; /* by round */
 	unsigned rounds;			  /* that are complete */
-	unsigned subjects;     /* falls to STEERED if the pools turn out not to steer */
-	char no_steering[320]; /* why a run did not steer */
+	unsigned subjects;   /* falls to STEERED if the pools turn out not to steer */
+	json_t *no_steering; /* why a run did not steer, or NULL */
 	bool has_steered;
-	struct nuca_paired *paired;
 };
-
-static inline const char *
-subject_name(const struct compare_request *request, enum compare_subject subject)
-{
-	const char *const names[] = {request->baseline, "nucaslice", "steered", "farthest"};
-
-	return names[subject];
-}
 
 /* A round counts for steering only if the pools steered in both of its runs that should. */
 static inline bool

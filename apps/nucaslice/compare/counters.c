@@ -15,67 +15,59 @@ count_at(const json_t *object, const char *key)
 	return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
-static void
-add_if_started(struct telemetry *telemetry, unsigned port, struct port_list *ports)
+/* A net_ring receives what the program has sent to it, so `rings` also sums those apart. */
+static int
+add_port(struct telemetry *telemetry, unsigned port, struct port_counters *all,
+	 struct port_counters *rings)
 {
-	json_t *info = telemetry_ask(telemetry, "/ethdev/info,%u", port);
+	json_t *info = telemetry_ask(telemetry, "/ethdev/info,%u", port), *stats;
+	bool started = count_at(info, "dev_started") != 0;
+	bool is_ring = strstr(text_at(info, "name"), "net_ring") != NULL;
 
-	ports->ids[ports->count] = port;
-	ports->is_ring[ports->count] = strstr(text_at(info, "name"), "net_ring") != NULL;
-	ports->count += count_at(info, "dev_started") != 0;
 	json_decref(info);
-}
-
-int
-list_started_ports(struct telemetry *telemetry, uint64_t wanted, struct port_list *ports)
-{
-	json_t *list = telemetry_ask(telemetry, "/ethdev/list"), *item;
-	size_t i;
-
-	ports->count = 0;
-	if (list == NULL)
-		return nuca_set_errno(errno);
-	json_array_foreach(list, i, item) {
-		unsigned port = (unsigned)json_integer_value(item);
-
-		if ((wanted == 0 || (port < 64 && (wanted >> port & 1))) &&
-		    ports->count < MAX_PORTS)
-			add_if_started(telemetry, port, ports);
-	}
-	json_decref(list);
+	/* Some PMDs crash if they are asked for statistics before that. */
+	if (!started && telemetry->socket >= 0)
+		return 0;
+	stats = started ? telemetry_ask(telemetry, "/ethdev/stats,%u", port) : NULL;
+	if (stats == NULL)
+		return nuca_fail(errno, "port %u: %s", port, nuca_last_error());
+	all->ports++;
+	all->received += count_at(stats, "ipackets");
+	all->sent += count_at(stats, "opackets");
+	all->rx_dropped += count_at(stats, "imissed") + count_at(stats, "ierrors");
+	all->tx_dropped += count_at(stats, "oerrors");
+	all->no_mbuf += count_at(stats, "rx_nombuf");
+	rings->ports += is_ring;
+	rings->received += is_ring ? count_at(stats, "ipackets") : 0;
+	rings->sent += is_ring ? count_at(stats, "opackets") : 0;
+	json_decref(stats);
 	return 0;
 }
 
 int
-read_port_counters(struct telemetry *telemetry, const struct port_list *ports,
-		   struct port_counters *counters)
+read_port_counters(struct telemetry *telemetry, uint64_t wanted, struct port_counters *counters)
 {
-	uint64_t started_ns = nuca_now_ns(), into_rings = 0, out_of_rings = 0;
+	json_t *list = telemetry_ask(telemetry, "/ethdev/list");
+	int status = list != NULL ? 0 : nuca_set_errno(errno);
+	uint64_t started_ns = nuca_now_ns();
+	struct port_counters rings = {0};
 
 	*counters = (struct port_counters){0};
-	for (unsigned i = 0; i < ports->count; i++) {
-		json_t *stats = telemetry_ask(telemetry, "/ethdev/stats,%u", ports->ids[i]);
+	for (size_t i = 0; i < json_array_size(list) && status == 0; i++) {
+		unsigned port = (unsigned)json_integer_value(json_array_get(list, i));
 
-		if (stats == NULL)
-			return nuca_fail(errno, "port %u: %s", ports->ids[i], nuca_last_error());
-		counters->received += count_at(stats, "ipackets");
-		counters->sent += count_at(stats, "opackets");
-		counters->rx_dropped += count_at(stats, "imissed") + count_at(stats, "ierrors");
-		counters->tx_dropped += count_at(stats, "oerrors");
-		counters->no_mbuf += count_at(stats, "rx_nombuf");
-		into_rings += ports->is_ring[i] ? count_at(stats, "opackets") : 0;
-		out_of_rings += ports->is_ring[i] ? count_at(stats, "ipackets") : 0;
-		json_decref(stats);
+		if (wanted == 0 || (port < 64 && (wanted >> port & 1)))
+			status = add_port(telemetry, port, counters, &rings);
 	}
+	json_decref(list);
 	/* Rings count only if they are all that the program has, or if they lead out of it. */
-	if (memchr(ports->is_ring, false, ports->count) != NULL && into_rings > 0 &&
-	    out_of_rings > 0) {
-		counters->received -= out_of_rings;
-		counters->sent -= into_rings;
+	if (rings.ports < counters->ports && rings.sent > 0 && rings.received > 0) {
+		counters->received -= rings.received;
+		counters->sent -= rings.sent;
 	}
 	counters->took_ns = nuca_now_ns() - started_ns;
 	counters->at_ns = started_ns + counters->took_ns / 2;
-	return 0;
+	return status;
 }
 
 static void
@@ -114,9 +106,8 @@ read_pools(struct telemetry *telemetry, struct pools_seen *pools)
 		return;
 	*pools = (struct pools_seen){.home_rate = -1};
 	json_array_foreach(names, i, name) {
-		json_t *pool = json_is_string(name) ? telemetry_ask(telemetry, "/nucaslice/pool,%s",
-								    json_string_value(name))
-						    : NULL;
+		json_t *pool = telemetry_ask(telemetry, "/nucaslice/pool,%s",
+					     json_string_value(name) ?: "");
 
 		if (pool != NULL)
 			add_pool(pool, pools);

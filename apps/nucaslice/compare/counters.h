@@ -6,28 +6,16 @@
 #include "common/telemetry.h"
 #include "compare/compare.h"
 
-#define MAX_PORTS 1024
-
-struct port_list {
-	unsigned count;
-	unsigned ids[MAX_PORTS];
-	bool is_ring[MAX_PORTS]; /* a net_ring, which receives what the program sent to it */
-};
-
 /* Sums over some ports, without what only went through rings on the way. */
 struct port_counters {
+	unsigned ports;
 	uint64_t at_ns, took_ns;
 	uint64_t received, sent;
 	uint64_t rx_dropped, tx_dropped, no_mbuf;
 };
 
-/*
- * Lists the started ports among `wanted`, a bit set or 0 for all. Some PMDs crash if they are asked
- * for statistics before that.
- */
-int list_started_ports(struct telemetry *telemetry, uint64_t wanted, struct port_list *ports);
-
-int read_port_counters(struct telemetry *telemetry, const struct port_list *ports,
+/* Of the started ports among `wanted`, which is a bit set, or 0 for all. */
+int read_port_counters(struct telemetry *telemetry, uint64_t wanted,
 		       struct port_counters *counters);
 
 /* Leaves `pools` as it is if the program does not answer. */

@@ -92,6 +92,20 @@ find_pool(struct pools_seen *pools, const char *line)
 	}
 }
 
+/* Programs that see a terminal add colours and move the cursor, which patterns should not meet. */
+static void
+remove_escapes(char *line)
+{
+	while ((line = strchr(line, ESCAPE)) != NULL) {
+		const char *last = line + 1;
+
+		if (*last == '[')
+			last += 1 + strspn(last + 1, "0123456789:;<=>? !\"$");
+		last += *last != '\0';
+		memmove(line, last, strlen(last) + 1);
+	}
+}
+
 void
 output_finish(struct program_output *output)
 {
@@ -101,6 +115,7 @@ output_finish(struct program_output *output)
 	if (output->length == 0)
 		return;
 	line[output->length] = '\0';
+	remove_escapes(line);
 	output->length = 0;
 	output->line_count++;
 	if (request->verbose) {
@@ -115,38 +130,16 @@ output_finish(struct program_output *output)
 	find_figure(output, &request->drops, line, &output->drops);
 }
 
-/* Programs that see a terminal add colours and move the cursor, which patterns should not meet. */
-static bool
-is_in_escape_sequence(struct program_output *output, unsigned char byte)
-{
-	if (byte == ESCAPE)
-		output->state = AFTER_ESCAPE;
-	else if (output->state == IN_TEXT)
-		return false;
-	else if (output->state == AFTER_ESCAPE)
-		output->state = byte == '[' ? IN_SEQUENCE : IN_TEXT;
-	else if (byte >= '@')
-		output->state = IN_TEXT;
-	return true;
-}
-
 void
-output_take(void *context, const char *bytes, size_t count)
+output_take(struct program_output *output, const char *bytes, size_t count)
 {
-	struct program_output *output = context;
-
-	for (size_t i = 0; i < count; i++) {
-		unsigned char byte = (unsigned char)bytes[i];
-
-		if (byte == '\n' || byte == '\r') {
-			output->state = IN_TEXT;
+	for (const char *byte = bytes; byte < bytes + count; byte++)
+		if (*byte == '\n' || *byte == '\r')
 			output_finish(output);
-		} else if (!is_in_escape_sequence(output, byte) && (byte >= ' ' || byte == '\t') &&
-			   output->length < OUTPUT_LINE_ROOM - 1) {
+		else if (((unsigned char)*byte >= ' ' || *byte == '\t' || *byte == ESCAPE) &&
+			 output->length < OUTPUT_LINE_ROOM - 1)
 			output->lines[output->line_count % OUTPUT_LINES_KEPT][output->length++] =
-				bytes[i];
-		}
-	}
+				*byte;
 }
 
 void

@@ -29,15 +29,9 @@ struct program_output {
 
 	char lines[OUTPUT_LINES_KEPT][OUTPUT_LINE_ROOM]; /* a ring of the latest */
 	size_t line_count, length;
-	enum {
-		IN_TEXT,
-		AFTER_ESCAPE,
-		IN_SEQUENCE
-	} state;
 };
 
-/* For struct child's take_output. */
-void output_take(void *context, const char *bytes, size_t count);
+void output_take(struct program_output *output, const char *bytes, size_t count);
 /* Takes a last line that has no line end. */
 void output_finish(struct program_output *output);
 /* Prints the latest lines on standard error. */

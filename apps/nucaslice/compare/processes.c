@@ -11,21 +11,14 @@
 
 #define MAX_GENERATIONS 256
 
-struct attempt {
-	struct socket_search *search;
-	struct telemetry *telemetry;
-};
-
 /* 0 if the process has gone. */
 static pid_t
 parent_of(pid_t pid)
 {
-	char path[64], line[512] = "";
+	FILE *file = process_open(pid, "stat");
+	char line[512] = "";
 	const char *name_end;
-	FILE *file;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	file = fopen(path, "re");
 	if (file == NULL)
 		return 0;
 	line[fread(line, 1, sizeof(line) - 1, file)] = '\0';
@@ -46,48 +39,34 @@ descends_from(pid_t pid, pid_t ancestor)
 	return false;
 }
 
-static void
-visit_descendants(pid_t ancestor, void (*visit)(pid_t pid, void *context), void *context)
+/* Reads on in `proc`, which is /proc or NULL. Gives 0 at its end, and then has closed it. */
+static pid_t
+next_descendant(DIR *proc, pid_t ancestor)
 {
-	DIR *folder = opendir("/proc");
-	const struct dirent *entry;
-
-	if (folder == NULL)
-		return;
-	while ((entry = readdir(folder)) != NULL) {
+	for (const struct dirent *entry; proc != NULL && (entry = readdir(proc)) != NULL;) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
 		if (descends_from(pid, ancestor))
-			visit(pid, context);
+			return pid;
 	}
-	closedir(folder);
-}
-
-static void
-send_signal(pid_t pid, void *signal)
-{
-	kill(pid, *(int *)signal);
+	if (proc != NULL)
+		closedir(proc);
+	return 0;
 }
 
 void
 signal_descendants(pid_t ancestor, int signal)
 {
-	visit_descendants(ancestor, send_signal, &signal);
-}
+	DIR *proc = opendir("/proc");
 
-static bool
-is_before(struct timespec a, struct timespec b)
-{
-	return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
+	for (pid_t pid; (pid = next_descendant(proc, ancestor)) != 0;)
+		kill(pid, signal);
 }
 
 /* A wrapper may have given the process another folder than ours. */
 static void
-try_folder_of(pid_t pid, void *context)
+try_folder_of(pid_t pid, struct socket_search *search, struct telemetry *telemetry)
 {
-	const struct attempt *attempt = context;
-	struct socket_search *search = attempt->search;
-	struct telemetry *telemetry = attempt->telemetry;
 	char folder[PATH_MAX];
 	glob_t sockets;
 
@@ -97,7 +76,7 @@ try_folder_of(pid_t pid, void *context)
 		struct stat file;
 
 		if (stat(sockets.gl_pathv[i], &file) < 0 || file.st_ino == search->known ||
-		    is_before(file.st_mtim, search->since) ||
+		    file.st_mtime < search->since ||
 		    telemetry_connect(telemetry, sockets.gl_pathv[i]) < 0)
 			continue;
 		if (descends_from(telemetry->pid, search->ancestor))
@@ -111,7 +90,10 @@ try_folder_of(pid_t pid, void *context)
 bool
 connect_to_descendant(struct socket_search *search, struct telemetry *telemetry)
 {
+	DIR *proc = opendir("/proc");
+
 	telemetry->socket = -1;
-	visit_descendants(search->ancestor, try_folder_of, &(struct attempt){search, telemetry});
+	for (pid_t pid; (pid = next_descendant(proc, search->ancestor)) != 0;)
+		try_folder_of(pid, search, telemetry);
 	return telemetry->socket >= 0;
 }

@@ -9,8 +9,8 @@ void signal_descendants(pid_t ancestor, int signal);
 
 struct socket_search {
 	pid_t ancestor;
-	struct timespec since; /* by CLOCK_REALTIME_COARSE: older sockets are other programs' */
-	ino_t known;	       /* the socket that was found last, which is passed over */
+	time_t since; /* older sockets are other programs' */
+	ino_t known;  /* the socket that was found last, which is passed over */
 };
 
 /* Connects to one more telemetry socket of the descendants. False if there is none. */

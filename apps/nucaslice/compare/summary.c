@@ -24,40 +24,31 @@ static const char *const findings[] = {
 static const enum compare_subject pairs[][2] = {
 	{UNSTEERED, BASELINE}, {STEERED, BASELINE}, {STEERED, UNSTEERED}, {STEERED, FARTHEST}};
 
-static const char *
-name_of(const struct comparison *comparison, enum compare_subject subject)
+/* The mean, over the rounds, of the extra drops or of the logarithm of the rates' ratio. */
+static struct nuca_interval
+difference(const struct comparison *comparison, enum compare_subject subject,
+	   enum compare_subject other, bool of_drops)
 {
-	return subject_name(&comparison->request, subject);
+	struct nuca_sample sample = {0};
+
+	for (unsigned round = 0; round < comparison->rounds; round++) {
+		const struct compare_trial *one = &comparison->trials[round][subject];
+		const struct compare_trial *two = &comparison->trials[round][other];
+
+		if (round_counts(comparison, round, subject))
+			nuca_sample_add(&sample, of_drops ? one->drops - two->drops
+							  : log(one->rate / two->rate));
+	}
+	return nuca_mean_interval(&sample);
 }
 
 static struct nuca_interval
 ratio_of(const struct comparison *comparison, enum compare_subject subject,
 	 enum compare_subject other)
 {
-	struct nuca_sample logarithms = {0};
-	struct nuca_interval mean;
+	struct nuca_interval mean = difference(comparison, subject, other, false);
 
-	for (unsigned round = 0; round < comparison->rounds; round++)
-		if (round_counts(comparison, round, subject))
-			nuca_sample_add(&logarithms, log(comparison->trials[round][subject].rate /
-							 comparison->trials[round][other].rate));
-	mean = nuca_mean_interval(&logarithms);
 	return (struct nuca_interval){exp(mean.estimate), exp(mean.low), exp(mean.high)};
-}
-
-/* The interval of the difference in drops, round by round. */
-static struct nuca_interval
-extra_drops(const struct comparison *comparison, enum compare_subject subject,
-	    enum compare_subject other)
-{
-	struct nuca_sample differences = {0};
-
-	for (unsigned round = 0; round < comparison->rounds; round++)
-		if (round_counts(comparison, round, subject))
-			nuca_sample_add(&differences,
-					comparison->trials[round][subject].drops -
-						comparison->trials[round][other].drops);
-	return nuca_mean_interval(&differences);
 }
 
 struct nuca_program_evidence
@@ -68,7 +59,7 @@ steering_evidence(const struct comparison *comparison)
 		.policy = comparison->request.policy,
 		.over_spread = ratio_of(comparison, STEERED, UNSTEERED),
 		.over_farthest = ratio_of(comparison, STEERED, FARTHEST),
-		.drops_more = extra_drops(comparison, STEERED, UNSTEERED).low > 0,
+		.drops_more = difference(comparison, STEERED, UNSTEERED, true).low > 0,
 	};
 }
 
@@ -88,7 +79,7 @@ add_chart(const struct comparison *comparison, struct results *results,
 			if (round_counts(comparison, round, subject))
 				values[count++] = (of_drops ? trial->drops : trial->rate) / unit;
 		}
-		results_values(results, name_of(comparison, subject), 0, values, count);
+		results_values(results, comparison->request.names[subject], 0, values, count);
 	}
 }
 
@@ -96,12 +87,13 @@ add_chart(const struct comparison *comparison, struct results *results,
 struct totals {
 	unsigned trials, unsteady, lacked_mbufs;
 	double slowest, fastest, drops, unsent;
+	json_t *runs;
 };
 
 static struct totals
 totals_of(const struct comparison *comparison)
 {
-	struct totals totals = {.slowest = INFINITY};
+	struct totals totals = {.slowest = INFINITY, .runs = json_array()};
 
 	for (unsigned round = 0; round < comparison->rounds; round++)
 		for (unsigned subject = 0; subject < comparison->subjects; subject++) {
@@ -116,6 +108,10 @@ totals_of(const struct comparison *comparison)
 			totals.fastest = fmax(totals.fastest, trial->rate);
 			totals.drops += trial->drops;
 			totals.unsent += trial->unsent;
+			json_array_append_new(
+				totals.runs, json_pack("{s:i, s:s, s:f, s:f}", "round", round + 1,
+						       "pool", comparison->request.names[subject],
+						       "rate", trial->rate, "drops", trial->drops));
 		}
 	return totals;
 }
@@ -142,21 +138,15 @@ add_charts(const struct comparison *comparison, const struct totals *totals,
 		results_note(results, "No drops were counted in any run.");
 }
 
-/* The variables that `compare` sets for itself are no part of the user's command. */
-static bool
-is_users_setting(const char *entry)
-{
-	return fnmatch("NUCASLICE_*", entry, 0) == 0 &&
-	       fnmatch("NUCASLICE_@(POLICY|FORCE_OPS|DEFAULT_OPS)=*", entry, FNM_EXTMATCH) != 0;
-}
-
 static void
 note_command(const struct compare_request *request, struct results *results)
 {
 	char line[1800] = "";
 
+	/* The variables that `compare` sets for itself are no part of the user's command. */
 	for (char **entry = environ; *entry != NULL; entry++)
-		if (is_users_setting(*entry))
+		if (fnmatch("NUCASLICE_!(@(POLICY|FORCE_OPS|DEFAULT_OPS)=*)", *entry,
+			    FNM_EXTMATCH) == 0)
 			nuca_append(line, sizeof(line), " %s", *entry);
 	for (char **word = request->words; *word != NULL; word++)
 		nuca_append(line, sizeof(line), strchr(*word, ' ') != NULL ? " '%s'" : " %s",
@@ -197,33 +187,14 @@ ratios_json(const struct comparison *comparison)
 	for (unsigned i = 0; i < NUCA_COUNT(pairs) && pairs[i][0] < comparison->subjects; i++) {
 		struct nuca_interval ratio = ratio_of(comparison, pairs[i][0], pairs[i][1]);
 
-		json_array_append_new(ratios, json_pack("{s:s, s:s, s:f, s:f, s:f, s:s}", "of",
-							name_of(comparison, pairs[i][0]), "over",
-							name_of(comparison, pairs[i][1]), "ratio",
-							ratio.estimate, "low", ratio.low, "high",
-							ratio.high, "finding",
-							findings[nuca_judge_ratio(ratio)]));
+		json_array_append_new(
+			ratios, json_pack("{s:s, s:s, s:f, s:f, s:f, s:s}", "of",
+					  comparison->request.names[pairs[i][0]], "over",
+					  comparison->request.names[pairs[i][1]], "ratio",
+					  ratio.estimate, "low", ratio.low, "high", ratio.high,
+					  "finding", findings[nuca_judge_ratio(ratio)]));
 	}
 	return ratios;
-}
-
-static json_t *
-runs_json(const struct comparison *comparison)
-{
-	json_t *runs = json_array();
-
-	for (unsigned round = 0; round < comparison->rounds; round++)
-		for (unsigned subject = 0; subject < comparison->subjects; subject++) {
-			const struct compare_trial *trial = &comparison->trials[round][subject];
-
-			if (round_counts(comparison, round, subject))
-				json_array_append_new(runs, json_pack("{s:i, s:s, s:f, s:f}",
-								      "round", round + 1, "pool",
-								      name_of(comparison, subject),
-								      "rate", trial->rate, "drops",
-								      trial->drops));
-		}
-	return runs;
 }
 
 #define say(verdict, ...) json_array_append_new(verdict, json_sprintf(__VA_ARGS__))
@@ -232,9 +203,9 @@ static void
 judge_driver(const struct comparison *comparison, json_t *verdict)
 {
 	struct nuca_interval ratio = ratio_of(comparison, UNSTEERED, BASELINE);
-	struct nuca_interval drops = extra_drops(comparison, UNSTEERED, BASELINE);
+	struct nuca_interval drops = difference(comparison, UNSTEERED, BASELINE, true);
 	enum nuca_finding finding = nuca_judge_ratio(ratio);
-	const char *baseline = comparison->request.baseline;
+	const char *baseline = comparison->request.names[BASELINE];
 
 	if (finding == NUCA_FASTER || finding == NUCA_SLOWER)
 		say(verdict, "%s is %s on nucaslice: %.2f times as fast as on %s (%.2f to %.2f).",
@@ -289,7 +260,8 @@ add_cautions(const struct comparison *comparison, const struct totals *totals, j
 		    totals->unsent / totals->trials);
 	if (comparison->subjects == SUBJECTS && steered_rounds(comparison) < comparison->rounds)
 		say(verdict, "Steering was compared in %u of %u rounds. In the rest it failed: %s.",
-		    steered_rounds(comparison), comparison->rounds, comparison->no_steering);
+		    steered_rounds(comparison), comparison->rounds,
+		    json_string_value(comparison->no_steering));
 	if (2 * totals->unsteady > totals->trials)
 		say(verdict, "The rate was still changing in most runs: try a longer `--warm-up`.");
 	if (totals->lacked_mbufs > 0)
@@ -298,32 +270,25 @@ add_cautions(const struct comparison *comparison, const struct totals *totals, j
 		    totals->lacked_mbufs, totals->trials);
 }
 
-static json_t *
-verdict_json(const struct comparison *comparison, const struct totals *totals)
-{
-	json_t *verdict = json_array();
-
-	judge_driver(comparison, verdict);
-	if (comparison->subjects == SUBJECTS)
-		judge_steering(comparison, verdict);
-	else if (*comparison->no_steering != '\0')
-		say(verdict, "Steering was not compared, because the pools do not steer: %s.",
-		    comparison->no_steering);
-	add_cautions(comparison, totals, verdict);
-	return verdict;
-}
-
 struct results *
 summarize(const struct comparison *comparison)
 {
 	struct results *results = results_create("compare");
 	struct totals totals = totals_of(comparison);
+	json_t *verdict = json_array();
 
+	judge_driver(comparison, verdict);
+	if (comparison->subjects == SUBJECTS)
+		judge_steering(comparison, verdict);
+	else if (comparison->no_steering != NULL)
+		say(verdict, "Steering was not compared, because the pools do not steer: %s.",
+		    json_string_value(comparison->no_steering));
+	add_cautions(comparison, &totals, verdict);
 	add_charts(comparison, &totals, results);
 	note_method(comparison, results);
 	results_member(results, "name", json_string(comparison->request.name));
 	results_member(results, "ratios", ratios_json(comparison));
-	results_member(results, "verdict", verdict_json(comparison, &totals));
-	results_member(results, "runs", runs_json(comparison));
+	results_member(results, "verdict", verdict);
+	results_member(results, "runs", totals.runs);
 	return results;
 }

@@ -11,7 +11,6 @@
 #include "compare/counters.h"
 #include "compare/output.h"
 #include "compare/processes.h"
-#include "run/launch.h"
 
 #define POLL_S 0.05
 /* A run is unsteady if the rates of its two halves differ by this share of their mean. */
@@ -29,7 +28,6 @@ struct run {
 	struct program_output output;
 	struct telemetry telemetry;
 	struct socket_search search;
-	struct port_list ports;
 	uint64_t deadline_ns; /* for the program to get going */
 };
 
@@ -39,52 +37,14 @@ from_now(double seconds)
 	return nuca_now_ns() + (uint64_t)(seconds * 1e9);
 }
 
+/* One step of a wait for something to happen. -ETIME at the deadline, with no cause set. */
 static int
-let_run(struct run *run, double seconds)
+wait_a_little(struct run *run)
 {
-	uint64_t until_ns = from_now(seconds);
-	int status;
-
-	do
-		status = child_wait(&run->child, until_ns);
-	while (status == 0 && nuca_now_ns() < until_ns);
-	return status;
+	return nuca_now_ns() > run->deadline_ns ? -ETIME : child_wait(&run->child, POLL_S);
 }
 
-/* Polls until `condition` gives 1 or an error. -ETIME at the deadline, with no cause set. */
-static int
-wait_for(struct run *run, int (*condition)(struct run *run))
-{
-	int status;
-
-	while ((status = condition(run)) == 0) {
-		if (nuca_now_ns() > run->deadline_ns)
-			return -ETIME;
-		status = let_run(run, POLL_S);
-		if (status < 0)
-			return status;
-	}
-	return NUCA_MIN(status, 0);
-}
-
-static int
-is_ready(struct run *run)
-{
-	return run->request->ready.text == NULL || run->output.ready;
-}
-
-static int
-wait_until_ready(struct run *run)
-{
-	int status = wait_for(run, is_ready);
-
-	if (status == -ETIME)
-		return nuca_fail(ETIME, "no line matched --ready '%s' within %g s",
-				 run->request->ready.text, run->request->start_timeout_s);
-	return status;
-}
-
-static int
+static bool
 is_connected(struct run *run)
 {
 	return run->telemetry.socket >= 0 || connect_to_descendant(&run->search, &run->telemetry);
@@ -99,23 +59,23 @@ is_draining(const struct run *run)
 }
 
 /* An error only means not yet, since the program may still be setting its ports up. */
-static int
-has_packets(struct run *run)
+static bool
+has_packets(struct run *run, struct port_counters *counters)
 {
-	struct port_counters counters;
-
 	return is_connected(run) &&
-	       list_started_ports(&run->telemetry, run->request->ports, &run->ports) == 0 &&
-	       read_port_counters(&run->telemetry, &run->ports, &counters) == 0 &&
-	       (counters.sent > 0 || (counters.received > 0 && !is_draining(run)));
+	       read_port_counters(&run->telemetry, run->request->ports, counters) == 0 &&
+	       (counters->sent > 0 || (counters->received > 0 && !is_draining(run)));
 }
 
 static int
 wait_for_packets(struct run *run)
 {
 	double timeout_s = run->request->start_timeout_s;
-	int status = wait_for(run, has_packets);
+	struct port_counters counters = {0};
+	int status = 0;
 
+	while (status == 0 && !has_packets(run, &counters))
+		status = wait_a_little(run);
 	if (status != -ETIME)
 		return status;
 	if (run->telemetry.socket < 0)
@@ -123,7 +83,7 @@ wait_for_packets(struct run *run)
 				 "the program opened no DPDK telemetry socket within %g s: give "
 				 "--pattern, or a longer --start-timeout",
 				 timeout_s);
-	if (run->ports.count == 0)
+	if (counters.ports == 0)
 		return nuca_fail(ETIME,
 				 "the program started no port%s within %g s (--start-timeout)",
 				 run->request->ports != 0 ? " of --ports" : "", timeout_s);
@@ -161,7 +121,7 @@ count_losses(struct run *run, const struct port_counters *from, const struct por
 	double offered = fmax(received + rx_dropped, sent + unsent);
 	double unsure =
 		rate_between(from, to, COUNT_RX) * (double)(from->took_ns + to->took_ns) / 1e9 +
-		QUEUED_PER_PORT * run->ports.count;
+		QUEUED_PER_PORT * to->ports;
 
 	if ((run->request->direction == COUNT_TX || forwards(from, to)) &&
 	    received - sent > fmin(unsure, FORWARDED_SHARE * received)) {
@@ -214,30 +174,17 @@ measure_ports(struct run *run)
 	struct telemetry other;
 	int status = wait_for_packets(run);
 
-	if (status < 0 || (status = let_run(run, request->warm_up_s)) < 0)
+	if (status < 0 || (status = child_wait(&run->child, request->warm_up_s)) < 0)
 		return status;
 	if (connect_to_descendant(&run->search, &other)) {
 		telemetry_close(&other);
 		return nuca_fail(EINVAL, "the command starts more than one DPDK program: start the "
 					 "others, such as a traffic generator, by themselves");
 	}
-	status = list_started_ports(&run->telemetry, request->ports, &run->ports);
 	for (unsigned i = 0; i < NUCA_COUNT(counters) && status == 0; i++)
-		if (i == 0 || (status = let_run(run, request->time_s / 2)) == 0)
-			status = read_port_counters(&run->telemetry, &run->ports, &counters[i]);
+		if (i == 0 || (status = child_wait(&run->child, request->time_s / 2)) == 0)
+			status = read_port_counters(&run->telemetry, request->ports, &counters[i]);
 	return status < 0 ? status : take_rates(run, &counters[0], &counters[1], &counters[2]);
-}
-
-static int
-has_printed_a_rate(struct run *run)
-{
-	return run->output.rates.latest > 0;
-}
-
-static int
-has_measured_a_rate(struct run *run)
-{
-	return run->output.rates.measured > 0;
 }
 
 /* A program that prints seldom is waited for until it has printed once after its warm-up. */
@@ -245,18 +192,19 @@ static int
 watch_output(struct run *run)
 {
 	const struct compare_request *request = run->request;
-	int status;
+	int status = 0;
 
 	if (request->at_exit)
-		return let_run(run, request->warm_up_s + request->time_s);
-	if ((status = wait_for(run, has_printed_a_rate)) < 0 ||
-	    (status = let_run(run, request->warm_up_s)) < 0)
+		return child_wait(&run->child, request->warm_up_s + request->time_s);
+	while (status == 0 && run->output.rates.latest == 0)
+		status = wait_a_little(run);
+	if (status < 0 || (status = child_wait(&run->child, request->warm_up_s)) < 0)
 		return status;
 	run->output.measuring = true;
-	status = let_run(run, request->time_s);
+	status = child_wait(&run->child, request->time_s);
 	run->deadline_ns = from_now(request->start_timeout_s);
-	if (status == 0)
-		status = wait_for(run, has_measured_a_rate);
+	while (status == 0 && run->output.rates.measured == 0)
+		status = wait_a_little(run);
 	run->output.measuring = false;
 	return status;
 }
@@ -291,10 +239,13 @@ static int
 measure(struct run *run)
 {
 	bool by_pattern = run->request->rate.text != NULL;
-	int status = wait_until_ready(run);
+	int status = 0;
 
+	while (status == 0 && run->request->ready.text != NULL && !run->output.ready)
+		status = wait_a_little(run);
 	if (status == -ETIME)
-		return -ENODATA;
+		return nuca_fail(ENODATA, "no line matched --ready '%s' within %g s",
+				 run->request->ready.text, run->request->start_timeout_s);
 	if (status == 0)
 		status = by_pattern ? watch_output(run) : measure_ports(run);
 	if (status == 0 && is_connected(run))
@@ -335,14 +286,13 @@ start(struct run *run, enum compare_subject subject)
 	const struct compare_request *request = run->request;
 	const enum nuca_policy policies[] = {NUCA_POLICY_SPREAD, NUCA_POLICY_SPREAD,
 					     request->policy, NUCA_POLICY_FARTHEST};
-	const char *ops = subject == BASELINE ? request->baseline : NUCA_MEMPOOL_OPS;
+	const char *ops = subject == BASELINE ? request->names[BASELINE] : NUCA_MEMPOOL_OPS;
 	int status;
 
-	if ((status = set_variable("NUCASLICE_FORCE_OPS", ops)) < 0 ||
-	    (status = set_variable("NUCASLICE_POLICY", nuca_policy_name(policies[subject]))) < 0)
-		return status;
+	setenv("NUCASLICE_FORCE_OPS", ops, 1);
+	setenv("NUCASLICE_POLICY", nuca_policy_name(policies[subject]), 1);
 	run->deadline_ns = from_now(request->start_timeout_s);
-	clock_gettime(CLOCK_REALTIME_COARSE, &run->search.since);
+	run->search.since = time(NULL);
 	status = child_start(&run->child, request->program.path, request->words);
 	run->search.ancestor = run->child.supervisor;
 	return status;
@@ -355,7 +305,7 @@ compare_run_trial(struct compare_request *request, enum compare_subject subject,
 	struct run run = {
 		.request = request,
 		.trial = trial,
-		.child = {output_take, &run.output, request->stop_timeout_s},
+		.child = {&run.output, request->stop_timeout_s},
 		.output = {.request = request, .pools.home_rate = -1},
 		.telemetry.socket = -1,
 	};
@@ -379,5 +329,5 @@ compare_run_trial(struct compare_request *request, enum compare_subject subject,
 	if (status == 0)
 		return 0;
 	output_show_end(&run.output);
-	return nuca_fail(-status, "on %s: %s", subject_name(request, subject), nuca_last_error());
+	return nuca_fail(-status, "on %s: %s", request->names[subject], nuca_last_error());
 }

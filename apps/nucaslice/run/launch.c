@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
+#include <libgen.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,12 +20,6 @@
 #define DEFAULT_OPS "libnucaslice-default-ops.so"
 
 int
-set_variable(const char *name, const char *value)
-{
-	return setenv(name, value, 1) < 0 ? nuca_fail(errno, "%s: %s", name, strerror(errno)) : 0;
-}
-
-int
 export_setting(const char *option, const char *value)
 {
 	struct nuca_settings scratch;
@@ -36,7 +31,7 @@ export_setting(const char *option, const char *value)
 	for (; *option != '\0'; option++)
 		nuca_append(variable, sizeof(variable), "%c",
 			    *option == '-' ? '_' : toupper(*option));
-	return set_variable(variable, value);
+	return setenv(variable, value, 1);
 }
 
 /*
@@ -73,9 +68,8 @@ check_settings(enum load load)
 		nuca_log(NUCA_LOG_WARNING, "not steering malloc: %s", steering->reason);
 	nuca_steering_close(steering);
 	/* The program may change folder before it, or a child, reads the profile. */
-	if (strcasecmp(settings.profile, "none") != 0 && realpath(settings.profile, path) != NULL &&
-	    set_variable("NUCASLICE_PROFILE", path) < 0)
-		return -ENOMEM;
+	if (strcasecmp(settings.profile, "none") != 0 && realpath(settings.profile, path) != NULL)
+		setenv("NUCASLICE_PROFILE", path, 1);
 	return declines;
 }
 
@@ -99,20 +93,14 @@ find_library(const char *name, const char *folder, char *path)
 	return nuca_fail(ENOENT, "cannot find %s in %s", name, own);
 }
 
-static int
+static void
 prepend(const char *variable, const char *item)
 {
-	const char *before = getenv(variable);
-	char *list;
-	int status;
+	const char *before = getenv(variable) ?: "";
+	char list[strlen(item) + strlen(before) + 2];
 
-	if (before == NULL || *before == '\0')
-		return set_variable(variable, item);
-	if (asprintf(&list, "%s:%s", item, before) < 0)
-		return nuca_fail(ENOMEM, "no memory for %s", variable);
-	status = set_variable(variable, list);
-	free(list);
-	return status;
+	snprintf(list, sizeof(list), "%s%s%s", item, *before != '\0' ? ":" : "", before);
+	setenv(variable, list, 1);
 }
 
 static int
@@ -125,12 +113,11 @@ preload(const char *name, const char *folder)
 		return status;
 	if (strchr(path, ':') != NULL)
 		return nuca_fail(EINVAL, "%s: the loader takes no path with a colon", path);
-	if (strchr(path, ' ') == NULL)
-		return prepend("LD_PRELOAD", path);
-	/* The loader splits LD_PRELOAD at spaces, but not its search path. */
-	*strrchr(path, '/') = '\0';
-	status = prepend("LD_LIBRARY_PATH", path);
-	return status < 0 ? status : prepend("LD_PRELOAD", name);
+	/* LD_PRELOAD cannot name a path with a space in it, but it can search. */
+	prepend("LD_PRELOAD", strchr(path, ' ') == NULL ? path : name);
+	if (strchr(path, ' ') != NULL)
+		prepend("LD_LIBRARY_PATH", dirname(path));
+	return 0;
 }
 
 int
@@ -147,9 +134,10 @@ prepare_launch(const struct run_program *program, enum load load)
 	declines = check_settings(load);
 	if (declines < 0)
 		return declines;
-	if (load != LOAD_SHIM && ((status = preload(DEFAULT_OPS, "../drivers/run")) < 0 ||
-				  (status = set_variable("NUCASLICE_DEFAULT_OPS", "1")) < 0))
+	if (load != LOAD_SHIM && (status = preload(DEFAULT_OPS, "../drivers/run")) < 0)
 		return status;
+	if (load != LOAD_SHIM)
+		setenv("NUCASLICE_DEFAULT_OPS", "1", 1);
 	if (load != LOAD_DRIVER && (status = preload(SHIM, "preload")) < 0)
 		return status;
 	return load == LOAD_DRIVER || (load == LOAD_AUTO && declines);

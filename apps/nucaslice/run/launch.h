@@ -14,8 +14,6 @@ enum load {
 	LOAD_DRIVER,
 };
 
-int set_variable(const char *name, const char *value);
-
 /* Checks the value of an option such as "timing-ms", and sets the NUCASLICE_ variable to it. */
 int export_setting(const char *option, const char *value);
 

@@ -15,34 +15,23 @@
 /* A string in DPDK's mbuf library. It shows that DPDK is linked in, even in a stripped program. */
 #define DPDK_TEXT "mbuf_user_pool_ops"
 
-static int
-check_runnable(const char *path, struct stat *status)
-{
-	if (stat(path, status) < 0)
-		return -errno;
-	return S_ISREG(status->st_mode) && access(path, X_OK) == 0 ? 0 : -EACCES;
-}
-
+/* As a shell does, it blames a file that cannot be run only if it finds no better one. */
 static int
 search_path(const char *name, char *path, struct stat *status)
 {
-	const char *folders = getenv("PATH");
+	char *folders = strdupa(strchr(name, '/') != NULL ? "" : getenv("PATH") ?: "/bin:/usr/bin");
 	int result = -ENOENT;
 
-	for (const char *at = folders != NULL ? folders : "/bin:/usr/bin";; at++) {
-		int length = (int)strcspn(at, ":"), found = -ENAMETOOLONG;
+	while (folders != NULL && *name != '\0') {
+		const char *folder = strsep(&folders, ":");
 
-		if (snprintf(path, PATH_MAX, "%.*s%s/%s", length, at, length > 0 ? "" : ".", name) <
-		    PATH_MAX)
-			found = check_runnable(path, status);
-		if (found == 0)
+		snprintf(path, PATH_MAX, "%s%s%s", folder, *folder != '\0' ? "/" : "", name);
+		if (stat(path, status) == 0 && S_ISREG(status->st_mode) && access(path, X_OK) == 0)
 			return 0;
-		if (found == -EACCES)
-			result = found;
-		at += length;
-		if (*at == '\0')
-			return result;
+		if (access(path, F_OK) == 0 || errno == EACCES)
+			result = -EACCES;
 	}
+	return result;
 }
 
 /* Whether the program calls a shared DPDK, or exports one that is linked in. */
@@ -77,29 +66,22 @@ read_section(Elf *elf, Elf_Scn *section, struct run_program *program)
 }
 
 static void
-read_elf(Elf *elf, struct run_program *program)
-{
-	GElf_Phdr segment;
-
-	program->fully_static = true;
-	for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++)
-		program->fully_static &= segment.p_type != PT_INTERP;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;)
-		read_section(elf, section, program);
-}
-
-static void
 read_program(struct run_program *program)
 {
 	int file = open(program->path, O_RDONLY | O_CLOEXEC);
+	GElf_Phdr segment;
 	Elf *elf;
 
 	if (file < 0)
 		return;
 	elf_version(EV_CURRENT);
 	elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
-	if (elf != NULL && elf_kind(elf) == ELF_K_ELF)
-		read_elf(elf, program);
+	/* libelf finds no segments and no sections in a file of another kind, such as a script. */
+	program->fully_static = elf_kind(elf) == ELF_K_ELF;
+	for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++)
+		program->fully_static &= segment.p_type != PT_INTERP;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;)
+		read_section(elf, section, program);
 	elf_end(elf);
 	close(file);
 }
@@ -111,12 +93,7 @@ inspect_word(const char *name, struct run_program *program)
 	int result;
 
 	*program = (struct run_program){.name = name};
-	if (strchr(name, '/') == NULL)
-		result = *name != '\0' ? search_path(name, program->path, &status) : -ENOENT;
-	else if (snprintf(program->path, PATH_MAX, "%s", name) < PATH_MAX)
-		result = check_runnable(name, &status);
-	else
-		result = -ENAMETOOLONG;
+	result = search_path(name, program->path, &status);
 	if (result < 0)
 		return nuca_fail(-result, "%s: %s", name, strerror(-result));
 	program->changes_user = ((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||

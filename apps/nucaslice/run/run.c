@@ -58,11 +58,11 @@ take_option(void *context, int option, char *value)
 		return export_setting(options[option - OPTION_SETTING].name,
 				      value != NULL ? value : "on");
 	if (option == OPTION_ALL_POOLS)
-		return set_variable(ALL_POOLS, value != NULL ? value : "*");
+		return setenv(ALL_POOLS, value != NULL ? value : "*", 1);
 	if (option == OPTION_WORKING_SET)
 		return nuca_parse_size("--working-set", value, 0, SIZE_MAX / 2, &(size_t){0}) < 0
 			       ? CLI_BAD_USAGE
-			       : set_variable(NUCA_WORKING_SET, value);
+			       : setenv(NUCA_WORKING_SET, value, 1);
 	choice = nuca_parse_choice("--load", value, loads, NUCA_COUNT(loads));
 	request->load = (enum load)NUCA_MAX(choice, 0);
 	return choice;

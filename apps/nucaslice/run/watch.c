@@ -19,6 +19,8 @@
 
 /* Above the descriptors that shell scripts choose for themselves. */
 #define FIRST_FREE_DESCRIPTOR 100
+/* A launcher may close its daemon's descriptors and end, while that is still being loaded. */
+#define LOADING_MS 500
 
 /* False if drivers/run opens the FIFO before `end` becomes ready. */
 static bool
@@ -51,7 +53,8 @@ watch_for_dpdk(void)
 		close(STDIN_FILENO);
 		close(STDOUT_FILENO);
 		close(ends[1]);
-		if (ends_unreached(fifo, command) && ends_unreached(fifo, ends[0]))
+		if (ends_unreached(fifo, command) && ends_unreached(fifo, ends[0]) &&
+		    poll(&(struct pollfd){fifo, POLLIN, 0}, 1, LOADING_MS) == 0)
 			cli_say("the command ended with no nucaslice pool: it started no DPDK program "
 				"that the driver could be loaded into. Wrappers must pass LD_PRELOAD "
 				"on, which sudo and `env -i` do not");

@@ -193,13 +193,13 @@ draw_held(const struct screen *screen, const json_t *pool)
 	const json_t *group, *frame;
 	size_t i, depth;
 
+	json_array_foreach(json_object_get(pool, "rings"), i, group)
+		say(screen, BOLD, 2, "%lld are in ring %s", top_number(group, "count"),
+		    text_at(group, "name"));
 	if (top_number(pool, "tracked") > 0 &&
 	    top_number(pool, "tracked") < top_number(pool, "size"))
 		say(screen, NULL, 2,
 		    "among the %lld objects that are tracked:", top_number(pool, "tracked"));
-	json_array_foreach(json_object_get(pool, "rings"), i, group)
-		say(screen, BOLD, 2, "%lld are in ring %s", top_number(group, "count"),
-		    text_at(group, "name"));
 	if (top_number(pool, "circulating") > 0)
 		say(screen, NULL, 2, "%lld are still being written to, so not leaked",
 		    top_number(pool, "circulating"));

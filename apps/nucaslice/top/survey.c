@@ -132,11 +132,11 @@ describe_pool(const struct telemetry *telemetry, const char *socket, const json_
 
 /* Replies cannot nest, so a list comes as members with their ranks in their names. */
 static json_t *
-ranked(const json_t *reply, const char *kind, unsigned rank, const char *suffix)
+ranked(const json_t *reply, const char *kind, unsigned rank)
 {
 	char name[32];
 
-	snprintf(name, sizeof(name), "%s_%u%s", kind, rank, suffix);
+	snprintf(name, sizeof(name), "%s_%u", kind, rank);
 	return json_object_get(reply, name);
 }
 
@@ -160,6 +160,7 @@ add_held(struct telemetry *telemetry, json_t *pool)
 	json_t *reply =
 		telemetry_ask(telemetry, "/nucaslice/held,%s", text_at(pool, "telemetry_name"));
 	json_t *groups, *rings, *each;
+	size_t i;
 
 	if (reply == NULL)
 		return;
@@ -167,14 +168,13 @@ add_held(struct telemetry *telemetry, json_t *pool)
 	json_object_set_new(pool, "rings", rings = json_array());
 	json_object_set(pool, "tracked", json_object_get(reply, "tracked"));
 	json_object_set(pool, "circulating", json_object_get(reply, "circulating"));
-	for (unsigned rank = 0; (each = ranked(reply, "group", rank, "")) != NULL; rank++)
-		json_array_append_new(groups,
-				      describe_group(each, ranked(reply, "site", rank, "")));
-	for (unsigned rank = 0; (each = ranked(reply, "ring", rank, "")) != NULL; rank++)
+	for (unsigned rank = 0; (each = ranked(reply, "group", rank)) != NULL; rank++)
+		json_array_append_new(groups, describe_group(each, ranked(reply, "site", rank)));
+	json_array_foreach(json_object_get(reply, "rings"), i, each)
 		json_array_append_new(rings,
 				      json_pack("{so sO}", "name",
 						telemetry_decode(json_string_value(each)), "count",
-						ranked(reply, "ring", rank, "_count")));
+						look_up(reply, "rings", each, "ring_counts")));
 	json_decref(reply);
 }
 

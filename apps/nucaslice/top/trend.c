@@ -10,7 +10,7 @@
 static double
 value_at(const json_t *samples, size_t position, const char *name)
 {
-	return json_number_value(json_object_get(json_array_get(samples, position), name));
+	return number_at(json_array_get(samples, position), name);
 }
 
 static double

@@ -113,7 +113,16 @@ pool_enqueue(struct rte_mempool *mp, void *const *objects, unsigned count)
 	return enqueue(mp, objects, count, __builtin_return_address(0));
 }
 
-/* This is the second of DPDK's gets as it frees the pool, and the objects are still mapped. */
+/* A pool of one object is never counted down before a get, but DPDK has taken it off its list. */
+static bool
+is_being_freed(const struct rte_mempool *mp, const struct nuca_pool *pool)
+{
+	if (mp->size == 1 && pool->tracking.mode != NUCA_TRACK_OFF)
+		return rte_mempool_lookup(mp->name) != mp;
+	return mp->populated_size < mp->size;
+}
+
+/* This is one of DPDK's first gets as it frees the pool, and the objects are still mapped. */
 static void
 begin_closing(struct rte_mempool *mp, void *caller)
 {
@@ -137,7 +146,7 @@ dequeue(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 	if (!nuca_pool_is_this_release(pool))
 		return nuca_pool_refuse(mp);
 	nuca_pool_join();
-	if (unlikely(mp->populated_size < mp->size) && pool->complete && !pool->closing)
+	if (unlikely(is_being_freed(mp, pool)) && pool->complete && !pool->closing)
 		begin_closing(mp, caller);
 	if (pool->backend != NULL)
 		events = nuca_backend_get(pool->backend, nuca_backend_cpu(pool->backend), objects,

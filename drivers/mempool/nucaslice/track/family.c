@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Every member holds the writing end of a pipe, which the kernel closes however the member ends or
- * if it runs another program. The reading end hangs up when no writer is left.
+ * The kernel keeps count of who has a System V segment attached: a fork inherits it, and loses it
+ * however it ends or if it runs another program. A pipe would not do, as daemons close every
+ * descriptor. The segment is marked for removal, so it vanishes with the last member.
  */
 #include "family.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 /* The parent that daemon() leaves behind may take a moment to go. */
@@ -15,8 +14,8 @@
 
 static uint64_t id;
 static pid_t founder;
-static int ends[2] = {-1, -1};
-static struct stat identity;
+static int segment;
+static void *attached;
 
 __attribute__((constructor)) static void
 choose_id(void)
@@ -34,27 +33,21 @@ void
 nuca_family_found(void)
 {
 	founder = getpid();
-	if (pipe2(ends, O_CLOEXEC) == 0)
-		fstat(ends[0], &identity);
-}
-
-/* A daemon may have closed every descriptor, and opened files of its own under those numbers. */
-static bool
-is_still_ours(int end)
-{
-	struct stat now;
-
-	return fstat(end, &now) == 0 && now.st_dev == identity.st_dev &&
-	       now.st_ino == identity.st_ino;
+	/* It holds nothing, and a daemon that changes its user must still be able to ask about it.
+	 */
+	segment = shmget(IPC_PRIVATE, 1, 0444);
+	attached = shmat(segment, NULL, SHM_RDONLY);
+	shmctl(segment, IPC_RMID, NULL);
 }
 
 bool
 nuca_family_leave(void)
 {
-	struct pollfd reader = {.fd = ends[0]};
-
-	if (!is_still_ours(ends[0]) || !is_still_ours(ends[1]))
-		return true;
-	close(ends[1]);
-	return poll(&reader, 1, getpid() == founder ? 0 : PARENT_GRACE_MS) != 0;
+	shmdt(attached);
+	for (unsigned ms = 0; shmctl(segment, IPC_STAT, &(struct shmid_ds){0}) == 0; ms++) {
+		if (getpid() == founder || ms == PARENT_GRACE_MS)
+			return false;
+		usleep(1000);
+	}
+	return true;
 }

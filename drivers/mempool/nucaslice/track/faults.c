@@ -24,10 +24,8 @@ count_fault(struct nuca_ledger *ledger, enum nuca_fault fault, unsigned site, un
 		uint32_t found = NUCA_READ_ONCE(record->key);
 
 		if (found == 0 && __atomic_compare_exchange_n(&record->key, &found, key, false,
-							      __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-			record->fault = fault;
+							      __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			return record;
-		}
 		if (found == key)
 			break;
 	}
@@ -37,18 +35,17 @@ count_fault(struct nuca_ledger *ledger, enum nuca_fault fault, unsigned site, un
 static struct nuca_site_line
 site_of(const struct nuca_ledger *ledger, union nuca_event event, bool named)
 {
-	struct nuca_site site = nuca_ledger_site(ledger, event.site);
-	struct nuca_symbols symbols = {0};
+	const struct nuca_site *site = &ledger->head->sites[event.site];
 	struct nuca_site_line line;
 
 	if (!named) {
-		snprintf(line.text, sizeof(line.text), "%s on thread %s", site.offsets,
-			 site.thread);
+		snprintf(line.text, sizeof(line.text), "%s on thread %s", site->offsets,
+			 site->thread);
 		return line;
 	}
 	nuca_ledgers_lock();
-	line = nuca_site_line(&symbols, &site);
-	nuca_symbols_close(&symbols);
+	line = nuca_site_line(site);
+	nuca_symbols_close();
 	nuca_ledgers_unlock();
 	return line;
 }
@@ -60,16 +57,21 @@ log_fault(const struct nuca_ledger *ledger, const struct nuca_fault_record *reco
 		nuca_format_duration(nuca_event_age_ms(record->earlier, record->event));
 	const char *name = ledger->head->name;
 	const char *hint = named ? "" : "; `nucaslice top --leaks` logs the functions' names";
+	const char *header = ledger->head->has_mbufs ? "mbuf header" : "first bytes";
+	const char *whose = strcmp(record->owner, name) == 0 ? "is not the start of an object of "
+							     : "belongs to another pool, ";
 
 	if (record->fault == NUCA_FAULT_WRITE_AFTER_FREE)
 		nuca_log(NUCA_LOG_ERROR,
 			 "pool %s: write after free to the %s of %p, freed %s ago by %s%s", name,
-			 record->detail, record->object, age.text,
-			 site_of(ledger, record->earlier, named).text, hint);
+			 record->part == NUCA_SEALED_PACKET ? "packet data" : header,
+			 record->object, age.text, site_of(ledger, record->earlier, named).text,
+			 hint);
 	else if (record->fault == NUCA_FAULT_FOREIGN_FREE)
-		nuca_log(NUCA_LOG_ERROR, "pool %s: foreign free of %p, ignored, by %s; it %s%s",
+		nuca_log(NUCA_LOG_ERROR, "pool %s: foreign free of %p, ignored, by %s; it %s%s%s",
 			 name, record->object, site_of(ledger, record->event, named).text,
-			 record->detail, hint);
+			 *record->owner != '\0' ? whose : "belongs to no pool", record->owner,
+			 hint);
 	else if (!record->earlier.by_call)
 		nuca_log(NUCA_LOG_ERROR,
 			 "pool %s: double free of %p, ignored, by %s; it was never allocated%s",
@@ -82,18 +84,6 @@ log_fault(const struct nuca_ledger *ledger, const struct nuca_fault_record *reco
 			site_of(ledger, record->earlier, named).text, hint);
 }
 
-/* Reading debugging information takes up to seconds, which an lcore in production cannot spare. */
-static void
-report(const struct nuca_ledger *ledger, struct nuca_fault_record *record, const void *object,
-       union nuca_event earlier, union nuca_event event)
-{
-	record->object = object;
-	record->earlier = earlier;
-	record->event = event;
-	log_fault(ledger, record, !ledger->head->sampled);
-	__atomic_store_n(&record->unnamed, ledger->head->sampled, __ATOMIC_RELEASE);
-}
-
 void
 nuca_faults_name(struct nuca_ledger *ledger)
 {
@@ -102,53 +92,41 @@ nuca_faults_name(struct nuca_ledger *ledger)
 			log_fault(ledger, &ledger->head->records[i], true);
 }
 
-void
-nuca_fault_double_free(struct nuca_ledger *ledger, const void *object, union nuca_event first,
-		       union nuca_event second)
-{
-	struct nuca_fault_record *record =
-		count_fault(ledger, NUCA_FAULT_DOUBLE_FREE, second.site, first.site);
-
-	if (record != NULL)
-		report(ledger, record, object, first, second);
-}
-
-struct owner_search {
-	const void *object;
-	char name[RTE_MEMZONE_NAMESIZE];
-};
-
 /* DPDK keeps a pool's objects in memzones named MP_POOL_N. The address may be unsafe to read. */
 static void
 match_owner(const struct rte_memzone *zone, void *argument)
 {
-	struct owner_search *search = argument;
+	struct nuca_fault_record *record = argument;
 	const char *name = zone->name + strlen(RTE_MEMPOOL_MZ_PREFIX),
 		   *end = strrchr(zone->name, '_');
 
-	if ((uintptr_t)search->object - (uintptr_t)zone->addr < zone->len && end != NULL &&
+	if ((uintptr_t)record->object - (uintptr_t)zone->addr < zone->len && end != NULL &&
 	    end > name &&
 	    strncmp(zone->name, RTE_MEMPOOL_MZ_PREFIX, strlen(RTE_MEMPOOL_MZ_PREFIX)) == 0)
-		memcpy(search->name, name, (size_t)(end - name));
+		memcpy(record->owner, name, (size_t)(end - name));
 }
 
 void
-nuca_fault_foreign_free(struct nuca_ledger *ledger, const void *object, union nuca_event put)
+nuca_fault(struct nuca_ledger *ledger, enum nuca_fault fault, const void *object,
+	   union nuca_event earlier, union nuca_event event, enum nuca_sealed_part part)
 {
+	/* The call that finds a late write is not the one that made it. */
 	struct nuca_fault_record *record =
-		count_fault(ledger, NUCA_FAULT_FOREIGN_FREE, put.site, NUCA_NO_SITE);
-	struct owner_search search = {.object = object};
-	const char *what = "belongs to another pool, ";
+		count_fault(ledger, fault, earlier.site,
+			    fault == NUCA_FAULT_WRITE_AFTER_FREE ? part : event.site);
 
 	if (record == NULL)
 		return;
-	rte_memzone_walk(match_owner, &search);
-	if (*search.name == '\0')
-		what = "belongs to no pool";
-	else if (strcmp(search.name, ledger->head->name) == 0)
-		what = "is not the start of an object of ";
-	nuca_append(record->detail, sizeof(record->detail), "%s%s", what, search.name);
-	report(ledger, record, object, put, put);
+	record->fault = fault;
+	record->part = part;
+	record->object = object;
+	record->earlier = earlier;
+	record->event = event;
+	if (fault == NUCA_FAULT_FOREIGN_FREE)
+		rte_memzone_walk(match_owner, record);
+	/* Reading debugging information takes up to seconds, which production cannot spare. */
+	log_fault(ledger, record, !ledger->head->sampled);
+	__atomic_store_n(&record->unnamed, ledger->head->sampled, __ATOMIC_RELEASE);
 }
 
 /* It may read an object that another thread has just taken. The caller then discards the result. */
@@ -173,7 +151,7 @@ static uint32_t
 checksum_of(const struct nuca_ledger *ledger, const char *object, enum nuca_sealed_part part)
 {
 	const struct nuca_ledger_head *head = ledger->head;
-	size_t start = 0, left_out = head->history_offset > 0 ? head->history_offset : SIZE_MAX;
+	size_t start = 0, left_out = (size_t)head->history_offset;
 
 	if (part == NUCA_SEALED_PACKET) {
 		if (head->buffer_offset == 0)
@@ -201,21 +179,6 @@ nuca_seal(const struct nuca_ledger *ledger, struct nuca_entry *entry)
 		NUCA_WRITE_ONCE(entry->checksums[part], checksum_of(ledger, entry->object, part));
 }
 
-static void
-report_write(struct nuca_ledger *ledger, const void *object, enum nuca_sealed_part part,
-	     union nuca_event put, union nuca_event now)
-{
-	struct nuca_fault_record *record =
-		count_fault(ledger, NUCA_FAULT_WRITE_AFTER_FREE, put.site, part);
-	const char *header = ledger->head->has_mbufs ? "mbuf header" : "first bytes";
-
-	if (record == NULL)
-		return;
-	nuca_append(record->detail, sizeof(record->detail), "%s",
-		    part == NUCA_SEALED_PACKET ? "packet data" : header);
-	report(ledger, record, object, put, now);
-}
-
 void
 nuca_check_seal(struct nuca_ledger *ledger, struct nuca_entry *entry, union nuca_event now)
 {
@@ -230,16 +193,8 @@ nuca_check_seal(struct nuca_ledger *ledger, struct nuca_entry *entry, union nuca
 			continue;
 		/* Another thread may have taken it meanwhile, and then has every right to write. */
 		if (nuca_entry_replace(entry, put, broken))
-			report_write(ledger, entry->object, part, put, now);
+			nuca_fault(ledger, NUCA_FAULT_WRITE_AFTER_FREE, entry->object, put, now,
+				   part);
 		return;
 	}
-}
-
-void
-nuca_check_all_seals(struct nuca_ledger *ledger)
-{
-	union nuca_event now = nuca_event_now();
-
-	for (size_t i = 0; i < ledger->entry_count; i++)
-		nuca_check_seal(ledger, &ledger->entries[i], now);
 }

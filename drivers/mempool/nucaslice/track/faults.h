@@ -5,9 +5,9 @@
 
 #include "ledger.h"
 
-void nuca_fault_double_free(struct nuca_ledger *ledger, const void *object, union nuca_event first,
-			    union nuca_event second);
-void nuca_fault_foreign_free(struct nuca_ledger *ledger, const void *object, union nuca_event put);
+/* `earlier` is the object's last free, and `event` the call that met the fault. */
+void nuca_fault(struct nuca_ledger *ledger, enum nuca_fault fault, const void *object,
+		union nuca_event earlier, union nuca_event event, enum nuca_sealed_part part);
 
 /* Logs, with the functions' names, the faults that a sampled pool logged without them. */
 void nuca_faults_name(struct nuca_ledger *ledger);
@@ -18,6 +18,5 @@ uint32_t nuca_object_checksum(const struct nuca_ledger *ledger, const void *obje
 void nuca_seal(const struct nuca_ledger *ledger, struct nuca_entry *entry);
 /* Reports a write after free if the object is sealed and has changed. Any thread may call it. */
 void nuca_check_seal(struct nuca_ledger *ledger, struct nuca_entry *entry, union nuca_event now);
-void nuca_check_all_seals(struct nuca_ledger *ledger);
 
 #endif

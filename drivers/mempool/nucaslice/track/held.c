@@ -17,13 +17,15 @@
 #define LAP_US 20000
 
 static void
-list_objects(const struct nuca_ledger *ledger, struct nuca_held *held)
+list_objects(struct nuca_ledger *ledger, enum nuca_pool_stage stage, struct nuca_held *held)
 {
 	union nuca_event now = nuca_event_now();
 
 	for (uint32_t number = 0; number < ledger->entry_count; number++) {
 		union nuca_event event = nuca_entry_event(&ledger->entries[number]);
 
+		if (stage != NUCA_POOL_UNMAPPED)
+			nuca_check_seal(ledger, &ledger->entries[number], now);
 		if (event.state == NUCA_OBJECT_HELD)
 			held->objects[held->object_count++] = (struct nuca_held_object){
 				number, event.site, 0, nuca_event_age_ms(event, now)};
@@ -135,7 +137,6 @@ int
 nuca_held_list(struct nuca_ledger *ledger, enum nuca_pool_stage stage, struct nuca_held *held)
 {
 	*held = (struct nuca_held){
-		.tracked_only = ledger->head->sampled && stage == NUCA_POOL_UNMAPPED,
 		.objects = calloc(ledger->head->tracked, sizeof(*held->objects)),
 		.groups = calloc((size_t)NUCA_MAX_SITES * AGE_CLASSES, sizeof(*held->groups)),
 	};
@@ -144,13 +145,11 @@ nuca_held_list(struct nuca_ledger *ledger, enum nuca_pool_stage stage, struct nu
 		return nuca_fail(ENOMEM, "no memory to list the objects of pool %s",
 				 ledger->head->name);
 	}
-	if (stage != NUCA_POOL_UNMAPPED)
-		nuca_check_all_seals(ledger);
+	list_objects(ledger, stage, held);
 	nuca_faults_name(ledger);
-	list_objects(ledger, held);
 	held->in_use = count_in_use(ledger, stage, held->object_count);
 	if (stage != NUCA_POOL_UNMAPPED && held->in_use > 0)
-		held->ring_count = nuca_rings_find(ledger, held->rings);
+		nuca_rings_find(ledger, held->rings);
 	if (stage == NUCA_POOL_RUNNING && ledger->head->has_mbufs)
 		set_circulating_aside(ledger, held);
 	group_objects(held);
@@ -161,20 +160,18 @@ static void
 log_groups(const struct nuca_ledger *ledger, const struct nuca_held *held)
 {
 	const char *name = ledger->head->name;
-	struct nuca_symbols symbols = {0};
 	uint32_t left = held->in_use - held->circulating;
 
 	for (uint32_t i = 0; i < NUCA_MIN(held->group_count, GROUPS_LOGGED); i++) {
 		const struct nuca_held_group *group = &held->groups[i];
-		struct nuca_site site = nuca_ledger_site(ledger, group->site);
 
 		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u taken %s to %s ago by %s", name,
 			 group->count, nuca_format_duration(group->newest_ms).text,
 			 nuca_format_duration(group->oldest_ms).text,
-			 nuca_site_line(&symbols, &site).text);
+			 nuca_site_line(&ledger->head->sites[group->site]).text);
 		left -= group->count;
 	}
-	nuca_symbols_close(&symbols);
+	nuca_symbols_close();
 	if (held->circulating > 0)
 		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u still being written to, so not leaked",
 			 name, held->circulating);
@@ -193,9 +190,10 @@ nuca_held_log(struct nuca_ledger *ledger, enum nuca_pool_stage stage, const char
 		return -ENOMEM;
 	if (held.in_use > 0)
 		nuca_log(NUCA_LOG_WARNING, "pool %s: %u %sobject%s %s", name, held.in_use,
-			 held.tracked_only ? "sampled " : "", held.in_use > 1 ? "s" : "", state);
+			 ledger->head->sampled && stage == NUCA_POOL_UNMAPPED ? "sampled " : "",
+			 held.in_use > 1 ? "s" : "", state);
 	log_groups(ledger, &held);
-	for (uint32_t i = 0; i < held.ring_count; i++)
+	for (uint32_t i = 0; i < NUCA_MAX_RINGS && held.rings[i].count > 0; i++)
 		nuca_log(NUCA_LOG_WARNING, "pool %s:   %u of them wait in ring %s%s", name,
 			 held.rings[i].count, held.rings[i].name,
 			 held.rings[i].full ? ", which is full" : "");

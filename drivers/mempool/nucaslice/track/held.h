@@ -18,13 +18,12 @@ struct nuca_held_group {
 };
 
 struct nuca_held {
-	uint32_t in_use;      /* of all objects, or with `tracked_only` of the tracked ones */
-	bool tracked_only;    /* the pool is sampled, and can no longer be asked for its count */
+	uint32_t in_use;      /* of all objects, or once the pool is unmapped of the tracked ones */
 	uint32_t circulating; /* old mbufs that are still being written to, and so not listed */
 	struct nuca_held_object *objects; /* oldest first */
 	struct nuca_held_group *groups;	  /* oldest first, and among those largest first */
 	struct nuca_ring_use rings[NUCA_MAX_RINGS];
-	uint32_t object_count, group_count, ring_count;
+	uint32_t object_count, group_count;
 };
 
 enum nuca_pool_stage {

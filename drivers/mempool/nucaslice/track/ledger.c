@@ -7,13 +7,11 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_mbuf_dyn.h>
 
-#include "family.h"
 #include "util/file.h"
 
 /* From 25.11 DPDK can be built to note each step of an mbuf in this field, also after its free. */
@@ -26,11 +24,7 @@ static struct nuca_ledger *ledgers;
 static void
 reset_lock(void)
 {
-	pthread_mutexattr_t recursive;
-
-	pthread_mutexattr_init(&recursive);
-	pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
-	pthread_mutex_init(&ledgers_lock, &recursive);
+	ledgers_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 RTE_INIT(watch_forks)
@@ -115,44 +109,36 @@ claim(const struct nuca_tracking *tracking)
 
 /* A new file gets its blocks at once: on a full file system, a store would raise SIGBUS. */
 static int
-open_file(struct nuca_ledger *ledger, bool creates)
+size_file(struct nuca_ledger *ledger, int file, size_t new_bytes)
 {
-	int file = open(ledger->path, O_RDWR | O_CLOEXEC | (creates ? O_CREAT | O_EXCL : 0), 0600);
-	struct stat status;
-	int error;
+	int error = new_bytes > 0 ? posix_fallocate(file, 0, (off_t)new_bytes) : 0;
 
-	if (file < 0)
-		return nuca_fail_on_path(ledger->path);
 	/* EAL spares a file that is locked, and the mapping keeps the lock. */
 	flock(file, LOCK_SH);
-	error = creates ? posix_fallocate(file, 0, (off_t)ledger->bytes) : 0;
-	if (error == 0 && fstat(file, &status) == 0) {
-		ledger->bytes = (size_t)status.st_size;
-		return file;
-	}
-	close(file);
-	if (creates)
-		unlink(ledger->path);
-	return nuca_fail(error, "%s: %s", ledger->path, strerror(error));
+	ledger->bytes = (size_t)lseek(file, 0, SEEK_END);
+	return error != 0 ? nuca_set_errno(error) : 0;
 }
 
+/* With `new_bytes` 0, it maps the file that another process has made. */
 static int
-map(struct nuca_ledger *ledger, bool creates)
+map(struct nuca_ledger *ledger, size_t new_bytes)
 {
-	bool anonymous = creates && *ledger->path == '\0';
-	int file = anonymous ? -1 : open_file(ledger, creates), error;
+	bool creates = new_bytes > 0, anonymous = creates && *ledger->path == '\0';
+	int flags = O_RDWR | O_CLOEXEC | (creates ? O_CREAT | O_EXCL : 0);
+	int file = anonymous ? -1 : open(ledger->path, flags, 0600), status = 0;
 
-	if (file < 0 && !anonymous)
-		return file;
-	ledger->head = mmap(NULL, ledger->bytes, PROT_READ | PROT_WRITE,
-			    anonymous ? MAP_SHARED | MAP_ANONYMOUS : MAP_SHARED, file, 0);
-	error = errno;
-	if (!anonymous)
-		close(file);
+	ledger->head = MAP_FAILED;
+	ledger->bytes = new_bytes;
+	if (anonymous || (file >= 0 && size_file(ledger, file, new_bytes) == 0))
+		ledger->head = mmap(NULL, ledger->bytes, PROT_READ | PROT_WRITE,
+				    MAP_SHARED | (anonymous ? MAP_ANONYMOUS : 0), file, 0);
 	if (ledger->head == MAP_FAILED)
-		return nuca_fail(error, "no room for %zu bytes: %s", ledger->bytes,
-				 strerror(error));
-	return 0;
+		status = nuca_fail_on_path(anonymous ? "memory for the records" : ledger->path);
+	if (file >= 0 && creates && status < 0)
+		unlink(ledger->path);
+	if (file >= 0)
+		close(file);
+	return status;
 }
 
 static void
@@ -176,11 +162,7 @@ describe(struct nuca_ledger_head *head, const struct nuca_track_conf *conf)
 	head->object_size = conf->mp->elt_size;
 	if (mbufs != NULL && !(mbufs->flags & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF))
 		head->buffer_offset = sizeof(struct rte_mbuf) + mbufs->mbuf_priv_size;
-	if (mbufs != NULL) {
-		int offset = rte_mbuf_dynfield_lookup(HISTORY_FIELD, NULL);
-
-		head->history_offset = (uint32_t)NUCA_MAX(offset, 0);
-	}
+	head->history_offset = mbufs != NULL ? rte_mbuf_dynfield_lookup(HISTORY_FIELD, NULL) : -1;
 }
 
 static void
@@ -207,39 +189,21 @@ enter_objects(struct nuca_ledger *ledger, const struct nuca_track_conf *conf)
 	}
 }
 
-/* Makes the ledger if there is a `conf`, and otherwise maps the one that another process made. */
-static struct nuca_ledger *
-open_ledger(const struct nuca_tracking *tracking, const struct nuca_track_conf *conf)
-{
-	size_t region_bytes =
-		conf != NULL ? conf->index->region_count * sizeof(struct nuca_region) : 0;
-	struct nuca_ledger *ledger = claim(tracking);
-
-	if (ledger != NULL && conf != NULL)
-		ledger->bytes = sizeof(*ledger->head) + region_bytes +
-				sizeof(*ledger->entries) * conf->index->words * NUCA_WORD_BITS;
-	if (ledger == NULL || map(ledger, conf != NULL) < 0)
-		return NULL;
-	if (conf != NULL)
-		describe(ledger->head, conf);
-	find_tables(ledger);
-	if (conf != NULL) {
-		ledger->creator = getpid();
-		memcpy(ledger->index.regions, conf->index->regions, region_bytes);
-		enter_objects(ledger, conf);
-	}
-	__atomic_store_n(&ledger->cookie, tracking->cookie, __ATOMIC_RELEASE);
-	return ledger;
-}
-
 struct nuca_ledger *
 nuca_ledger_create(const struct nuca_tracking *tracking, const struct nuca_track_conf *conf)
 {
-	struct nuca_ledger *ledger;
+	size_t region_bytes = conf->index->region_count * sizeof(struct nuca_region);
+	size_t entry_bytes = sizeof(struct nuca_entry) * conf->index->words * NUCA_WORD_BITS;
+	struct nuca_ledger *ledger = claim(tracking);
 
-	nuca_ledgers_lock();
-	ledger = open_ledger(tracking, conf);
-	nuca_ledgers_unlock();
+	if (ledger == NULL || map(ledger, sizeof(*ledger->head) + entry_bytes + region_bytes) < 0)
+		return NULL;
+	describe(ledger->head, conf);
+	find_tables(ledger);
+	ledger->creator = getpid();
+	memcpy(ledger->index.regions, conf->index->regions, region_bytes);
+	enter_objects(ledger, conf);
+	__atomic_store_n(&ledger->cookie, tracking->cookie, __ATOMIC_RELEASE);
 	return ledger;
 }
 
@@ -255,19 +219,11 @@ nuca_ledger_of(const struct nuca_tracking *tracking)
 	if (likely(ledger != NULL))
 		return ledger;
 	nuca_ledgers_lock();
-	ledger = find(tracking->cookie);
-	if (ledger == NULL)
-		ledger = open_ledger(tracking, NULL);
+	if (find(tracking->cookie) == NULL && (ledger = claim(tracking)) != NULL &&
+	    map(ledger, 0) == 0) {
+		find_tables(ledger);
+		__atomic_store_n(&ledger->cookie, tracking->cookie, __ATOMIC_RELEASE);
+	}
 	nuca_ledgers_unlock();
-	return ledger;
-}
-
-struct nuca_site
-nuca_ledger_site(const struct nuca_ledger *ledger, unsigned number)
-{
-	struct nuca_site site = ledger->head->sites[number];
-
-	if (site.family == nuca_family_id())
-		site.process = getpid();
-	return site;
+	return find(tracking->cookie);
 }

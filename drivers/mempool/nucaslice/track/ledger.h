@@ -59,9 +59,10 @@ struct nuca_fault_record {
 	uint32_t key; /* 0 while it is unused */
 	bool unnamed; /* it is complete, and has not been logged with the functions' names yet */
 	enum nuca_fault fault;
+	enum nuca_sealed_part part; /* that was written to */
 	const void *object;
 	union nuca_event earlier, event;
-	char detail[64];
+	char owner[RTE_MEMZONE_NAMESIZE]; /* the pool in whose memory a foreign object is */
 };
 
 /* The start of the mapping. The entries follow it, and then the index's regions. */
@@ -71,8 +72,8 @@ struct nuca_ledger_head {
 	bool sampled, has_mbufs;
 	uint32_t tracked; /* objects */
 	uint32_t object_size;
-	uint32_t buffer_offset;	 /* where an mbuf's own buffer starts; 0 if it has none */
-	uint32_t history_offset; /* of the field that DPDK writes even in a free mbuf; 0 if none */
+	uint32_t buffer_offset; /* where an mbuf's own buffer starts; 0 if it has none */
+	int history_offset;	/* of the field that DPDK writes even in a free mbuf; -1 if none */
 
 	bool closed, reported_at_exit;
 	uint64_t faults[NUCA_FAULT_KINDS];
@@ -93,9 +94,6 @@ struct nuca_ledger {
 	char path[PATH_MAX]; /* empty if no other process can attach */
 };
 
-/* NULL with an error. */
-struct nuca_ledger *nuca_ledger_create(const struct nuca_tracking *tracking,
-				       const struct nuca_track_conf *conf);
 /* This process's view, which it maps when first asked. NULL with an error. */
 struct nuca_ledger *nuca_ledger_of(const struct nuca_tracking *tracking);
 
@@ -105,8 +103,9 @@ void nuca_ledgers_unlock(void);
 /* The rest need that lock. This is the first of a list, which has unused entries too. */
 struct nuca_ledger *nuca_ledgers(void);
 void nuca_ledger_release(struct nuca_ledger *ledger);
-/* A site for naming. One from before a fork is given as this process's, which has the same code. */
-struct nuca_site nuca_ledger_site(const struct nuca_ledger *ledger, unsigned number);
+/* NULL with an error. */
+struct nuca_ledger *nuca_ledger_create(const struct nuca_tracking *tracking,
+				       const struct nuca_track_conf *conf);
 
 /* NULL unless `object` is exactly the address of one of the pool's objects. */
 static inline struct nuca_entry *

@@ -7,7 +7,6 @@
 struct search {
 	const struct nuca_ledger *ledger;
 	struct nuca_ring_use *rings;
-	unsigned count;
 };
 
 /*
@@ -35,7 +34,6 @@ look_in(const struct rte_memzone *zone, void *argument)
 	const struct rte_ring *ring = zone->addr;
 	struct search *search = argument;
 	struct nuca_ring_use use;
-	unsigned rank;
 
 	/* A ring that is still being made does not point to its zone yet. */
 	if (strncmp(zone->name, RTE_RING_MZ_PREFIX, strlen(RTE_RING_MZ_PREFIX)) != 0 ||
@@ -43,22 +41,15 @@ look_in(const struct rte_memzone *zone, void *argument)
 		return;
 	use = (struct nuca_ring_use){.count = count_objects(search->ledger, ring, zone->len),
 				     .full = rte_ring_full(ring)};
-	if (use.count == 0)
-		return;
 	memcpy(use.name, ring->name, sizeof(use.name));
-	for (rank = search->count; rank > 0 && search->rings[rank - 1].count < use.count; rank--)
-		if (rank < NUCA_MAX_RINGS)
-			search->rings[rank] = search->rings[rank - 1];
-	if (rank < NUCA_MAX_RINGS)
-		search->rings[rank] = use;
-	search->count = NUCA_MIN(search->count + 1, NUCA_MAX_RINGS);
+	for (struct nuca_ring_use *rank = search->rings; rank < search->rings + NUCA_MAX_RINGS;
+	     rank++)
+		if (rank->count < use.count)
+			RTE_SWAP(*rank, use);
 }
 
-unsigned
-nuca_rings_find(const struct nuca_ledger *ledger, struct nuca_ring_use *rings)
+void
+nuca_rings_find(const struct nuca_ledger *ledger, struct nuca_ring_use rings[NUCA_MAX_RINGS])
 {
-	struct search search = {ledger, rings, 0};
-
-	rte_memzone_walk(look_in, &search);
-	return search.count;
+	rte_memzone_walk(look_in, &(struct search){ledger, rings});
 }

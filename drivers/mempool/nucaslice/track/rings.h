@@ -15,7 +15,8 @@ struct nuca_ring_use {
 	bool full;
 };
 
-/* Writes the rings with most of the objects, most first, and returns how many. DPDK must be up. */
-unsigned nuca_rings_find(const struct nuca_ledger *ledger, struct nuca_ring_use *rings);
+/* Fills a zeroed array with the rings that hold most of the objects, most first. DPDK must be up.
+ */
+void nuca_rings_find(const struct nuca_ledger *ledger, struct nuca_ring_use rings[NUCA_MAX_RINGS]);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef NUCA_TRACK_SITES_H
 #define NUCA_TRACK_SITES_H
 
-#include <sys/types.h>
+#include <sys/uio.h>
 
 #include "util/util.h"
 
@@ -30,5 +30,15 @@ struct nuca_site {
  * this thread has shown lately.
  */
 unsigned nuca_site_here(struct nuca_site *sites, uint64_t cookie, void *caller);
+
+/* Copies through the kernel, from memory that may be unmapped. Returns how many bytes it could. */
+static inline size_t
+nuca_peek(pid_t process, void *to, const void *from, size_t bytes)
+{
+	struct iovec here = {to, bytes}, there = {(void *)from, bytes};
+	ssize_t copied = process_vm_readv(process, &here, 1, &there, 1, 0);
+
+	return (size_t)NUCA_MAX(copied, 0);
+}
 
 #endif

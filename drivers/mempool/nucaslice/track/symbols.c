@@ -10,11 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <rte_lcore.h>
 
+#include "family.h"
 #include "util/text.h"
 
 #define LIBDW "libdw.so.1"
@@ -37,8 +37,10 @@ static struct {
 	LIBDW_FUNCTIONS(DECLARE)
 	bool tried, loaded;
 	Dwfl_Callbacks callbacks;
-	char *(*demangle)(const char *name, char *buffer, size_t *length, int *status);
 } dw;
+
+static Dwfl *session;
+static pid_t session_process;
 
 /* One function of a stack. An address gives several if functions were inlined there. */
 struct frame {
@@ -100,68 +102,52 @@ load_libdw(void)
 	}
 	dw.callbacks.find_debuginfo = find_debug_file;
 	dw.callbacks.find_elf = dw.dwfl_linux_proc_find_elf;
-	/* A program that has C++ names has this function too. */
-	dw.demangle = dlsym(RTLD_DEFAULT, "__cxa_demangle");
 	if (!dw.loaded)
 		nuca_log(NUCA_LOG_WARNING, "install " LIBDW " (elfutils) to see function names");
 	return dw.loaded;
 }
 
 void
-nuca_symbols_close(struct nuca_symbols *symbols)
+nuca_symbols_close(void)
 {
-	if (symbols->session != NULL)
-		dw.dwfl_end(symbols->session);
-	symbols->session = NULL;
+	if (session != NULL)
+		dw.dwfl_end(session);
+	session = NULL;
 }
 
 static bool
-open_process(struct nuca_symbols *symbols, pid_t process)
+open_process(pid_t process)
 {
-	if (symbols->session != NULL && symbols->process == process)
+	if (session != NULL && session_process == process)
 		return true;
-	nuca_symbols_close(symbols);
-	symbols->process = process;
-	symbols->session = load_libdw() ? dw.dwfl_begin(&dw.callbacks) : NULL;
-	if (symbols->session != NULL &&
-	    (dw.dwfl_linux_proc_report(symbols->session, process) != 0 ||
-	     dw.dwfl_report_end(symbols->session, NULL, NULL) != 0))
-		nuca_symbols_close(symbols);
-	return symbols->session != NULL;
+	nuca_symbols_close();
+	session_process = process;
+	session = load_libdw() ? dw.dwfl_begin(&dw.callbacks) : NULL;
+	if (session != NULL && (dw.dwfl_linux_proc_report(session, process) != 0 ||
+				dw.dwfl_report_end(session, NULL, NULL) != 0))
+		nuca_symbols_close();
+	return session != NULL;
 }
 
 /* Every get and put passes through these, so they say nothing about who is to blame. */
-static bool
-is_dpdk_helper(const char *name)
-{
-	static const char *const patterns[] = {"rte_mempool_*",	  "rte_mbuf_*",
-					       "rte_pktmbuf_*",	  "__rte_*mbuf_*",
-					       "librte_mbuf.so*", "librte_mempool.so*"};
-
-	for (size_t i = 0; i < NUCA_COUNT(patterns); i++)
-		if (fnmatch(patterns[i], name, 0) == 0)
-			return true;
-	return false;
-}
-
+#define DPDK_HELPERS "@(rte_@(mempool|mbuf|pktmbuf)_|__rte_*mbuf_|librte_@(mbuf|mempool).so)*"
 /* What calls main(), in the C library and in `nucaslice run`. */
-static bool
-is_start_up(const char *name)
-{
-	return strcmp(name, "_start") == 0 || strcmp(name, "attach_and_start") == 0 ||
-	       fnmatch("__libc_start_*", name, 0) == 0;
-}
+#define START_UP "@(_start|__libc_start_*|attach_and_start)"
 
 static void
 add_frame(struct nuca_site_names *names, struct frame frame)
 {
+	/* A program that has C++ names has this function too. */
+	char *(*demangle)(const char *, char *, size_t *, int *) =
+		dlsym(RTLD_DEFAULT, "__cxa_demangle");
 	char *text, *demangled = NULL;
 
 	if (names->count == NUCA_NAMED_FRAMES || frame.function == NULL ||
-	    is_start_up(frame.function) || (names->count == 0 && is_dpdk_helper(frame.function)))
+	    fnmatch(START_UP, frame.function, FNM_EXTMATCH) == 0 ||
+	    (names->count == 0 && fnmatch(DPDK_HELPERS, frame.function, FNM_EXTMATCH) == 0))
 		return;
-	if (dw.demangle != NULL && strncmp(frame.function, "_Z", 2) == 0)
-		demangled = dw.demangle(frame.function, NULL, NULL, NULL);
+	if (demangle != NULL && strncmp(frame.function, "_Z", 2) == 0)
+		demangled = demangle(frame.function, NULL, NULL, NULL);
 	text = names->frames[names->count++];
 	nuca_append(text, NUCA_FRAME_TEXT, "%.80s", demangled != NULL ? demangled : frame.function);
 	if (frame.file != NULL)
@@ -220,7 +206,7 @@ add_inlined(struct nuca_site_names *names, Dwarf_Die *unit, Dwarf_Addr address, 
 
 /* NULL if no symbol covers the address. `offset` is how far into the function it is. */
 static const char *
-function_at(Dwfl *session, Dwarf_Addr address, GElf_Off *offset)
+function_at(Dwarf_Addr address, GElf_Off *offset)
 {
 	Dwfl_Module *module = dw.dwfl_addrmodule(session, address);
 	GElf_Sym symbol;
@@ -232,14 +218,13 @@ function_at(Dwfl *session, Dwarf_Addr address, GElf_Off *offset)
 
 /* Where the call before `return_address` went, if it was a direct one. Otherwise 0. */
 static uintptr_t
-call_target(pid_t process, uintptr_t return_address)
+call_target(uintptr_t return_address)
 {
 	uint8_t code[5];
-	struct iovec here = {code, sizeof(code)};
-	struct iovec there = {(void *)(return_address - sizeof(code)), sizeof(code)};
 	int32_t last;
 
-	if (process_vm_readv(process, &here, 1, &there, 1, 0) != sizeof(code))
+	if (nuca_peek(session_process, code, (char *)return_address - sizeof(code), sizeof(code)) ==
+	    0)
 		return 0;
 	memcpy(&last, &code[1], sizeof(last));
 #if defined(__x86_64__)
@@ -258,14 +243,12 @@ call_target(pid_t process, uintptr_t return_address)
  * whose target is not the function of the frame below, nor a part of that, such as NAME.cold.
  */
 static void
-add_jumped_from(struct nuca_site_names *names, Dwfl *session, const struct nuca_site *site,
-		unsigned depth)
+add_jumped_from(struct nuca_site_names *names, const uintptr_t *frames, unsigned depth)
 {
-	uintptr_t target = call_target(site->process, site->frames[depth]);
+	uintptr_t target = call_target(frames[depth]);
 	GElf_Off offset = 0;
-	const char *below =
-		depth > 0 ? function_at(session, site->frames[depth - 1] - 1, &offset) : NULL;
-	const char *called = target != 0 ? function_at(session, target, &offset) : NULL;
+	const char *below = depth > 0 ? function_at(frames[depth - 1] - 1, &offset) : NULL;
+	const char *called = target != 0 ? function_at(target, &offset) : NULL;
 	size_t length = called != NULL ? strcspn(called, ".") : 0;
 
 	if (called != NULL && offset == 0 &&
@@ -274,7 +257,7 @@ add_jumped_from(struct nuca_site_names *names, Dwfl *session, const struct nuca_
 }
 
 static void
-add_address(struct nuca_site_names *names, Dwfl *session, Dwarf_Addr address)
+add_address(struct nuca_site_names *names, Dwarf_Addr address)
 {
 	Dwfl_Module *module = dw.dwfl_addrmodule(session, address);
 	char offset[NUCA_FRAME_TEXT];
@@ -289,7 +272,7 @@ add_address(struct nuca_site_names *names, Dwfl *session, Dwarf_Addr address)
 	/* addr2line wants the address as linked, which only in a PIE is the offset. */
 	dw.dwfl_module_getelf(module, &bias);
 	snprintf(offset, sizeof(offset), "%s+%#zx", basename(path), (size_t)(address - bias));
-	frame.function = function_at(session, address, &(GElf_Off){0});
+	frame.function = function_at(address, &(GElf_Off){0});
 	if (frame.function == NULL)
 		frame.function = offset;
 	unit = unit_at(module, address, &bias);
@@ -298,30 +281,28 @@ add_address(struct nuca_site_names *names, Dwfl *session, Dwarf_Addr address)
 	add_frame(names, frame);
 }
 
-static void
-name_thread(const struct nuca_site *site, char *text, size_t room)
-{
-	if (site->lcore != LCORE_ID_ANY)
-		nuca_append(text, room, "lcore %u (%s)", site->lcore, site->thread);
-	else
-		nuca_append(text, room, "thread %s", site->thread);
-	if (site->process != getpid())
-		nuca_append(text, room, " of process %d", site->process);
-}
-
 struct nuca_site_names
-nuca_site_names(struct nuca_symbols *symbols, const struct nuca_site *site)
+nuca_site_names(const struct nuca_site *site)
 {
 	struct nuca_site_names names = {0};
+	pid_t process;
 
 	if (!__atomic_load_n(&site->ready, __ATOMIC_ACQUIRE))
 		return (struct nuca_site_names){.count = 1, .frames = {"an unknown caller"}};
-	name_thread(site, names.thread, sizeof(names.thread));
+	/* A site from before a fork is read from this process, which has the same code. */
+	process = site->family == nuca_family_id() ? getpid() : site->process;
+	if (site->lcore != LCORE_ID_ANY)
+		nuca_append(names.thread, sizeof(names.thread), "lcore %u (%s)", site->lcore,
+			    site->thread);
+	else
+		nuca_append(names.thread, sizeof(names.thread), "thread %s", site->thread);
+	if (process != getpid())
+		nuca_append(names.thread, sizeof(names.thread), " of process %d", process);
 	/* A return address may belong to the line after the call. */
-	if (open_process(symbols, site->process))
+	if (open_process(process))
 		for (unsigned i = 0; i < site->depth && names.count < NUCA_NAMED_FRAMES; i++) {
-			add_jumped_from(&names, symbols->session, site, i);
-			add_address(&names, symbols->session, site->frames[i] - 1);
+			add_jumped_from(&names, site->frames, i);
+			add_address(&names, site->frames[i] - 1);
 		}
 	if (names.count == 0)
 		nuca_append(names.frames[names.count++], NUCA_FRAME_TEXT, "%s", site->offsets);
@@ -329,9 +310,9 @@ nuca_site_names(struct nuca_symbols *symbols, const struct nuca_site *site)
 }
 
 struct nuca_site_line
-nuca_site_line(struct nuca_symbols *symbols, const struct nuca_site *site)
+nuca_site_line(const struct nuca_site *site)
 {
-	struct nuca_site_names names = nuca_site_names(symbols, site);
+	struct nuca_site_names names = nuca_site_names(site);
 	struct nuca_site_line line = {""};
 
 	for (unsigned i = 0; i < names.count; i++)

@@ -9,12 +9,6 @@
 /* The longest string that DPDK's telemetry carries. */
 #define NUCA_FRAME_TEXT 128
 
-/* What has been read about one process's files. Start it zeroed. */
-struct nuca_symbols {
-	struct Dwfl *session;
-	pid_t process;
-};
-
 struct nuca_site_names {
 	unsigned count;					 /* at least 1 */
 	char frames[NUCA_NAMED_FRAMES][NUCA_FRAME_TEXT]; /* the first that are not DPDK's helpers */
@@ -22,14 +16,15 @@ struct nuca_site_names {
 };
 
 /* Without libdw, or after the site's process has ended, it gives files and offsets. */
-struct nuca_site_names nuca_site_names(struct nuca_symbols *symbols, const struct nuca_site *site);
-void nuca_symbols_close(struct nuca_symbols *symbols);
+struct nuca_site_names nuca_site_names(const struct nuca_site *site);
+/* Frees what has been read of the process's files. Call it after the last site of a report. */
+void nuca_symbols_close(void);
 
 struct nuca_site_line {
 	char text[420];
 };
 
 /* For the log: "drop (app.c:12) < poll (app.c:40) on lcore 1 (worker)". */
-struct nuca_site_line nuca_site_line(struct nuca_symbols *symbols, const struct nuca_site *site);
+struct nuca_site_line nuca_site_line(const struct nuca_site *site);
 
 #endif

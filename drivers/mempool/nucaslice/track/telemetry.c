@@ -2,7 +2,6 @@
 #include "telemetry.h"
 
 #include <stdlib.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <rte_mbuf.h>
@@ -45,61 +44,54 @@ nuca_reply_array(struct rte_tel_data *reply, const char *name, enum rte_tel_valu
 	return NULL;
 }
 
-/* Replies cannot nest deeper than this, so a group is two arrays with its rank in their names. */
+/* Replies cannot nest deeper than this, so a list's items are arrays with ranks in their names. */
+static struct rte_tel_data *
+add_ranked(struct rte_tel_data *reply, const char *kind, unsigned rank,
+	   enum rte_tel_value_type type)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "%s_%u", kind, rank);
+	return nuca_reply_array(reply, name, type);
+}
+
 static void
 add_group(struct rte_tel_data *reply, unsigned rank, const struct nuca_held_group *group,
-	  const struct nuca_site_names *names)
+	  const struct nuca_site *site)
 {
-	struct rte_tel_data *array;
-	char name[32];
+	struct rte_tel_data *figures = add_ranked(reply, "group", rank, NUCA_TEL_UINT);
+	struct rte_tel_data *texts = add_ranked(reply, "site", rank, RTE_TEL_STRING_VAL);
+	struct nuca_site_names names = nuca_site_names(site);
 
-	snprintf(name, sizeof(name), "group_%u", rank);
-	if ((array = nuca_reply_array(reply, name, NUCA_TEL_UINT)) == NULL)
+	if (figures == NULL || texts == NULL)
 		return;
-	nuca_tel_array_uint(array, group->count);
-	nuca_tel_array_uint(array, group->newest_ms);
-	nuca_tel_array_uint(array, group->oldest_ms);
-	snprintf(name, sizeof(name), "site_%u", rank);
-	if ((array = nuca_reply_array(reply, name, RTE_TEL_STRING_VAL)) == NULL)
-		return;
-	rte_tel_data_add_array_string(array, nuca_reply_text(names->thread).text);
-	for (unsigned i = 0; i < names->count; i++)
-		rte_tel_data_add_array_string(array, nuca_reply_text(names->frames[i]).text);
+	nuca_tel_array_uint(figures, group->count);
+	nuca_tel_array_uint(figures, group->newest_ms);
+	nuca_tel_array_uint(figures, group->oldest_ms);
+	rte_tel_data_add_array_string(texts, nuca_reply_text(names.thread).text);
+	for (unsigned i = 0; i < names.count; i++)
+		rte_tel_data_add_array_string(texts, nuca_reply_text(names.frames[i]).text);
 }
 
 static void
-add_ring(struct rte_tel_data *reply, unsigned rank, const struct nuca_ring_use *ring)
+answer_held(const struct nuca_ledger *ledger, const struct nuca_held *held,
+	    struct rte_tel_data *reply)
 {
-	char name[32];
+	struct rte_tel_data *rings = nuca_reply_array(reply, "rings", RTE_TEL_STRING_VAL);
+	struct rte_tel_data *counts = nuca_reply_array(reply, "ring_counts", NUCA_TEL_UINT);
 
-	snprintf(name, sizeof(name), "ring_%u", rank);
-	rte_tel_data_add_dict_string(reply, name, nuca_reply_text(ring->name).text);
-	snprintf(name, sizeof(name), "ring_%u_count", rank);
-	nuca_tel_dict_uint(reply, name, ring->count);
-}
-
-static int
-answer_held(struct nuca_ledger *ledger, struct rte_tel_data *reply)
-{
-	struct nuca_symbols symbols = {0};
-	struct nuca_held held;
-
-	if (nuca_held_list(ledger, NUCA_POOL_RUNNING, &held) < 0)
-		return -ENOMEM;
-	nuca_tel_dict_uint(reply, "in_use", held.in_use);
+	nuca_tel_dict_uint(reply, "in_use", held->in_use);
 	nuca_tel_dict_uint(reply, "tracked", ledger->head->tracked);
-	nuca_tel_dict_uint(reply, "circulating", held.circulating);
-	for (unsigned rank = 0; rank < held.ring_count; rank++)
-		add_ring(reply, rank, &held.rings[rank]);
-	for (unsigned rank = 0; rank < NUCA_MIN(held.group_count, MAX_GROUPS); rank++) {
-		struct nuca_site site = nuca_ledger_site(ledger, held.groups[rank].site);
-		struct nuca_site_names names = nuca_site_names(&symbols, &site);
-
-		add_group(reply, rank, &held.groups[rank], &names);
+	nuca_tel_dict_uint(reply, "circulating", held->circulating);
+	for (unsigned i = 0;
+	     rings != NULL && counts != NULL && i < NUCA_MAX_RINGS && held->rings[i].count > 0;
+	     i++) {
+		rte_tel_data_add_array_string(rings, nuca_reply_text(held->rings[i].name).text);
+		nuca_tel_array_uint(counts, held->rings[i].count);
 	}
-	nuca_symbols_close(&symbols);
-	nuca_held_release(&held);
-	return 0;
+	for (unsigned i = 0; i < NUCA_MIN(held->group_count, MAX_GROUPS); i++)
+		add_group(reply, i, &held->groups[i], &ledger->head->sites[held->groups[i].site]);
+	nuca_symbols_close();
 }
 
 static bool
@@ -110,40 +102,24 @@ has_packet(const struct nuca_ledger *ledger, size_t number)
 	return ledger->head->has_mbufs && mbuf != NULL && NUCA_READ_ONCE(mbuf->data_len) > 0;
 }
 
-static int
-answer_oldest(struct nuca_ledger *ledger, struct rte_tel_data *reply)
+static void
+answer_oldest(const struct nuca_ledger *ledger, const struct nuca_held *held,
+	      struct rte_tel_data *reply)
 {
-	struct rte_tel_data *numbers;
-	struct nuca_held held;
+	struct rte_tel_data *numbers = nuca_reply_array(reply, "numbers", NUCA_TEL_UINT);
 
-	if (nuca_held_list(ledger, NUCA_POOL_RUNNING, &held) < 0)
-		return -ENOMEM;
-	numbers = nuca_reply_array(reply, "numbers", NUCA_TEL_UINT);
 	for (unsigned i = 0, listed = 0;
-	     numbers != NULL && i < held.object_count && listed < MAX_OLDEST; i++)
-		if (has_packet(ledger, held.objects[i].number)) {
-			nuca_tel_array_uint(numbers, held.objects[i].number);
+	     numbers != NULL && i < held->object_count && listed < MAX_OLDEST; i++)
+		if (has_packet(ledger, held->objects[i].number)) {
+			nuca_tel_array_uint(numbers, held->objects[i].number);
 			listed++;
 		}
-	nuca_held_release(&held);
-	return numbers != NULL ? 0 : -ENOMEM;
-}
-
-/* Through the kernel, because the mbuf's owner may be changing it, or have freed its buffer. */
-static size_t
-copy_packet(const struct rte_mbuf *mbuf, uint8_t *bytes)
-{
-	size_t length = NUCA_MIN(NUCA_READ_ONCE(mbuf->data_len), MAX_PACKET);
-	struct iovec here = {bytes, MAX_PACKET}, there = {rte_pktmbuf_mtod(mbuf, void *), length};
-	ssize_t copied = process_vm_readv(getpid(), &here, 1, &there, 1, 0);
-
-	return (size_t)NUCA_MAX(copied, 0);
 }
 
 static int
 answer_packet(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t number)
 {
-	const struct nuca_entry *entry;
+	const struct rte_mbuf *mbuf;
 	struct rte_tel_data *strings;
 	uint8_t bytes[MAX_PACKET];
 	union nuca_event event;
@@ -151,12 +127,15 @@ answer_packet(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t num
 
 	if (number >= ledger->entry_count || !has_packet(ledger, number))
 		return -EINVAL;
-	entry = &ledger->entries[number];
-	event = nuca_entry_event(entry);
+	mbuf = ledger->entries[number].object;
+	event = nuca_entry_event(&ledger->entries[number]);
 	if (event.state != NUCA_OBJECT_HELD ||
 	    (strings = nuca_reply_array(reply, "hex", RTE_TEL_STRING_VAL)) == NULL)
 		return -EINVAL;
-	length = copy_packet(entry->object, bytes);
+	/* The mbuf's owner may be changing it, or have freed its buffer. */
+	length = NUCA_READ_ONCE(mbuf->data_len);
+	length = nuca_peek(getpid(), bytes, rte_pktmbuf_mtod(mbuf, void *),
+			   NUCA_MIN(length, MAX_PACKET));
 	for (size_t start = 0; start < length; start += BYTES_PER_STRING) {
 		char text[2 * BYTES_PER_STRING + 1] = "";
 
@@ -165,7 +144,7 @@ answer_packet(struct nuca_ledger *ledger, struct rte_tel_data *reply, size_t num
 		rte_tel_data_add_array_string(strings, text);
 	}
 	nuca_tel_dict_uint(reply, "age_ms", nuca_event_age_ms(event, nuca_event_now()));
-	nuca_tel_dict_uint(reply, "length", ((const struct rte_mbuf *)entry->object)->pkt_len);
+	nuca_tel_dict_uint(reply, "length", mbuf->pkt_len);
 	return 0;
 }
 
@@ -174,18 +153,22 @@ nuca_track_answer(const struct nuca_tracking *tracking, const char *command, siz
 		  struct rte_tel_data *reply)
 {
 	struct nuca_ledger *ledger;
+	struct nuca_held held;
 	int status;
 
 	nuca_ledgers_lock();
 	ledger = nuca_ledger_of(tracking);
-	if (ledger == NULL)
+	if (ledger == NULL) {
 		status = -ENOTSUP;
-	else if (strcmp(command, "/nucaslice/held") == 0)
-		status = answer_held(ledger, reply);
-	else if (strcmp(command, "/nucaslice/oldest") == 0)
-		status = answer_oldest(ledger, reply);
-	else
+	} else if (strcmp(command, "/nucaslice/packet") == 0) {
 		status = answer_packet(ledger, reply, number);
+	} else if ((status = nuca_held_list(ledger, NUCA_POOL_RUNNING, &held)) == 0) {
+		if (strcmp(command, "/nucaslice/held") == 0)
+			answer_held(ledger, &held, reply);
+		else
+			answer_oldest(ledger, &held, reply);
+		nuca_held_release(&held);
+	}
 	nuca_ledgers_unlock();
 	return status;
 }

@@ -3,7 +3,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
@@ -64,7 +63,7 @@ enter_put(struct nuca_ledger *ledger, void *object, union nuca_event put)
 	union nuca_event before;
 
 	if (entry == NULL) {
-		nuca_fault_foreign_free(ledger, object, put);
+		nuca_fault(ledger, NUCA_FAULT_FOREIGN_FREE, object, (union nuca_event){0}, put, 0);
 		return false;
 	}
 	put.state = NUCA_OBJECT_FREE;
@@ -73,7 +72,7 @@ enter_put(struct nuca_ledger *ledger, void *object, union nuca_event put)
 		if (before.state == NUCA_OBJECT_UNTRACKED)
 			return true;
 		if (before.state != NUCA_OBJECT_HELD) {
-			nuca_fault_double_free(ledger, object, before, put);
+			nuca_fault(ledger, NUCA_FAULT_DOUBLE_FREE, object, before, put, 0);
 			return false;
 		}
 		put.turn = before.turn + 1;
@@ -121,17 +120,6 @@ nuca_track_get(struct nuca_tracking *tracking, void *const *objects, unsigned co
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 }
 
-/* rte_eal_cleanup() may have unmapped the pool, so this asks the kernel. */
-static bool
-is_still_mapped(const struct nuca_ledger *ledger)
-{
-	uint64_t cookie = 0;
-	struct iovec here = {&cookie, sizeof(cookie)};
-	struct iovec there = {(void *)&ledger->tracking->cookie, sizeof(cookie)};
-
-	return process_vm_readv(getpid(), &here, 1, &there, 1, 0) > 0 && cookie == ledger->cookie;
-}
-
 /*
  * A pool's life ends with the last of its creator's family, or when the creator has cleaned DPDK
  * up. Other threads may still be running, so the ledgers stay mapped.
@@ -143,11 +131,14 @@ report_at_exit(void)
 
 	nuca_ledgers_lock();
 	for (struct nuca_ledger *ledger = nuca_ledgers(); ledger != NULL; ledger = ledger->next) {
+		uint64_t cookie = 0;
 		bool mapped;
 
 		if (ledger->cookie == 0 || ledger->creator == 0 || ledger->head->closed)
 			continue;
-		mapped = is_still_mapped(ledger);
+		/* rte_eal_cleanup() may have unmapped the pool. */
+		nuca_peek(getpid(), &cookie, &ledger->tracking->cookie, sizeof(cookie));
+		mapped = cookie == ledger->cookie;
 		if ((mapped && ledger->tracking->mode == NUCA_TRACK_OFF) ||
 		    (!last && (mapped || ledger->creator != getpid())) ||
 		    __atomic_exchange_n(&ledger->head->reported_at_exit, true, __ATOMIC_RELAXED))
@@ -176,10 +167,9 @@ nuca_track_start(struct nuca_tracking *tracking, const struct nuca_track_conf *c
 	*tracking = (struct nuca_tracking){nuca_now_ns() << 1 | 1, conf->mode, conf->mp};
 	if (conf->mode == NUCA_TRACK_OFF)
 		return;
-	if (conf->mp->size > 1)
-		ledger = nuca_ledger_create(tracking, conf);
-	else
-		ledger = nuca_fail_null(EINVAL, "DPDK frees a pool of one object without notice");
+	nuca_ledgers_lock();
+	ledger = nuca_ledger_create(tracking, conf);
+	nuca_ledgers_unlock();
 	if (ledger == NULL) {
 		give_up(tracking);
 		return;
