@@ -81,8 +81,7 @@ bin_by_slice(const struct nuca_target *target, struct nuca_list *bins, void *con
 		any_bits |= slices[i];
 		all_bits &= slices[i];
 	}
-	/* Lines that left a bin together are usually freed together, so often all have one slice.
-	 */
+	/* Lines that left a bin together tend to be freed together, so all may share a slice. */
 	if (any_bits == all_bits) {
 		nuca_list_push_all(&bins[target->rank[all_bits]], objects, count);
 		return;

@@ -304,8 +304,7 @@ nuca_group_lines(struct nuca_specimens *specimens, uint8_t *table)
 	wholes = list_wholes(grouping);
 	by_latency = specimens->cores >= ENOUGH_CORES;
 	slices = make_slices(grouping, wholes, by_latency ? 1 : 0);
-	/* That shows how large a slice is, and so which ones were two slices that are equally far.
-	 */
+	/* That shows a slice's size, and so which ones are really two that are equally far. */
 	if (by_latency && slices > 0)
 		slices = make_slices(grouping, wholes, MAX_SLICE / (float)slices);
 	for (unsigned line = 0; line < specimens->count * NUCA_PAGE_LINES; line++)

@@ -15,8 +15,7 @@
 #define MAX_BATCHES 6
 #define FEW_PATTERNS 14
 #define BATCH_VIEWS 3
-/* A view ends once its noise is low, or the CPU moves. It is tried again until the passes are up.
- */
+/* A view ends once its noise is low, or its CPU moves. One that is too noisy is tried again. */
 #define MIN_PASSES 16
 #define MAX_PASSES 64
 #define PASSES_PER_VIEW 384
@@ -263,16 +262,14 @@ page_distance(const struct learning *learning, unsigned page, unsigned other, un
 	return sum;
 }
 
-/* The form, from `first` to before `end`, that fits a page best. `places` has the specimens' pages.
- */
+/* The form that fits a page best. `places` says which pages of the batch the specimens are. */
 static unsigned
-best_form(const struct learning *learning, unsigned page, const unsigned *places, unsigned first,
-	  unsigned end)
+best_form(const struct learning *learning, unsigned page, const unsigned *places)
 {
 	unsigned best = NUCA_NO_FORM;
 	float least = SAME_PATTERN;
 
-	for (unsigned form = first; form < end; form++) {
+	for (unsigned form = 0; form < learning->specimens.count * NUCA_PAGE_LINES; form++) {
 		float distance = page_distance(learning, page, places[form / NUCA_PAGE_LINES],
 					       form % NUCA_PAGE_LINES, least);
 
@@ -289,7 +286,7 @@ static uint16_t
 sort_page(struct learning *learning, unsigned page, unsigned *places)
 {
 	struct nuca_specimens *specimens = &learning->specimens;
-	unsigned form = best_form(learning, page, places, 0, specimens->count * NUCA_PAGE_LINES);
+	unsigned form = best_form(learning, page, places);
 
 	if (form == NUCA_NO_FORM && specimens->count < NUCA_MAX_PATTERNS) {
 		form = specimens->count * NUCA_PAGE_LINES;

@@ -121,7 +121,7 @@ static void
 predict(struct matching *matching)
 {
 	const struct nuca_patterns *patterns = matching->patterns;
-	uint8_t cycles[MAX_FORMS];
+	uint8_t cycles[MAX_FORMS] = {0};
 
 	for (unsigned form = 0; form < matching->form_count; form++)
 		cycles[form] = (uint8_t)(matching->row[patterns->table[form]] + 0.5F);

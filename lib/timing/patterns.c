@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Keeps the patterns that a process has learnt, and lets one thread at a time time pages by them.
- */
+/* Keeps the patterns that a process has learnt, and lets one thread at a time use them. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

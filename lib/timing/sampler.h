@@ -70,8 +70,7 @@ struct nuca_sampler {
 int nuca_sampler_open(struct nuca_sampler *sampler, const struct nuca_machine *machine);
 void nuca_sampler_close(struct nuca_sampler *sampler);
 
-/* The cycles that a load from the LLC can take, below 256. A `median` of 0: no load came from it.
- */
+/* The cycles that a load from the LLC can take, below 256. All zero if none came from it. */
 struct nuca_llc_range {
 	float low, median, high;
 };

@@ -77,7 +77,7 @@ map(struct placed *placed, size_t bytes)
 	require(placed->machine->ops->map(placed->machine, bytes, NUCA_PAGES_ANY, -1,
 					  &placed->memory) == 0);
 	placed->lines = bytes / NUCA_LINE;
-	placed->slices = malloc(placed->lines);
+	placed->slices = malloc(placed->lines + 1);
 	require(placed->slices != NULL);
 }
 
@@ -160,7 +160,7 @@ share_placed_alike_again(struct placed *placed)
 	uint8_t *first = placed->slices;
 	size_t alike = 0;
 
-	placed->slices = malloc(placed->lines);
+	placed->slices = malloc(placed->lines + 1);
 	require(placed->slices != NULL);
 	place(placed, 0);
 	for (size_t line = 0; line < placed->lines; line++)
