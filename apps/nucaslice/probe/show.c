@@ -114,9 +114,11 @@ show_findings(const struct nuca_profile *profile, const struct nuca_machine_info
 
 	show_item("Machine", "%s, %u CPUs%s", info->name, info->cpu_count,
 		  info->guest ? ", a guest" : "");
-	show_item("Latency", "L1 %.0f, L2 %.0f, LLC %.0f, DRAM %.0f cycles",
-		  note_number(levels, "l1"), note_number(levels, "l2"), note_number(levels, "llc"),
-		  note_number(levels, "dram"));
+	/* --pools may be given a profile that no probe made. */
+	if (levels != NULL)
+		show_item("Latency", "L1 %.0f, L2 %.0f, LLC %.0f, DRAM %.0f cycles",
+			  note_number(levels, "l1"), note_number(levels, "l2"),
+			  note_number(levels, "llc"), note_number(levels, "dram"));
 	if (profile->hash.by_patterns)
 		show_patterns(profile);
 	else if (profile->hash.slices > 0)
