@@ -60,6 +60,14 @@ def includes(source: Path) -> list[tuple[int, str, Path | None]]:
             for match in INCLUDE.finditer(text)]
 
 
+def with_headers(source: Path) -> list[Path]:
+    """The file, and all headers of the tree that it includes directly or not."""
+    files = [source]
+    for file in files:
+        files += sorted({header for _, _, header in includes(file) if header} - set(files))
+    return files
+
+
 def references(code: str) -> frozenset[str]:
     return frozenset(REFERENCE.findall(code))
 
@@ -78,7 +86,8 @@ def statements(code: str) -> Iterator[tuple[int, str, str]]:
             start, outside = resume, ""
 
 
-def defined_by(outside: str, whole: str, in_header: bool) -> tuple[str, str] | None:
+def defined_by(outside: str, whole: str, in_header: bool,
+               static_words: set[str]) -> tuple[str, str] | None:
     """The name that a statement defines, and its kind."""
     words = outside.split()
     is_function = whole.endswith("}")
@@ -88,8 +97,7 @@ def defined_by(outside: str, whole: str, in_header: bool) -> tuple[str, str] | N
     name = match[match.lastindex or 0]
     if "typedef" in words:
         return name, "type"
-    # A macro that comes before a function's type, such as PER_PACKET, stands for `static inline`.
-    if "static" in words or is_function and re.fullmatch(r"[A-Z]+_[A-Z_]+", words[0]):
+    if static_words.intersection(words):
         return name, "static"
     is_tag = {"struct", "union", "enum"}.intersection(words[-2:])
     if name.isupper() or not is_function and (in_header or is_tag or "extern" in words):
@@ -98,16 +106,25 @@ def defined_by(outside: str, whole: str, in_header: bool) -> tuple[str, str] | N
 
 
 @functools.cache
+def macros(source: Path) -> list[Definition]:
+    code = without(NOT_CODE, source.read_text(encoding="utf-8"))
+    return [Definition(match[1], source, line_of(code, match.start()), "macro",
+                       references(match[2]))
+            for match in DIRECTIVE.finditer(code) if match[1]]
+
+
+@functools.cache
 def definitions(source: Path) -> list[Definition]:
     code = without(NOT_CODE, source.read_text(encoding="utf-8"))
-    found = [Definition(match[1], source, line_of(code, match.start()), "macro",
-                        references(match[2]))
-             for match in DIRECTIVE.finditer(code) if match[1]]
     code = without(ATTRIBUTE, without(DIRECTIVE, code))
+    # A macro can stand for `static inline`.
+    static_words = {"static"} | {macro.name for file in with_headers(source)
+                                 for macro in macros(file) if "static" in macro.references}
+    found = list(macros(source))
     found += [Definition(match[1], source, line_of(code, match.start()), "type")
               for match in TAG.finditer(code)]
     for offset, outside, whole in statements(code):
-        if defined := defined_by(outside, whole, source.suffix == ".h"):
+        if defined := defined_by(outside, whole, source.suffix == ".h", static_words):
             name, kind = defined
             line = line_of(code, offset + max(whole.find(name), 0))
             found.append(Definition(name, source, line, kind,

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from c_source import Definition, definitions, includes
+from c_source import Definition, definitions, includes, with_headers
 
 DRIVER = "drivers/mempool/nucaslice"
 LIB = [f"lib/{folder}" for folder in ["util", "machine", "profile", "place", "timing", "steering",
@@ -96,11 +96,8 @@ def repeated_names(sources: list[Path]) -> Iterator[Fault]:
 
 def names_in_scope(source: Path) -> dict[str, Definition]:
     """What a file and all its headers define."""
-    files = [source]
-    for file in files:
-        files += {header for _, _, header in includes(file) if header and header not in files}
-    return {each.name: each for file in reversed(files) for each in definitions(file)
-            if each.kind != "type"}
+    return {each.name: each for file in reversed(with_headers(source))
+            for each in definitions(file) if each.kind != "type"}
 
 
 def find_calls(sources: list[Path]) -> Calls:

@@ -29,6 +29,7 @@ def faults(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield in_tree
     c_source.includes.cache_clear()
+    c_source.macros.cache_clear()
     c_source.definitions.cache_clear()
 
 
@@ -94,6 +95,7 @@ def test_a_new_folder_of_the_library_needs_a_place(faults):
     (".c", "\nconst struct ops twice = {.get = get};\n"),
     (".c", "\nunsigned twice[2 * (N + 1)];\n"),
     (".c", "\nvoid (*twice)(void);\n"),
+    (".c", "HOT_PATH " + function("twice")),
     (".h", "\nstruct twice {\n\tint a;\n};\n"),
     (".h", "\nenum twice { ONE };\n"),
     (".h", "\ntypedef int twice;\n"),
@@ -113,6 +115,7 @@ def test_a_name_in_a_header_may_not_mean_something_else_in_a_file(faults):
     "static " + function("own"), "static int own;", "struct own { int a; };", function("main"),
     "int declared(void);", "extern int declared;", "struct declared;", "enum { ONE };",
     "/* int a; */", 'static char a[] = "}; int b;";', "#define A int b;",
+    "#define INLINED static inline\nINLINED " + function("own"),
 ])
 def test_private_names_and_declarations_may_repeat(faults, text):
     assert faults({"lib/arena/a.c": text, "lib/pool/b.c": text}) == []
