@@ -28,6 +28,7 @@ LAYER_OF_HEADER = {
     f"{DRIVER}/compat.h": DPDK_HEADERS,
     # It includes every public header, and the driver's too in a program that uses DPDK.
     "lib/include/nucaslice.h": DPDK_HEADERS,
+    "lib/include/nucaslice/flow_dpdk.h": DPDK_HEADERS,
     # Any other public header belongs to the folder of lib that has its name.
     "lib/include/nucaslice/log.h": "lib/util",
     "lib/include/nucaslice/settings.h": "lib/util",

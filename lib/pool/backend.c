@@ -33,30 +33,18 @@ route_bytes(const struct nuca_backend_conf *conf)
 	return conf->steers ? sizeof(struct nuca_route) + conf->index.mask_count : 0;
 }
 
-static void
-lay_out_sets(struct block *block, struct nuca_backend *backend)
+/* A shared set's hints by tag follow its bitmaps. */
+static size_t
+set_bytes(const struct nuca_backend_conf *conf)
 {
-	const struct nuca_index *index = &backend->conf.index;
-
-	for (unsigned i = 0; i < backend->local_count; i++) {
-		void *bits = part_of(block, 1, nuca_set_bytes(index->words));
-
-		if (block->base != 0)
-			nuca_set_init(&backend->locals[i].set, index->words, bits);
-	}
-	for (unsigned i = 0; i < backend->llc_count + 2; i++) {
-		void *bits = part_of(block, 1, nuca_set_bytes(index->words));
-		void *lowest = part_of(block, index->mask_count, sizeof(uint32_t));
-
-		if (block->base == 0)
-			continue;
-		backend->shared[i] = (struct nuca_shared){.fewest = UINT32_MAX, .lowest = lowest};
-		nuca_set_init(&backend->shared[i].set, index->words, bits);
-	}
+	return nuca_align_up(nuca_set_bytes(conf->index.words) +
+				     conf->index.mask_count * sizeof(uint32_t),
+			     _Alignof(struct nuca_local));
 }
 
-static size_t
-lay_out(struct block block, struct nuca_backend *backend, const struct nuca_backend_conf *conf,
+/* Places every table but the sets' bitmaps, and returns where those begin. */
+static char *
+lay_out(struct block *block, struct nuca_backend *backend, const struct nuca_backend_conf *conf,
 	const uint16_t *llcs)
 {
 	unsigned spare = NUCA_MAX(conf->size / OBJECTS_PER_SPARE_LOCAL, MIN_SPARE_LOCALS);
@@ -66,28 +54,40 @@ lay_out(struct block block, struct nuca_backend *backend, const struct nuca_back
 		NUCA_MIN(conf->cpus, conf->threads + NUCA_MIN(spare, MAX_SPARE_LOCALS));
 	for (unsigned cpu = 0; cpu < conf->cpus; cpu++)
 		backend->llc_count = NUCA_MAX(backend->llc_count, llcs[cpu] + 1U);
-
-	backend->locals = part_of(&block, backend->local_count, sizeof(*backend->locals));
-	backend->shared = part_of(&block, backend->llc_count + 2, sizeof(*backend->shared));
-	backend->llc_of = part_of(&block, conf->cpus, sizeof(*backend->llc_of));
-	backend->routes = part_of(&block, conf->cpus, route_bytes(conf));
-	lay_out_sets(&block, backend);
-	return block.used;
+	backend->locals = part_of(block, backend->local_count, sizeof(*backend->locals));
+	backend->shared = part_of(block, backend->llc_count + 1, sizeof(*backend->shared));
+	backend->llc_of = part_of(block, conf->cpus, sizeof(*backend->llc_of));
+	backend->routes = part_of(block, conf->cpus, route_bytes(conf));
+	backend->samples =
+		part_of(block, 1, sizeof(*backend->samples) + conf->samples * sizeof(void *));
+	return part_of(block, backend->local_count + backend->llc_count + 1, set_bytes(conf));
 }
 
 size_t
 nuca_backend_bytes(const struct nuca_backend_conf *conf, const uint16_t *llcs)
 {
 	struct nuca_backend sketch;
+	struct block block = {0};
 
-	return lay_out((struct block){0}, &sketch, conf, llcs);
+	lay_out(&block, &sketch, conf, llcs);
+	return block.used;
 }
 
 void
 nuca_backend_init(struct nuca_backend *backend, void *tables, const struct nuca_backend_conf *conf,
 		  const uint16_t *llcs)
 {
-	lay_out((struct block){.base = (uintptr_t)tables}, backend, conf, llcs);
+	char *bits = lay_out(&(struct block){.base = (uintptr_t)tables}, backend, conf, llcs);
+
+	for (unsigned i = 0; i < backend->local_count; i++, bits += set_bytes(conf))
+		nuca_set_init(&backend->locals[i].set, conf->index.words, bits);
+	for (unsigned i = 0; i <= backend->llc_count; i++, bits += set_bytes(conf)) {
+		nuca_set_init(&backend->shared[i].set, conf->index.words, bits);
+		backend->shared[i].lowest = (uint32_t *)(bits + nuca_set_bytes(conf->index.words));
+		backend->shared[i].fewest = UINT32_MAX;
+	}
+	*backend->samples = (struct nuca_queue){.capacity = conf->samples,
+						.slots = (void **)(backend->samples + 1)};
 	memcpy(backend->llc_of, llcs, conf->cpus * sizeof(*llcs));
 }
 
@@ -102,9 +102,11 @@ nuca_backend_fill(struct nuca_backend *backend, unsigned llcs, void *const *obje
 		uint64_t set = i < body ? i * llcs / body : backend->llc_count;
 
 		if (nuca_index_tag_at(&index, number, objects[i]) == NUCA_TAG_SAMPLED)
-			set = backend->llc_count + 1;
-		backend->filled += 1 - nuca_set_add(&backend->shared[set].set, &number, 1);
+			nuca_queue_put(backend->samples, &objects[i], 1);
+		else
+			nuca_set_add(&backend->shared[set].set, &number, 1);
 	}
+	backend->filled = count;
 }
 
 struct nuca_route *

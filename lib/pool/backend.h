@@ -11,8 +11,8 @@
  * Sets hand objects out in address order, which suits the prefetchers and the TLB. A CPU that
  * steers keeps only the objects of its homes, and picks them out of a shared set with a mask.
  *
- * The objects that sampled tracking follows rest in a set of their own, and are handed out one at a
- * time at a steady pace. They never reach a stack, so the quick paths need not look for them.
+ * The objects that sampled tracking follows rest in a queue of their own, and are handed out one at
+ * a time at a steady pace. They never reach a stack, so the quick paths need not look for them.
  *
  * A call holds its CPU's lock throughout, and inside that at most one other. Counting, and a get
  * that must fail, take no lock. Nothing here points to code or to private memory, so processes can
@@ -25,7 +25,7 @@
 #include <string.h>
 
 #include "pool/handoff.h"
-#include "pool/lock.h"
+#include "pool/queue.h"
 #include "pool/set.h"
 
 #if __has_include(<sys/rseq.h>) && !defined(__SANITIZE_THREAD__)
@@ -66,7 +66,7 @@ enum nuca_cpu_state {
 
 struct nuca_shared {
 	struct nuca_lock lock;
-	uint32_t sweep;	 /* where the latest take ended: a word, or a sampled object's number */
+	uint32_t sweep;	 /* the word at which the latest take ended */
 	uint32_t fewest; /* objects that a take has ever left in the set */
 	struct nuca_set set;
 	uint32_t *lowest;		    /* by tag: no word below this has such an object */
@@ -95,7 +95,6 @@ struct nuca_local {
 	uint64_t reclaimed;	/* objects that it got from the parts of other CPUs */
 
 	uint32_t epoch;
-	bool stale;			/* what it keeps was chosen for another route */
 	unsigned bad_periods;		/* in a row */
 	uint64_t bias_at;		/* in gets and puts together */
 	uint64_t tick_gets, tick_ns;	/* at the latest tick */
@@ -113,7 +112,7 @@ struct nuca_backend_conf {
 	bool steers;		 /* each CPU has a route, to be written before the first call */
 	bool may_give_way;	 /* a CPU stops steering where that cannot pay */
 	bool parks;		 /* a tenant's: objects can be set aside for their colour */
-	bool samples;		 /* some objects have NUCA_TAG_SAMPLED */
+	uint32_t samples;	 /* how many objects have NUCA_TAG_SAMPLED */
 	bool cached;		 /* behind DPDK's caches, which hand out a refill from its end */
 	enum nuca_handoff handoff;
 };
@@ -126,10 +125,11 @@ struct nuca_backend {
 	struct nuca_local *locals;
 	unsigned local_count, locals_given;
 	struct nuca_lock giving;
-	struct nuca_shared *shared; /* by LLC, then the objects used last, then the sampled ones */
+	struct nuca_shared *shared; /* by LLC, and then one for the objects that are used last */
 	unsigned llc_count;
-	uint16_t *llc_of;			    /* by CPU */
-	uint8_t *routes;			    /* see nuca_backend_route() */
+	uint16_t *llc_of; /* by CPU */
+	uint8_t *routes;  /* see nuca_backend_route() */
+	struct nuca_queue *samples;
 	struct nuca_local *local_of[NUCA_MAX_CPUS]; /* by CPU; NULL before its first call */
 } NUCA_OWN_LINES;
 
@@ -190,11 +190,9 @@ struct nuca_cpu_stats nuca_traffic_stats(const struct nuca_backend *backend, uns
  */
 unsigned nuca_backend_put(struct nuca_backend *backend, unsigned cpu, void *const *objects,
 			  unsigned count, bool samples_seen);
-/* These need the lock of `local`, and the first that of `set` too. It moves the stack there. */
+/* Moves the CPU's stack into `set`. The caller holds the locks of both. */
 void nuca_local_unstack(const struct nuca_backend *backend, struct nuca_local *local,
 			struct nuca_set *set);
-/* Gives back part of what a stale CPU keeps. */
-void nuca_local_shed(struct nuca_backend *backend, struct nuca_local *local);
 
 /* get.c */
 

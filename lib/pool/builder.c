@@ -64,8 +64,7 @@ plan_carving(struct nuca_builder *builder)
 				 conf->shape.slot, nuca_format_bit_list(steering->colors).text,
 				 conf->shape.page == SMALL_PAGE ? " of a 4 KiB page; use hugepages"
 								: "");
-	/* A page's slack counts towards the budget. What colours skip does not: steering cannot use
-	 * it. */
+	/* The budget pays for a page's slack, but not for what colours skip. */
 	packed = carver->colors != 0 ? carver->pitch : (double)conf->shape.slot;
 	budget = packed * conf->budget_percent / 100;
 	if (nuca_steering_active(steering))
@@ -73,37 +72,27 @@ plan_carving(struct nuca_builder *builder)
 	return 0;
 }
 
-static int
-allocate(struct nuca_builder *builder)
-{
-	const struct nuca_steering *steering = builder->conf.steering;
-	bool steers = nuca_steering_active(steering);
-
-	builder->records = malloc(sizeof(*builder->records) * builder->conf.objects);
-	if (steers)
-		builder->homes = calloc(1, sizeof(*builder->homes));
-	if (builder->records == NULL || (steers && builder->homes == NULL))
-		return nuca_fail(ENOMEM, "no memory to lay out %u objects", builder->conf.objects);
-	if (!steers)
-		return 0;
-	return nuca_pairing_init(&builder->pairing, steering, builder->conf.users.workers_unknown);
-}
-
 struct nuca_builder *
 nuca_builder_create(const struct nuca_builder_conf *conf)
 {
 	struct nuca_builder *builder = calloc(1, sizeof(*builder));
+	bool steers = nuca_steering_active(conf->steering);
 
 	if (builder == NULL)
 		return nuca_fail_null(ENOMEM, "no memory to lay out %u objects", conf->objects);
 	builder->conf = *conf;
 	if (conf->shape.slot > conf->shape.page)
 		builder->conf.shape.page = 0;
-	if (allocate(builder) < 0 || plan_carving(builder) < 0) {
-		nuca_builder_free(builder);
-		return NULL;
-	}
-	return builder;
+	builder->records = malloc(sizeof(*builder->records) * conf->objects);
+	builder->homes = steers ? calloc(1, sizeof(*builder->homes)) : NULL;
+	if (builder->records == NULL || (steers && builder->homes == NULL))
+		(void)nuca_fail(ENOMEM, "no memory to lay out %u objects", conf->objects);
+	else if ((!steers || nuca_pairing_init(&builder->pairing, conf->steering,
+					       conf->users.workers_unknown) == 0) &&
+		 plan_carving(builder) == 0)
+		return builder;
+	nuca_builder_free(builder);
+	return NULL;
 }
 
 void
@@ -363,7 +352,10 @@ nuca_builder_index(struct nuca_builder *builder, void *tables)
 		.may_give_way = nuca_steering_active(conf->steering) &&
 				conf->settings->policy == NUCA_POLICY_AUTO,
 		.parks = tenant,
-		.samples = conf->settings->track == NUCA_TRACK_SAMPLED,
-		.handoff = conf->settings->handoff,
+		.samples = conf->settings->track == NUCA_TRACK_SAMPLED
+				   ? (builder->count + SAMPLE_RATIO - 1) / SAMPLE_RATIO
+				   : 0,
+		.handoff = conf->settings->handoff == NUCA_HANDOFF_FLUSH ? NUCA_HANDOFF_COOL
+									 : conf->settings->handoff,
 	};
 }

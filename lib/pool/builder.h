@@ -8,7 +8,6 @@
 #define NUCA_BUILDER_H
 
 #include "pool/pairing.h"
-#include "pool/users.h"
 
 struct nuca_builder_conf {
 	struct nuca_steering *steering; /* borrowed; it may be made to stop steering */

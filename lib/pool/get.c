@@ -180,26 +180,6 @@ gather(struct nuca_backend *backend, struct nuca_local *local, unsigned count, u
 	return search.missing;
 }
 
-/* Takes `count` sampled objects, or none. They come in turn, so that each rests for longest. */
-static bool
-take_sampled(struct nuca_backend *backend, struct nuca_local *local, void **objects, unsigned count)
-{
-	struct nuca_shared *samples = &backend->shared[backend->llc_count + 1];
-	bool enough;
-
-	if (NUCA_READ_ONCE(samples->set.count) < count)
-		return false;
-	nuca_shared_lock(backend, samples);
-	enough = samples->set.count >= count;
-	for (unsigned i = 0; enough && i < count; i++) {
-		samples->sweep = nuca_set_take_next(&samples->set, samples->sweep + 1);
-		objects[i] = nuca_entry_object(&backend->conf.index.entries[samples->sweep]);
-	}
-	nuca_unlock(&samples->lock);
-	nuca_total_add(&local->totals.away, enough && backend->conf.steers ? count : 0);
-	return enough;
-}
-
 /* The lowest addresses go where the caller will use them first. A stack is used from its top. */
 static void
 take_kept(const struct nuca_backend *backend, struct nuca_local *local, void **objects,
@@ -224,15 +204,14 @@ take_kept(const struct nuca_backend *backend, struct nuca_local *local, void **o
 		nuca_set_take(&local->set, index, objects + stacked, 1, count - stacked);
 }
 
-/* Which object of a burst is the sampled one is left to chance: a program may leak only the last.
- */
+/* Which of a burst is the sampled object is left to chance: a program may leak only the last. */
 static void
-hide_among(void **objects, unsigned count, uint64_t seed)
+shuffle_first(void **objects, unsigned count, uint64_t seed)
 {
-	void **other = &objects[nuca_random_below(&seed, count)], *sampled = objects[0];
+	void **other = &objects[nuca_random_below(&seed, count)], *first = objects[0];
 
 	objects[0] = *other;
-	*other = sampled;
+	*other = first;
 }
 
 static int
@@ -242,21 +221,20 @@ take(struct nuca_backend *backend, struct nuca_local *local, void **objects, uns
 	unsigned sampled, events = 0;
 
 	nuca_traffic_review(backend, local);
-	if (local->stale)
-		nuca_local_shed(backend, local);
 	if (local->totals.gets + count > local->tick_at)
 		events = NUCA_GET_TICK;
 	sampled = gather(backend, local, count, attempt);
-	if (sampled > 0 && !take_sampled(backend, local, objects, sampled))
+	if (sampled > 0 && nuca_queue_get(backend->samples, objects, sampled) < 0)
 		return -ENOBUFS;
 	if (sampled == 0 && events != 0 && count > 0)
-		sampled = take_sampled(backend, local, objects, 1);
+		sampled = nuca_queue_get(backend->samples, objects, 1) == 0;
 	take_kept(backend, local, objects + sampled, count - sampled);
 	nuca_total_add(&local->totals.gets, count);
 	if (events != 0)
 		nuca_traffic_tick(local);
 	if (sampled > 0) {
-		hide_among(objects, count, local->tick_at);
+		shuffle_first(objects, count, local->tick_at);
+		nuca_total_add(&local->totals.away, backend->conf.steers ? sampled : 0);
 		events |= NUCA_GET_SAMPLED;
 	}
 	if (local->totals.gets < local->peak_check_at)
@@ -281,12 +259,12 @@ take_with_all_locks(struct nuca_backend *backend, struct nuca_local *local, void
 		nuca_local_lock(&backend->locals[i], true);
 		lost -= kept_by(&backend->locals[i]);
 	}
-	for (unsigned i = 0; i < backend->llc_count + 2; i++) {
+	for (unsigned i = 0; i <= backend->llc_count; i++) {
 		nuca_shared_lock(backend, &backend->shared[i]);
 		lost -= backend->shared[i].set.count;
 		nuca_unlock(&backend->shared[i].lock);
 	}
-	lost += nuca_backend_count_at_most(backend);
+	lost += nuca_backend_count_at_most(backend) - nuca_queue_count(backend->samples);
 	nuca_total_add(&local->totals.gets, (uint64_t)NUCA_MAX(lost, 0));
 	result = take(backend, local, objects, count, ATTEMPTS_WITH_OWN_LOCK);
 	for (unsigned i = 0; i < backend->local_count; i++)

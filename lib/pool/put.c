@@ -35,9 +35,11 @@ unlock_with_any_tag(const struct nuca_backend *backend, struct nuca_shared *shar
 }
 
 static void
-share(struct nuca_backend *backend, struct nuca_local *local, struct nuca_shared *shared,
-      const uint32_t *numbers, unsigned count)
+share(struct nuca_backend *backend, struct nuca_local *local, const uint32_t *numbers,
+      unsigned count)
 {
+	struct nuca_shared *shared = &backend->shared[local->llc];
+
 	nuca_shared_lock(backend, shared);
 	add_to(local, &shared->set, numbers, count);
 	if (nuca_local_route(backend, local) == NULL) {
@@ -71,20 +73,6 @@ nuca_local_unstack(const struct nuca_backend *backend, struct nuca_local *local,
 	}
 }
 
-/* It takes a batch in each call, so that no call is slow however much the CPU keeps. */
-void
-nuca_local_shed(struct nuca_backend *backend, struct nuca_local *local)
-{
-	struct nuca_shared *shared = &backend->shared[local->llc];
-
-	nuca_shared_lock(backend, shared);
-	nuca_local_unstack(backend, local, &shared->set);
-	nuca_set_move(&shared->set, &local->set, 0, NULL, &(struct nuca_search){.missing = BATCH});
-	unlock_with_any_tag(backend, shared);
-	local->set_limit = 0;
-	local->stale = local->set.count > 0;
-}
-
 static void
 empty_stack(struct nuca_backend *backend, struct nuca_local *local)
 {
@@ -114,7 +102,7 @@ keep(struct nuca_backend *backend, struct nuca_local *local, const uint32_t *num
 	} else if (local->set.count + count <= local->set_limit) {
 		add_to(local, &local->set, numbers, count);
 	} else {
-		share(backend, local, &backend->shared[local->llc], numbers, count);
+		share(backend, local, numbers, count);
 	}
 }
 
@@ -142,21 +130,8 @@ put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *o
 	if (kept_count > 0)
 		keep(backend, local, kept, kept_count);
 	if (kept_count < done)
-		share(backend, local, &backend->shared[local->llc], foreign, done - kept_count);
+		share(backend, local, foreign, done - kept_count);
 	return done;
-}
-
-static bool
-put_sampled(struct nuca_backend *backend, struct nuca_local *local, const void *object)
-{
-	struct nuca_index index = backend->conf.index;
-	uint32_t number = nuca_index_number(&index, &backend->conf.index, object);
-
-	if (nuca_index_tag(&index, object) != NUCA_TAG_SAMPLED)
-		return false;
-	nuca_total_add(&local->totals.puts, 1);
-	share(backend, local, &backend->shared[backend->llc_count + 1], &number, 1);
-	return true;
 }
 
 unsigned
@@ -168,12 +143,13 @@ nuca_backend_put(struct nuca_backend *backend, unsigned cpu, void *const *object
 
 	nuca_local_lock(local, true);
 	nuca_traffic_review(backend, local);
-	if (local->stale)
-		nuca_local_shed(backend, local);
 	for (; done < count && step > 0; done += step) {
 		step = put_batch(backend, local, objects + done, NUCA_MIN(BATCH, count - done));
-		if (step == 0 && samples_seen)
-			step = put_sampled(backend, local, objects[done]);
+		if (step > 0 || !samples_seen ||
+		    nuca_index_tag(&backend->conf.index, objects[done]) != NUCA_TAG_SAMPLED)
+			continue;
+		nuca_total_add(&local->totals.puts, ++step);
+		nuca_queue_put(backend->samples, &objects[done], 1);
 	}
 	nuca_unlock(&local->lock.lock);
 	return done;

@@ -155,19 +155,3 @@ nuca_set_take(struct nuca_set *set, const struct nuca_index *index, void **next,
 		leave_bits(set, word, left);
 	}
 }
-
-uint32_t
-nuca_set_take_next(struct nuca_set *set, uint32_t from)
-{
-	uint32_t word = from / NUCA_WORD_BITS;
-	uint64_t bits = word < set->length ? set->words[word] & -bit_of(from) : 0;
-
-	if (bits == 0) {
-		word = next_word(set, NUCA_MIN(word + 1, set->length));
-		word = word < set->length ? word : next_word(set, 0);
-		bits = set->words[word];
-	}
-	leave_bits(set, word, set->words[word] & ~(bits & -bits));
-	NUCA_WRITE_ONCE(set->count, set->count - 1);
-	return word * NUCA_WORD_BITS + (uint32_t)__builtin_ctzll(bits);
-}

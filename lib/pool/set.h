@@ -46,8 +46,5 @@ uint32_t nuca_set_move(struct nuca_set *set, struct nuca_set *source, uint32_t f
 /* Takes the lowest `count` objects, which it must have. `step` is -1 to fill a table backwards. */
 void nuca_set_take(struct nuca_set *set, const struct nuca_index *index, void **next,
 		   ptrdiff_t step, unsigned count);
-/* Takes the first object from the number `from` on, going round the set, which must not be empty.
- */
-uint32_t nuca_set_take_next(struct nuca_set *set, uint32_t from);
 
 #endif

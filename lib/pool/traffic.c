@@ -58,12 +58,19 @@ start_period(struct nuca_local *local)
 	local->reviewed[0] = local->totals;
 }
 
+/* What the CPU has kept is handed out once more, and then freed to where it now belongs. */
 static void
 restart(const struct nuca_backend *backend, struct nuca_local *local, uint32_t epoch)
 {
-	local->stale = local->depth + local->set.count > 0;
-	local->bad_periods = 0;
-	local->tick_at = backend->conf.index.mask_count > 0 || backend->conf.samples
+	/* New tags void what the shared sets knew about where each tag's objects are. */
+	for (unsigned llc = 0; backend->conf.parks && llc < backend->llc_count; llc++) {
+		nuca_shared_lock(backend, &backend->shared[llc]);
+		for (unsigned tag = 0; tag < backend->conf.index.mask_count; tag++)
+			NUCA_WRITE_ONCE(backend->shared[llc].lowest[tag], 0);
+		nuca_unlock(&backend->shared[llc].lock);
+	}
+	local->set_limit = local->bad_periods = 0;
+	local->tick_at = backend->conf.index.mask_count > 0 || backend->conf.samples > 0
 				 ? local->totals.gets + MIN_TICK_GETS
 				 : UINT64_MAX;
 	set_state(backend, local, NUCA_CPU_STEERS);

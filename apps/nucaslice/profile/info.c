@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `nucaslice info`: what this machine offers, what a pool would do on it, and what to fix. */
+#include <dlfcn.h>
+#include <glob.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,7 +9,7 @@
 #include "host/hugepages.h"
 #include "host/uncore.h"
 #include "partition/ways.h"
-#include "pool/users.h"
+#include "pool/pairing.h"
 #include "profile/common.h"
 #include "slots.h"
 #include "steering/steering.h"
@@ -220,10 +222,24 @@ survey_candidates(struct survey *survey)
 	return list;
 }
 
+/* Fills the table as EAL would. */
+static void
+load_stock_drivers(void)
+{
+	glob_t found;
+
+	if (glob(RTE_EAL_PMD_PATH "/librte_mempool_*.so*", 0, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (strstr(found.gl_pathv[i], "librte_mempool_nucaslice") == NULL)
+			dlopen(found.gl_pathv[i], RTLD_NOW);
+	globfree(&found);
+}
+
 static json_t *
 survey_slots(struct survey *survey)
 {
-	nuca_load_stock_drivers();
+	load_stock_drivers();
 	say(survey, "Mempool drivers", "%u of DPDK's %d slots are taken by others",
 	    rte_mempool_ops_table.num_ops, RTE_MEMPOOL_MAX_OPS_IDX);
 	if (nuca_slots_are_full())

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The calls of <nucaslice/mempool.h>, but for re-timing, which is in upkeep.c. */
-#include <stdio.h>
-
 #include <rte_errno.h>
+#include <rte_malloc.h>
 #include <rte_mbuf.h>
-#include <rte_memzone.h>
 
 #include "pool.h"
 #include "slots.h"
@@ -156,48 +154,19 @@ nuca_mempool_report_held(const struct rte_mempool *mp)
 }
 
 static void *
-get_memzone(size_t bytes, void *socket)
+get_memory(size_t bytes, void *socket)
 {
-	static unsigned serial;
-	const struct rte_memzone *zone;
-
-	/* Another process may have a zone of the same name. */
-	do {
-		char name[RTE_MEMZONE_NAMESIZE];
-
-		snprintf(name, sizeof(name), "nuca_arena_%u",
-			 __atomic_fetch_add(&serial, 1, __ATOMIC_RELAXED));
-		zone = rte_memzone_reserve_aligned(name, bytes, (int)(intptr_t)socket, 0,
-						   ARENA_ALIGN);
-	} while (zone == NULL && rte_errno == EEXIST);
-	return zone != NULL ? zone->addr : NULL;
-}
-
-struct zone_search {
-	const void *start;
-	const struct rte_memzone *found;
-};
-
-static void
-match_zone(const struct rte_memzone *zone, void *argument)
-{
-	struct zone_search *search = argument;
-
-	if (zone->addr == search->start)
-		search->found = zone;
+	return rte_malloc_socket("nucaslice arena", bytes, ARENA_ALIGN, (int)(intptr_t)socket);
 }
 
 static void
-put_memzone(void *start, size_t bytes __rte_unused, void *socket __rte_unused)
+put_memory(void *start, size_t bytes __rte_unused, void *socket __rte_unused)
 {
-	struct zone_search search = {.start = start};
-
-	rte_memzone_walk(match_zone, &search);
-	rte_memzone_free(search.found);
+	rte_free(start);
 }
 
 struct nuca_arena_memory
 nuca_memzone_memory(int socket_id)
 {
-	return (struct nuca_arena_memory){get_memzone, put_memzone, (void *)(intptr_t)socket_id};
+	return (struct nuca_arena_memory){get_memory, put_memory, (void *)(intptr_t)socket_id};
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-driver_sources = files('api.c', 'counters.c', 'create.c', 'describe.c', 'log.c', 'ops.c', 'pool.c',
+driver_sources = files('api.c', 'counters.c', 'create.c', 'describe.c', 'ops.c', 'pool.c',
                        'populate.c', 'register.c', 'summary.c', 'telemetry.c', 'upkeep.c',
                        'track/faults.c', 'track/family.c', 'track/held.c', 'track/ledger.c',
                        'track/rings.c', 'track/sites.c', 'track/symbols.c', 'track/telemetry.c',
@@ -12,22 +12,6 @@ dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
 driver_exports = meson.current_source_dir() / 'version.map'
 # Leaks are reported at exit, so the plugin must stay mapped until then.
 driver_link_args = ['-Wl,--version-script=' + driver_exports, '-Wl,-z,nodelete']
-
-if not meson.is_cross_build()
-  slots = cc.run('''#include "slots.h"
-    int main(void)
-    {
-      nuca_load_stock_drivers();
-      return nuca_slots_are_full() && puts(NUCA_NO_SLOT ". " NUCA_NO_SLOT_CURE ".") >= 0;
-    }''',
-    name: 'a free slot for a mempool driver',
-    args: '-D_GNU_SOURCE',
-    include_directories: driver_internal_includes,
-    dependencies: [dpdk, dependency('dl')])
-  if slots.compiled() and slots.returncode() == 1
-    warning(slots.stdout().strip())
-  endif
-endif
 
 driver_static = static_library('rte_mempool_nucaslice', driver_sources,
   include_directories: driver_includes,

@@ -111,7 +111,7 @@ void nuca_pool_delist(struct nuca_pool *pool);
 /* Visits each populated pool, oldest first. None can be freed meanwhile. */
 void nuca_pool_walk(void (*visit)(struct rte_mempool *mp, void *context), void *context);
 
-/* log.c: a log hook that writes to DPDK's log, under the type pmd.mempool.nucaslice. */
+/* A log hook that writes to DPDK's log, under the type pmd.mempool.nucaslice. */
 void nuca_driver_log(enum nuca_log_level level, const char *message, void *unused);
 
 /* create.c */

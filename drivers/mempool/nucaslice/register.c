@@ -7,6 +7,7 @@
  * index is the number of the others, whatever their order. And if the table is full, ours is the
  * one that goes without.
  */
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include <rte_bus_vdev.h>

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* DPDK's table of mempool drivers. The build and `nucaslice info` use this too. */
+/* DPDK's table of mempool drivers. `nucaslice info` uses this too. */
 #ifndef NUCA_SLOTS_H
 #define NUCA_SLOTS_H
 
-#include <dlfcn.h>
-#include <glob.h>
 #include <stdbool.h>
 
 #include <rte_mempool.h>
@@ -18,20 +16,6 @@ static inline bool
 nuca_slots_are_full(void)
 {
 	return rte_mempool_ops_table.num_ops >= RTE_MEMPOOL_MAX_OPS_IDX;
-}
-
-/* Fills the table as EAL would. Only for a process that will not start EAL. */
-static inline void
-nuca_load_stock_drivers(void)
-{
-	glob_t found;
-
-	if (glob(RTE_EAL_PMD_PATH "/librte_mempool_*.so*", 0, NULL, &found) != 0)
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		if (strstr(found.gl_pathv[i], "librte_mempool_nucaslice") == NULL)
-			dlopen(found.gl_pathv[i], RTLD_NOW);
-	globfree(&found);
 }
 
 #endif

@@ -71,7 +71,7 @@ time_cpu(struct nuca_private *priv, unsigned cpu)
 	return state;
 }
 
-/* Only the tags change. When all have, each CPU hands back the objects that it keeps. */
+/* Only the tags change. When all have, each CPU looks for its objects afresh. */
 static void
 recolor(struct nuca_private *priv, uint64_t colors)
 {

@@ -36,8 +36,7 @@ enum nuca_layout {
 	NUCA_LAYOUT_AUTO,
 	NUCA_LAYOUT_CARVED,  /* leave gaps, so that objects start at cheap addresses */
 	NUCA_LAYOUT_DENSE,   /* keep DPDK's stride, and only sort objects into homes */
-	NUCA_LAYOUT_STRIDED, /* keep DPDK's stride within groups, which start where they are cheap
-			      */
+	NUCA_LAYOUT_STRIDED, /* keep DPDK's stride within groups that start cheaply */
 };
 
 /* Which of the objects that one CPU has freed an unsteered pool gives to another CPU next. */
@@ -45,7 +44,7 @@ enum nuca_handoff {
 	NUCA_HANDOFF_AUTO,  /* `cool`, or `hot` while that is clearly faster; see also `fifo` */
 	NUCA_HANDOFF_HOT,   /* the lowest addresses, so that the fewest objects are in use */
 	NUCA_HANDOFF_COOL,  /* the next addresses, going round the whole pool */
-	NUCA_HANDOFF_FLUSH, /* as `hot`, with headers flushed from the caches; else as `cool` */
+	NUCA_HANDOFF_FLUSH, /* the same as `cool` */
 	NUCA_HANDOFF_FIFO,  /* the ring's order, unsteered; the default for uncached pcap-* pools */
 };
 
@@ -53,7 +52,7 @@ enum nuca_handoff {
 enum nuca_track {
 	NUCA_TRACK_OFF,
 	NUCA_TRACK_ON,	    /* in every get and put, which then bypass DPDK's caches */
-	NUCA_TRACK_SAMPLED, /* for a fiftieth of the time */
+	NUCA_TRACK_SAMPLED, /* in one object of every 31, for its whole life */
 };
 
 /* Start from nuca_settings_default() or nuca_settings_from_env(). Comments name the variables. */

@@ -122,8 +122,6 @@ parked_objects_are_the_last_resort(void **state UNUSED)
 	uint32_t counts[NUCA_MAX_TAGS] = {0};
 	struct toy_object *objects[40];
 
-	toy_get(&toy, 0, objects, 1);
-	toy_put(&toy, 0, objects, 1);
 	for (uint32_t i = 0; i < 30; i++)
 		nuca_index_set_tag(&toy.backend->conf.index, &toy.objects[i], NUCA_TAG_PARKED);
 	toy.backend->epoch++;

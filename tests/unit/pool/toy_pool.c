@@ -54,7 +54,7 @@ toy_create(struct toy_conf conf)
 		.steers = conf.steers,
 		.may_give_way = conf.may_give_way,
 		.parks = conf.steers && !conf.may_give_way,
-		.samples = conf.samples,
+		.samples = conf.samples ? conf.count / TOY_SAMPLE_RATIO + 1 : 0,
 		.cached = conf.cached,
 		.handoff = conf.handoff,
 	};
