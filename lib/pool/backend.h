@@ -153,12 +153,12 @@ void nuca_shared_lock(const struct nuca_backend *backend, struct nuca_shared *sh
 
 /* count.c */
 
-/* Counts no object that a program holds throughout the call. Exact while no object moves. */
-uint32_t nuca_backend_count(const struct nuca_backend *backend);
-/* Never fewer than were free at one instant of the call. */
-int64_t nuca_backend_count_at_most(const struct nuca_backend *backend);
-/* The sums of all CPUs' puts and gets. */
-struct nuca_totals nuca_backend_totals(const struct nuca_backend *backend);
+/* Bounds on the objects that were free at one instant. They are equal while no object moves. */
+struct nuca_free_count {
+	uint32_t least, most;
+} nuca_backend_count(const struct nuca_backend *backend);
+/* The sum of all CPUs' puts, or else of their gets. */
+uint64_t nuca_backend_total(const struct nuca_backend *backend, bool puts);
 /* Adds the free objects to `counts`, by tag. Only an estimate while objects move. */
 void nuca_backend_count_by_tag(const struct nuca_backend *backend, uint32_t *counts);
 

@@ -15,11 +15,11 @@ locals_in_use(const struct nuca_backend *backend)
 	return __atomic_load_n(&backend->locals_given, __ATOMIC_ACQUIRE);
 }
 
-static inline uint64_t
-sum_of(const struct nuca_backend *backend, bool puts)
+uint64_t
+nuca_backend_total(const struct nuca_backend *backend, bool puts)
 {
 	unsigned count = locals_in_use(backend);
-	uint64_t sum = puts ? backend->filled : 0;
+	uint64_t sum = 0;
 
 	for (unsigned i = 0; i < count; i++) {
 		const struct nuca_totals *totals = &backend->locals[i].totals;
@@ -33,45 +33,20 @@ sum_of(const struct nuca_backend *backend, bool puts)
  * The bounds take turns, until they meet. A caller that is preempted between two sums gets bounds
  * that are far apart, and so tries again.
  */
-static void
-find_bounds(const struct nuca_backend *backend, int64_t *least, int64_t *most)
-{
-	uint64_t gets = sum_of(backend, false);
-
-	*least = 0;
-	*most = INT64_MAX;
-	for (unsigned tries = 0; tries < TRIES && *least < *most; tries++) {
-		uint64_t puts = sum_of(backend, true);
-
-		*most = NUCA_MIN(*most, (int64_t)(puts - gets));
-		gets = sum_of(backend, false);
-		*least = NUCA_MAX(*least, (int64_t)(puts - gets));
-	}
-}
-
-int64_t
-nuca_backend_count_at_most(const struct nuca_backend *backend)
-{
-	int64_t least, most;
-
-	find_bounds(backend, &least, &most);
-	return most;
-}
-
-uint32_t
+struct nuca_free_count
 nuca_backend_count(const struct nuca_backend *backend)
 {
-	int64_t least, most;
+	int64_t least = 0, most = backend->conf.size;
+	uint64_t gets = nuca_backend_total(backend, false);
 
-	find_bounds(backend, &least, &most);
-	return (uint32_t)NUCA_MIN(least, backend->conf.size);
-}
+	for (unsigned tries = 0; tries < TRIES && least < most; tries++) {
+		uint64_t puts = backend->filled + nuca_backend_total(backend, true);
 
-struct nuca_totals
-nuca_backend_totals(const struct nuca_backend *backend)
-{
-	return (struct nuca_totals){.puts = sum_of(backend, true) - backend->filled,
-				    .gets = sum_of(backend, false)};
+		most = NUCA_MIN(most, (int64_t)(puts - gets));
+		gets = nuca_backend_total(backend, false);
+		least = NUCA_MAX(least, (int64_t)(puts - gets));
+	}
+	return (struct nuca_free_count){NUCA_MIN(least, backend->conf.size), NUCA_MAX(most, 0)};
 }
 
 /* Stacks are filled with plain stores, but whatever a slot holds meanwhile is safe to look up. */

@@ -37,9 +37,9 @@ move_any(const struct nuca_backend *backend, struct nuca_set *set, struct nuca_s
 		shared->sweep = nuca_set_move(set, &shared->set, shared->sweep, NULL, search);
 	if (search->missing > 0)
 		shared->sweep = nuca_set_move(set, &shared->set, shared->set.lowest, NULL, search);
-	if (chooses &&
-	    nuca_handoff_count(&shared->handoff, backend->conf.size, wanted - search->missing))
-		nuca_handoff_advance(&shared->handoff, backend->conf.size, nuca_now_ns());
+	if (chooses)
+		nuca_handoff_count(&shared->handoff, backend->conf.size, wanted - search->missing,
+				   nuca_now_ns);
 }
 
 static void
@@ -252,7 +252,7 @@ static int
 take_with_all_locks(struct nuca_backend *backend, struct nuca_local *local, void **objects,
 		    unsigned count)
 {
-	int64_t lost = 0;
+	int64_t lost = backend->filled;
 	int result;
 
 	for (unsigned i = 0; i < backend->local_count; i++) {
@@ -264,7 +264,8 @@ take_with_all_locks(struct nuca_backend *backend, struct nuca_local *local, void
 		lost -= backend->shared[i].set.count;
 		nuca_unlock(&backend->shared[i].lock);
 	}
-	lost += nuca_backend_count_at_most(backend) - nuca_queue_count(backend->samples);
+	lost += (int64_t)(nuca_backend_total(backend, true) - nuca_backend_total(backend, false)) -
+		nuca_queue_count(backend->samples);
 	nuca_total_add(&local->totals.gets, (uint64_t)NUCA_MAX(lost, 0));
 	result = take(backend, local, objects, count, ATTEMPTS_WITH_OWN_LOCK);
 	for (unsigned i = 0; i < backend->local_count; i++)
@@ -282,7 +283,7 @@ must_fail(const struct nuca_backend *backend, unsigned cpu, unsigned count)
 	    (NUCA_READ_ONCE(local->depth) >= count || NUCA_READ_ONCE(local->set.count) >= count))
 		return false;
 	return NUCA_READ_ONCE(backend->shared[backend->llc_of[cpu]].set.count) < count &&
-	       nuca_backend_count_at_most(backend) < count;
+	       nuca_backend_count(backend).most < count;
 }
 
 int

@@ -16,14 +16,6 @@ warm_up(bool hot, uint32_t pool_size)
 	return LAP_OBJECTS + (hot ? 0 : (uint64_t)pool_size);
 }
 
-bool
-nuca_handoff_count(struct nuca_handoff_choice *choice, uint32_t pool_size, unsigned objects)
-{
-	choice->objects += objects;
-	return choice->objects >=
-	       (choice->laps > 0 ? LAP_OBJECTS : choice->wait + warm_up(choice->hot, pool_size));
-}
-
 static void
 end_timing(struct nuca_handoff_choice *choice, uint32_t pool_size)
 {
@@ -45,8 +37,16 @@ end_timing(struct nuca_handoff_choice *choice, uint32_t pool_size)
 }
 
 void
-nuca_handoff_advance(struct nuca_handoff_choice *choice, uint32_t pool_size, uint64_t now_ns)
+nuca_handoff_count(struct nuca_handoff_choice *choice, uint32_t pool_size, unsigned objects,
+		   uint64_t (*clock_ns)(void))
 {
+	uint64_t now_ns;
+
+	choice->objects += objects;
+	if (choice->objects <
+	    (choice->laps > 0 ? LAP_OBJECTS : choice->wait + warm_up(choice->hot, pool_size)))
+		return;
+	now_ns = clock_ns();
 	if (choice->laps > 0)
 		choice->lap_ns[choice->laps - 1] =
 			(double)(now_ns - choice->lap_start_ns) / (double)choice->objects;

@@ -25,8 +25,8 @@ struct nuca_handoff_choice {
 	double lap_ns[NUCA_HANDOFF_LAPS], best_ns; /* for each object */
 };
 
-/* Counts objects that were taken. If it returns true, call nuca_handoff_advance(). */
-bool nuca_handoff_count(struct nuca_handoff_choice *choice, uint32_t pool_size, unsigned objects);
-void nuca_handoff_advance(struct nuca_handoff_choice *choice, uint32_t pool_size, uint64_t now_ns);
+/* Counts objects that were taken, and reads the clock at the end of a lap. */
+void nuca_handoff_count(struct nuca_handoff_choice *choice, uint32_t pool_size, unsigned objects,
+			uint64_t (*clock_ns)(void));
 
 #endif

@@ -7,7 +7,7 @@
 #ifndef NUCA_QUEUE_H
 #define NUCA_QUEUE_H
 
-#include "pool/lock.h"
+#include "util/lock.h"
 
 struct nuca_queue {
 	struct nuca_lock lock;

@@ -197,17 +197,18 @@ a_high_mask_goes_by_physical_addresses(void **state UNUSED)
 	struct nuca_settings settings = steered_by("\"0x1201040\", \"0x40402080\"",
 						   NUCA_POLICY_CLOSEST_ONE, NUCA_LAYOUT_CARVED);
 	struct rte_mempool *pool = mbuf_pool(3000, 0, &settings);
-	bool privileged = strstr(last_message(), "CAP_SYS_ADMIN") == NULL;
+	bool by_hash = strstr(last_message(), "steering by profile") != NULL;
 	char **objects = take_all(pool);
 
-	assert_int_equal(stats_of(pool, NUCA_ALL_CPUS).steering, privileged);
-	for (unsigned i = 0; i < pool->size; i += 7) {
+	/* Without the privilege it may steer by page patterns, which have numbers of their own. */
+	assert_int_equal(by_hash, physical_address(objects[0]) != 0);
+	for (unsigned i = 0; by_hash && i < pool->size; i += 7) {
 		uint64_t address = physical_address(packet_of((struct rte_mbuf *)objects[i]));
 		int slice = __builtin_parityll(address & 0x1201040) |
 			    __builtin_parityll(address & 0x40402080) << 1;
 
 		assert_int_equal(nuca_mempool_slice(pool, objects[i]),
-				 address != 0 ? slice : -ENODATA);
+				 slice);
 	}
 	free(objects);
 	rte_mempool_free(pool);

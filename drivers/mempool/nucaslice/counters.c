@@ -19,13 +19,13 @@ cached_by(const struct rte_mempool *mp, unsigned lcore)
 }
 
 static uint32_t
-cached_by_all(const struct rte_mempool *mp)
+cached_by_all(const struct rte_mempool *mp, uint32_t at_most)
 {
 	uint32_t cached = 0;
 
 	for (unsigned lcore = 0; mp->cache_size > 0 && lcore < RTE_MAX_LCORE; lcore++)
 		cached += cached_by(mp, lcore);
-	return cached;
+	return NUCA_MIN(cached, at_most);
 }
 
 /* Objects that are out of the driver. It errs low, so that a race cannot raise the peak. */
@@ -33,10 +33,10 @@ static uint32_t
 count_taken(const struct rte_mempool *mp)
 {
 	const struct nuca_pool *pool = mp->pool_data;
-	int64_t left = pool->backend != NULL ? nuca_backend_count_at_most(pool->backend)
-					     : nuca_queue_count(&pool->queue);
+	uint32_t left = pool->backend != NULL ? nuca_backend_count(pool->backend).most
+					      : nuca_queue_count(&pool->queue);
 
-	return (uint32_t)NUCA_MAX(mp->populated_size - NUCA_MAX(left, 0), 0);
+	return mp->populated_size - NUCA_MIN(left, mp->populated_size);
 }
 
 /* Returns whether `value` is a new high. */
@@ -52,29 +52,26 @@ raise_to(uint32_t *mark, uint32_t value)
 	return false;
 }
 
+/* Only the counts of objects. */
+static struct nuca_mempool_counters
+take_stock(const struct rte_mempool *mp)
+{
+	struct nuca_pool *pool = mp->pool_data;
+	uint32_t taken = count_taken(mp), cached = cached_by_all(mp, taken);
+
+	raise_to(&pool->peak_in_use, taken - cached);
+	return (struct nuca_mempool_counters){.size = mp->populated_size,
+					      .in_use = taken - cached,
+					      .cached = cached,
+					      .peak_in_use = NUCA_READ_ONCE(pool->peak_in_use)};
+}
+
 /* A refill counts as in use, because the lcore may use it all up without another call. */
 void
 nuca_count_peak(const struct rte_mempool *mp)
 {
-	struct nuca_pool *pool = mp->pool_data;
-	uint32_t taken = count_taken(mp);
-
-	if (raise_to(&pool->most_taken, taken))
-		raise_to(&pool->peak_in_use, taken - NUCA_MIN(cached_by_all(mp), taken));
-}
-
-/* Fills in the counts of objects. */
-static void
-take_stock(const struct rte_mempool *mp, struct nuca_mempool_counters *counters)
-{
-	struct nuca_pool *pool = mp->pool_data;
-	uint32_t taken = count_taken(mp);
-
-	counters->size = mp->populated_size;
-	counters->cached = NUCA_MIN(cached_by_all(mp), taken);
-	counters->in_use = taken - counters->cached;
-	raise_to(&pool->peak_in_use, counters->in_use);
-	counters->peak_in_use = NUCA_READ_ONCE(pool->peak_in_use);
+	if (raise_to(&((struct nuca_pool *)mp->pool_data)->most_taken, count_taken(mp)))
+		take_stock(mp);
 }
 
 /*
@@ -109,9 +106,8 @@ static void
 log_exhaustion(const struct rte_mempool *mp, unsigned count, uint64_t failures)
 {
 	uint32_t own = cached_by(mp, rte_lcore_id());
-	struct nuca_mempool_counters counters;
+	struct nuca_mempool_counters counters = take_stock(mp);
 
-	take_stock(mp, &counters);
 	nuca_log(NUCA_LOG_WARNING,
 		 "pool %s: exhausted: a get of %u failed, with %u of %u objects in use and %u in "
 		 "other lcores' caches (failed gets so far: %" PRIu64 ")",
@@ -148,34 +144,22 @@ nuca_count_stray(const struct rte_mempool *mp, const void *address)
 			 mp->name, address);
 }
 
-static struct nuca_totals
-totals_of(const struct rte_mempool *mp)
-{
-	const struct nuca_pool *pool = mp->pool_data;
-	uint64_t gets;
-
-	if (pool->backend != NULL)
-		return nuca_backend_totals(pool->backend);
-	gets = NUCA_READ_ONCE(pool->queue.gets);
-	return (struct nuca_totals){.gets = gets, .puts = gets - NUCA_MIN(count_taken(mp), gets)};
-}
-
 int
 nuca_mempool_counters(const struct rte_mempool *mp, struct nuca_mempool_counters *counters)
 {
 	struct nuca_pool *pool = nuca_pool_of(mp);
-	struct nuca_totals totals;
 
 	if (pool == NULL)
 		return -EINVAL;
-	totals = totals_of(mp);
-	*counters = (struct nuca_mempool_counters){
-		.failed_gets = NUCA_READ_ONCE(pool->failed_gets),
-		.gets = totals.gets,
-		.puts = totals.puts,
-		.foreign_frees = NUCA_READ_ONCE(pool->stray_frees),
-	};
-	take_stock(mp, counters);
+	*counters = take_stock(mp);
+	counters->failed_gets = NUCA_READ_ONCE(pool->failed_gets);
+	counters->foreign_frees = NUCA_READ_ONCE(pool->stray_frees);
+	counters->gets = NUCA_READ_ONCE(pool->queue.gets);
+	counters->puts = counters->gets - NUCA_MIN(count_taken(mp), counters->gets);
+	if (pool->backend != NULL) {
+		counters->puts = nuca_backend_total(pool->backend, true);
+		counters->gets = nuca_backend_total(pool->backend, false);
+	}
 	nuca_track_count(&pool->tracking, counters);
 	return 0;
 }

@@ -190,7 +190,7 @@ pool_get_count(const struct rte_mempool *mp)
 	if (pool == NULL || (!nuca_pool_is_this_release(pool) && nuca_pool_refuse(mp) < 0))
 		return 0;
 	backend = __atomic_load_n(&pool->backend, __ATOMIC_ACQUIRE);
-	return backend != NULL ? nuca_backend_count(backend) : nuca_queue_count(&pool->queue);
+	return backend != NULL ? nuca_backend_count(backend).least : nuca_queue_count(&pool->queue);
 }
 
 const struct rte_mempool_ops nuca_pool_ops = {

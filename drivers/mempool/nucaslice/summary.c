@@ -98,7 +98,7 @@ describe_steering(const struct nuca_private *priv, char *line, size_t room)
 	for (unsigned home = 0; home < steering->slices; home++)
 		homed += pool->facts.objects[home];
 	if (homed < priv->mp->size)
-		nuca_append(line, room, ", only %u of %u objects have a home", homed,
+nuca_append(line, room, ", %s%u of %u objects have a home", homed < priv->mp->size * 0.99 ? "only " : "", homed,
 			    priv->mp->size);
 }
 

@@ -31,7 +31,7 @@ run_random_calls(struct toy *toy, uint64_t seed)
 			count -= size;
 			toy_put(toy, cpu, held + count, size);
 		}
-		assert_int_equal(nuca_backend_count(toy->backend), toy->count - count);
+		assert_int_equal(nuca_backend_count(toy->backend).least, toy->count - count);
 	}
 	toy_put(toy, 0, held, count);
 }
@@ -178,13 +178,13 @@ a_second_free_loses_nothing_and_counts_no_more(void **state UNUSED)
 			toy_put(&toy, nuca_random_below(&seed, TOY_CPUS), &all[i], 1);
 			toy_put(&toy, nuca_random_below(&seed, TOY_CPUS), all,
 				nuca_random_below(&seed, i + 1));
-			assert_in_range(nuca_backend_count(toy.backend), i + 1, 500);
+			assert_in_range(nuca_backend_count(toy.backend).least, i + 1, 500);
 		}
 		while (toy_try_get(&toy, 3, &object, 1) >= 0)
 			object->holder = 1;
 		for (unsigned i = 0; i < 500; i++)
 			assert_int_equal(all[i]->holder--, 1);
-		assert_int_equal(nuca_backend_count(toy.backend), 0);
+		assert_int_equal(nuca_backend_count(toy.backend).least, 0);
 		toy_put(&toy, 0, all, 500);
 		toy_check_and_free(&toy);
 	}
@@ -316,7 +316,7 @@ objects_that_died_with_a_get_stop_counting(void **state UNUSED)
 	toy_get(&toy, 0, lost, 40);
 	toy.backend->local_of[0]->totals.gets -= 40;
 	assert_int_equal(nuca_backend_get(toy.backend, 1, (void **)objects, 61), -ENOBUFS);
-	assert_int_equal(nuca_backend_count(toy.backend), 60);
+	assert_int_equal(nuca_backend_count(toy.backend).least, 60);
 	toy_put(&toy, 0, lost, 40);
 	toy_check_and_free(&toy);
 }
@@ -335,7 +335,7 @@ a_put_stops_at_an_address_that_is_no_objects(void **state UNUSED)
 
 		assert_false(nuca_backend_push(toy.backend, 0, burst, 3));
 		assert_int_equal(nuca_backend_put(toy.backend, 0, burst, 3, true), 1);
-		assert_int_equal(nuca_backend_count(toy.backend), i + 1);
+		assert_int_equal(nuca_backend_count(toy.backend).least, i + 1);
 	}
 	toy_put(&toy, 0, held + NUCA_COUNT(strays), 100 - NUCA_COUNT(strays));
 	toy_check_and_free(&toy);

@@ -36,7 +36,7 @@ work(void *argument)
 			burst[i]->holder += worker->id;
 		if (step % 64 == 0) {
 			worker->overcounts +=
-				nuca_backend_count(backend) > worker->toy->count - count;
+				nuca_backend_count(backend).least > worker->toy->count - count;
 			sched_yield();
 		}
 		for (unsigned i = 0; i < count; i++)

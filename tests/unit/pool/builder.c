@@ -216,7 +216,7 @@ memory_out_of_range_makes_an_unsteered_pool(void **state UNUSED)
 	carve_pool(&pool, HUGEPAGE, 16 * NUCA_MIB);
 	assert_false(pool.backend->conf.steers);
 	assert_non_null(strstr(pool.fixture.steering->reason, "validated"));
-	assert_int_equal(nuca_backend_count(pool.backend), OBJECTS);
+	assert_int_equal(nuca_backend_count(pool.backend).least, OBJECTS);
 	free_pool(&pool);
 }
 

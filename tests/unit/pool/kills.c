@@ -44,14 +44,14 @@ static void
 survive(void)
 {
 	unsigned others = held_count - call_count, found;
-	int64_t at_most = nuca_backend_count_at_most(toy.backend);
+	int64_t at_most = nuca_backend_count(toy.backend).most;
 
 	memcpy(snapshot, toy.backend, toy.bytes);
 	nuca_lock_token = survivor;
-	miscounted += nuca_backend_count(toy.backend) > OBJECTS - others;
+	miscounted += nuca_backend_count(toy.backend).least > OBJECTS - others;
 	found = drain();
 	/* A bound that is too low would make a get fail while objects are free. */
-	miscounted += at_most < found || nuca_backend_count(toy.backend) != 0;
+	miscounted += at_most < found || nuca_backend_count(toy.backend).least != 0;
 	most_lost = NUCA_MAX(most_lost, OBJECTS - others - found);
 	nuca_lock_token = VICTIM;
 	memcpy(toy.backend, snapshot, toy.bytes);

@@ -63,19 +63,25 @@ a_full_queue_drops_only_second_copies(void **state UNUSED)
 	assert_memory_equal(got, ((void *[]){&c, &b, &a, &d}), sizeof(got));
 }
 
+static uint64_t now_ns;
+
+static uint64_t
+made_up_clock(void)
+{
+	return now_ns;
+}
+
 /* Feeds it refills at the pace of each mode, with lulls. Returns those that were hot, in 1000. */
 static unsigned
 hot_share(struct nuca_handoff_choice *choice, unsigned cool_ns, unsigned hot_ns)
 {
 	const unsigned refills = 1000000;
-	static uint64_t now_ns;
 	unsigned hot = 0;
 
 	for (unsigned refill = 0; refill < refills; refill++) {
 		now_ns += REFILL * (choice->hot ? hot_ns : cool_ns) + (refill % 70 ? 0 : 5000000);
 		hot += choice->hot;
-		if (nuca_handoff_count(choice, POOL_SIZE, REFILL))
-			nuca_handoff_advance(choice, POOL_SIZE, now_ns);
+		nuca_handoff_count(choice, POOL_SIZE, REFILL, made_up_clock);
 	}
 	return hot / (refills / 1000);
 }

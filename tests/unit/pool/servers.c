@@ -188,7 +188,7 @@ a_pool_on_a_node_without_lcores_says_so(void **state UNUSED)
 	create_pool(&server);
 	assert_non_null(strstr(server.fixture.steering->reason, "no lcore is on"));
 	assert_only_disturbed(&server, -1, -1);
-	assert_int_equal(nuca_backend_count(server.backend), server.conf.objects);
+	assert_int_equal(nuca_backend_count(server.backend).least, server.conf.objects);
 	stop_server(&server);
 }
 

@@ -102,7 +102,7 @@ toy_check_and_free(struct toy *toy)
 	struct toy_object **all = calloc(toy->count + 1, sizeof(*all));
 
 	require(all != NULL);
-	assert_int_equal(nuca_backend_count(toy->backend), toy->count);
+	assert_int_equal(nuca_backend_count(toy->backend).least, toy->count);
 	assert_int_equal(nuca_backend_get(toy->backend, 1, (void **)all, toy->count + 1), -ENOBUFS);
 	toy_get(toy, 1, all, toy->count);
 	for (uint32_t i = 0; i < toy->count; i++)

@@ -38,15 +38,16 @@ struct rte_mempool *nuca_pktmbuf_pool_create(const char *name, unsigned count, u
 /*
  * How many objects a pool of this name needs, so that each lcore's homes hold `per_lcore`: count
  * its RX and TX rings, and twice the cache. That is enough in any layout. 0 if the pool would not
- * steer by a hash, when any size will do. NULL for `settings` reads the environment.
+ * steer, when any size will do. NULL for `settings` reads the environment.
  */
 int nuca_mempool_size_for(const char *name, unsigned per_lcore, int socket_id,
 			  const struct nuca_settings *settings);
 
 /*
  * An object's home: the slice of its heaviest hot line, which for an mbuf is by default the first
- * line of the packet. -ENODATA if the pool makes no claim about this object. A pool that steers
- * by timed memory, whose `profile` is empty, knows no slices, and numbers its homes by CPU.
+ * line of the packet. -ENODATA if the pool makes no claim about this object. In a strided
+ * pool it is the slice that the object's group was placed for. Slices that were found by page
+ * patterns have numbers that hold only for the pool's creator and the pools that it makes.
  */
 int nuca_mempool_slice(const struct rte_mempool *pool, const void *object);
 
@@ -78,7 +79,7 @@ struct nuca_mempool_stats {
 	uint32_t parked;		   /* free objects outside a tenant's colours */
 	uint32_t padding;
 
-	/* CPUs on which `auto` does not steer for now. They count as 0 in `home_rate`. */
+	/* CPUs on which `auto` no longer steers. They count as 0 in `home_rate`. */
 	uint32_t gave_way_trading;    /* they pass objects to other CPUs, or free theirs */
 	uint32_t gave_way_small_home; /* they hold more objects than their homes have */
 	uint64_t reserved[15];
@@ -99,7 +100,7 @@ struct nuca_mempool_counters {
 	uint64_t failed_gets; /* calls; not a refill after which DPDK's smaller request succeeded */
 	uint64_t gets, puts;  /* objects that passed through the driver, not only through a cache */
 
-	/* What tracking has found. It logs each pair of call sites once, but counts every time. */
+	/* What tracking has found, every time. Foreign frees are counted without tracking too. */
 	enum nuca_track track;
 	uint32_t padding;
 	uint64_t double_frees, foreign_frees, writes_after_free;
@@ -121,14 +122,14 @@ int nuca_mempool_report_held(const struct rte_mempool *pool);
 
 /*
  * Spends at most 200 us re-timing the CPU that the caller is on. Call it now and then where a host
- * moves vCPUs. Returns 1 when that completes a measurement, and otherwise 0; if the ranking has
- * changed, CPUs are paired anew a few milliseconds later. No object moves, so a carved pool can
- * choose only among the homes that it was carved for: all, if `follow_ms` is not 0. -ENOTSUP if the
- * pool does not steer by a hash, or another process created it.
+ * moves vCPUs. Returns 1 when that completes a measurement, and otherwise 0. The first call takes
+ * longer unless `follow_ms` is set, and so does one that finds a changed ranking and pairs the CPUs
+ * anew. No object moves, so a carved pool can choose only among the homes that it was carved for:
+ * all, if `follow_ms` is not 0. -ENOTSUP if the pool does not steer, or another process created it.
  */
 int nuca_mempool_retime(struct rte_mempool *pool);
 
-/* For nuca_arena_conf.memory: memzones on a NUMA socket, or on SOCKET_ID_ANY. */
+/* For nuca_arena_conf.memory: DPDK's own memory on a NUMA socket, or on SOCKET_ID_ANY. */
 struct nuca_arena_memory nuca_memzone_memory(int socket_id);
 
 #ifdef __cplusplus

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "pool/lock.h"
+#include "util/lock.h"
 
 #include <fcntl.h>
 #include <linux/membarrier.h>
