@@ -20,14 +20,12 @@ jansson = dependency('jansson')
 hwloc = dependency('hwloc', version: '>= 2.0')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 pcap = dependency('libpcap', required: get_option('flow'))
-fixbuf = dependency('libfixbuf', version: ['>= 2.0', '< 3'], include_type: 'system',
-  required: get_option('flow'))
 codecs = [cc.find_library('bz2', has_headers: 'bzlib.h', required: get_option('flow'))]
 foreach name : ['zlib', 'libzstd', 'liblzma', 'liblz4']
   codecs += dependency(name, required: get_option('flow'))
 endforeach
 with_flow = true
-foreach needed : [pcap, fixbuf] + codecs
+foreach needed : [pcap] + codecs
   with_flow = with_flow and needed.found()
 endforeach
 with_partition = get_option('partition').allowed()

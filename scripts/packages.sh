@@ -3,7 +3,7 @@
 # The Debian packages that the other scripts need, and how they get them.
 
 BUILD_PACKAGES=(build-essential meson ninja-build pkgconf python3 libdpdk-dev dpdk-dev libpcap-dev
-	libjansson-dev libhwloc-dev libfixbuf-dev libelf-dev libdw-dev libcmocka-dev
+	libjansson-dev libhwloc-dev libelf-dev libdw-dev libcmocka-dev
 	zlib1g-dev libzstd-dev liblzma-dev libbz2-dev liblz4-dev)
 TEST_PACKAGES=(python3-pytest python3-pytest-xdist dpdk binutils iproute2 tshark zstd perl
 	xz-utils bzip2 lz4 nfdump pmacct libjemalloc2 clang)

@@ -11,7 +11,7 @@ tools_dep = declare_dependency(
   link_with: static_library('tools', tools_sources, dependencies: nucaslice_dep),
   include_directories: include_directories('.'), dependencies: nucaslice_dep)
 
-# The flow meter has libraries of its own, so that only the programs that use it need libfixbuf.
+# The flow meter has libraries of its own, so that only the programs that use it need them.
 capture_dep = declare_dependency()
 if with_flow
   capture_dep = declare_dependency(compile_args: '-DNUCA_WITH_CAPTURES',
@@ -20,6 +20,6 @@ if with_flow
     dependencies: [tools_dep, pcap])
   meter_dep = declare_dependency(
     link_with: static_library('meter', meter_sources,
-      dependencies: [capture_dep, fixbuf, threads]),
+      dependencies: [capture_dep, threads]),
     dependencies: capture_dep)
 endif

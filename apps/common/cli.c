@@ -13,6 +13,7 @@
 #include "util/variables.h"
 
 #define EXIT_USAGE 2
+#define FIRST_LONG_CODE 0x100
 #define ERASE_LINE "\r\033[K"
 #define DEFAULT_COLUMNS 80
 
@@ -144,6 +145,65 @@ cli_parse(int argc, char **argv, const struct cli_syntax *syntax, void *context)
 	return cli_expect_arguments(argc, argv, syntax->min_arguments, syntax->max_arguments);
 }
 
+uint64_t
+cli_add_options(struct cli_table *table, const struct cli_option *options)
+{
+	unsigned first = table->count;
+
+	while (options->name != NULL && table->count < CLI_MAX_OPTIONS)
+		table->options[table->count++] = *options++;
+	return (UINT64_C(1) << table->count) - (UINT64_C(1) << first);
+}
+
+static int
+apply_row(void *context, int code, char *value)
+{
+	struct cli_table *table = context;
+	const struct cli_option *row = table->options;
+	int choice;
+
+	while (code != row->letter && code != FIRST_LONG_CODE + (row - table->options))
+		row++;
+	table->given |= UINT64_C(1) << (row - table->options);
+	if (row->take != NULL)
+		return row->take(row->context, row->name, value);
+	if (row->choices != NULL) {
+		choice = nuca_parse_choice(row->name, value, row->choices, row->max + 1);
+		*row->number = (unsigned)choice;
+		return choice;
+	}
+	if (row->number != NULL)
+		return nuca_parse_unsigned(row->name, value, row->min, row->max, row->number);
+	if (row->text != NULL)
+		*row->text = value;
+	else
+		*(row->on != NULL ? row->on : row->off) = row->on != NULL;
+	return 0;
+}
+
+int
+cli_parse_table(int argc, char **argv, struct cli_table *table)
+{
+	struct option longs[CLI_MAX_OPTIONS + 1] = {0}, *next = longs;
+	char letters[2 * CLI_MAX_OPTIONS + 2] = "+";
+
+	for (int i = 0; i < (int)table->count; i++) {
+		const struct cli_option *row = &table->options[i];
+		bool has_value = row->on == NULL && row->off == NULL;
+
+		if (strncmp(row->name, "--", 2) == 0)
+			*next++ = (struct option){row->name + 2, has_value, NULL,
+						  FIRST_LONG_CODE + i};
+		if (row->letter == 1)
+			letters[0] = '-';
+		else if (row->letter != 0)
+			nuca_append(letters, sizeof(letters), has_value ? "%c:" : "%c",
+				    row->letter);
+	}
+	return cli_parse(argc, argv, &(struct cli_syntax){letters, longs, .take = apply_row},
+			 table);
+}
+
 int
 cli_parse_set(const char *option, const char *list, const char *const *names, unsigned count,
 	      unsigned *set)
@@ -160,21 +220,15 @@ cli_parse_set(const char *option, const char *list, const char *const *names, un
 	return 0;
 }
 
-/* Records whether a progress line is about to be on show. Returns whether one was. */
-static bool
-set_progress_shown(bool shown)
-{
-	return __atomic_exchange_n(&progress_shown, shown, __ATOMIC_RELAXED);
-}
-
 static void
 print_line(const char *format, va_list arguments, bool replaced)
 {
+	bool erases = __atomic_exchange_n(&progress_shown, replaced, __ATOMIC_RELAXED);
 	char line[2048];
 
 	vsnprintf(line, sizeof(line), format, arguments);
-	fprintf(stderr, "%s%s: %s%s", set_progress_shown(replaced) ? ERASE_LINE : "", running.name,
-		line, replaced ? "" : "\n");
+	fprintf(stderr, "%s%s: %s%s", erases ? ERASE_LINE : "", running.name, line,
+		replaced ? "" : "\n");
 }
 
 void
@@ -209,7 +263,7 @@ cli_progress(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	set_progress_shown(true);
+	NUCA_WRITE_ONCE(progress_shown, true);
 	/* A line that wrapped could not be replaced. */
 	fprintf(stderr, "\r%.*s\033[K", (window.ws_col > 1 ? window.ws_col : DEFAULT_COLUMNS) - 1,
 		line);
@@ -218,7 +272,7 @@ cli_progress(const char *format, ...)
 void
 cli_clear_progress(void)
 {
-	if (set_progress_shown(false))
+	if (__atomic_exchange_n(&progress_shown, false, __ATOMIC_RELAXED))
 		fputs(ERASE_LINE, stderr);
 }
 

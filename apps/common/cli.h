@@ -51,6 +51,31 @@ struct cli_syntax {
 /* Reads all options, and checks the number of arguments, which then start at argv[optind]. */
 int cli_parse(int argc, char **argv, const struct cli_syntax *syntax, void *context);
 
+/* An option that stores its value in the one of these places that is set, or gives it to `take`. */
+struct cli_option {
+	const char *name; /* such as "--idle", or "-T" if it has only a letter */
+	char letter;	  /* 0 if it has none, and 1 for the arguments that are no options */
+	bool *on, *off;	  /* these two take no value */
+	const char **text;
+	unsigned *number, min, max;
+	const char *const *choices; /* names for the numbers from 0 to `max` */
+	int (*take)(void *context, const char *name, const char *value);
+	void *context;
+};
+
+#define CLI_MAX_OPTIONS 48
+
+/* For a program whose options come from several parts. It starts zeroed. */
+struct cli_table {
+	struct cli_option options[CLI_MAX_OPTIONS];
+	unsigned count;
+	uint64_t given; /* has a bit for each option that was seen */
+};
+
+/* `options` ends with a zeroed row. Returns the bits that they have in `given`. */
+uint64_t cli_add_options(struct cli_table *table, const struct cli_option *options);
+int cli_parse_table(int argc, char **argv, struct cli_table *table);
+
 /* The last step of cli_parse(), for a command whose options decide how many arguments it has. */
 int cli_expect_arguments(int argc, char **argv, int min, int max);
 

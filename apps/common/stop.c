@@ -9,7 +9,7 @@
 
 #define SAME_REQUEST_NS 1000000000
 
-static bool stopping, alarm_repeats, report_wanted;
+static bool stopping, report_wanted;
 static unsigned hangups;
 
 /* Signals within a second count as one, since `timeout` and some shells send two. */
@@ -32,8 +32,7 @@ static void
 on_alarm(int number)
 {
 	(void)number;
-	if (NUCA_READ_ONCE(alarm_repeats))
-		alarm(1);
+	alarm(1);
 }
 
 void
@@ -63,7 +62,6 @@ stop_on_daemon_signals(void)
 {
 	struct sigaction request = {.sa_handler = on_request, .sa_flags = SA_RESTART};
 
-	alarm_repeats = true;
 	stop_on_signals();
 	sigaction(SIGHUP, &request, NULL);
 	sigaction(SIGUSR1, &request, NULL);

@@ -5,13 +5,13 @@
 
 #include <stdbool.h>
 
-/* SIGINT and SIGTERM then ask for a stop, and interrupt a read. A later one ends the program. */
+/*
+ * SIGINT and SIGTERM then ask for a stop, and a later one ends the program. After the first,
+ * SIGALRM interrupts whatever system call is blocked, once a second.
+ */
 void stop_on_signals(void);
 
-/*
- * The same for a program that is left running. SIGHUP is only counted, and SIGUSR1 asks for a
- * report. After a stop, SIGALRM interrupts whatever system call is blocked, once a second.
- */
+/* The same for a program that is left running: SIGHUP is counted, and SIGUSR1 asks for a report. */
 void stop_on_daemon_signals(void);
 /* Makes SIGHUP a stop after all, for a program that writes its results to the terminal. */
 void stop_on_hangup(void);

@@ -9,8 +9,6 @@
 #include <netpacket/packet.h>
 #include <string.h>
 
-#include <nucaslice/packet.h>
-
 #include "meter/clock.h"
 
 /* A forwarded packet can wait this long for ARP to find its next hop. */
@@ -21,10 +19,10 @@
 
 enum {
 	SAME_PACKET,
-	/* These are left only by packets that come in, and looked for only by those that go out. */
 	SAME_HOSTS, /* routed, and perhaps cut into segments or fragments */
 	NEW_SOURCE, /* by NAT */
 	NEW_DESTINATION,
+	SAME_CONNECTION, /* TCP that offload has cut up or merged on its way */
 	MARK_KINDS,
 };
 
@@ -63,36 +61,64 @@ make_hashes(const uint8_t *frame, const struct nuca_packet *packet,
 	hashes[NEW_SOURCE] = mix(mix(content, key->dst, size), &key->dport, sizeof(key->dport));
 	hashes[NEW_DESTINATION] =
 		mix(mix(~content, key->src, size), &key->sport, sizeof(key->sport));
+	hashes[SAME_CONNECTION] = mix(mix(hashes[SAME_HOSTS], &key->sport, sizeof(key->sport)),
+				      &key->dport, sizeof(key->dport));
 	hashes[SAME_PACKET] = hashes[NEW_SOURCE] + hashes[NEW_DESTINATION];
 	for (unsigned kind = 0; kind < MARK_KINDS; kind++)
 		hashes[kind] = nuca_random(&(uint64_t){hashes[kind]});
 }
 
-bool
-copies_check(struct copies *copies, const struct capture_frame *frame)
+/*
+ * Routing and NAT lie between coming in and going out. Offload cuts segments up between two
+ * interfaces on the way out, and merges them after a tunnel on the way in.
+ */
+static bool
+is_copy(struct copies *copies, const struct capture_frame *frame, const uint64_t *hashes,
+	bool is_tcp, bool in_tunnel)
 {
-	struct nuca_packet_offsets offsets;
-	uint64_t hashes[MARK_KINDS];
-	struct nuca_packet packet;
+	bool leaving = frame->data[SLL2_PACKET_TYPE] == PACKET_OUTGOING;
+	const bool leaves[MARK_KINDS] = {true, !leaving, !leaving, !leaving,
+					 is_tcp && (leaving || in_tunnel)};
+	const bool seeks[MARK_KINDS] = {true, leaving, leaving, leaving,
+					is_tcp && (leaving || !in_tunnel)};
 	uint32_t place;
-	bool leaving;
 
-	if (nuca_packet_parse_offsets(frame->link, frame->data, frame->captured, frame->wire_length,
-				      &packet, &offsets) != NUCA_PACKET_OK)
-		return false;
-	leaving = frame->data[SLL2_PACKET_TYPE] == PACKET_OUTGOING;
 	memcpy(&place, frame->data + SLL2_INTERFACE, sizeof(place));
 	place = 2 * ntohl(place) + leaving;
-	make_hashes(frame->data, &packet, &offsets, hashes);
-	for (unsigned kind = 0; kind < (leaving ? MARK_KINDS : 1); kind++) {
+	for (unsigned kind = 0; kind < MARK_KINDS; kind++) {
 		const struct copy_mark *mark = &copies->marks[hashes[kind] % COPY_MARKS];
 
-		if (mark->hash == hashes[kind] >> 32 && mark->place != place &&
+		if (seeks[kind] && mark->hash == hashes[kind] >> 32 && mark->place != place &&
 		    frame->time_ns < mark->time_ns + MARK_LIFE_NS)
 			return true;
 	}
-	for (unsigned kind = 0; kind < (leaving ? 1 : MARK_KINDS); kind++)
-		copies->marks[hashes[kind] % COPY_MARKS] =
-			(struct copy_mark){(uint32_t)(hashes[kind] >> 32), place, frame->time_ns};
+	for (unsigned kind = 0; kind < MARK_KINDS; kind++)
+		if (leaves[kind])
+			copies->marks[hashes[kind] % COPY_MARKS] = (struct copy_mark){
+				(uint32_t)(hashes[kind] >> 32), place, frame->time_ns};
 	return false;
+}
+
+/* Tunnels are opened first, since this host's own show each packet both with and without them. */
+unsigned
+copies_settle(struct copies *copies, struct packet_counts *counts,
+	      const struct capture_frame *frame, bool opens_tunnels, struct nuca_packet packets[2])
+{
+	struct nuca_packet_offsets at = {0};
+	enum nuca_verdict verdict = nuca_packet_parse_offsets(
+		frame->link, frame->data, frame->captured, frame->wire_length, packets, &at);
+	uint64_t hashes[MARK_KINDS];
+	unsigned outer_ip = at.ip, count;
+
+	packets->time_ns = frame->time_ns;
+	count = counts_settle(counts, frame, verdict, opens_tunnels ? &at : NULL, packets);
+	if (count == 0)
+		return 0;
+	make_hashes(frame->data, packets, &at, hashes);
+	if (!is_copy(copies, frame, hashes, packets->key.proto == IPPROTO_TCP, at.ip != outer_ip))
+		return count;
+	counts->skipped[SKIP_COPY]++;
+	/* The table still needs the note that keeps later outer fragments from counting. */
+	packets[0] = packets[count - 1];
+	return count - 1;
 }

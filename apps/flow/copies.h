@@ -6,7 +6,7 @@
 #ifndef FLOW_COPIES_H
 #define FLOW_COPIES_H
 
-#include "meter/capture/capture.h"
+#include "meter/records/counts.h"
 
 #define COPY_MARKS (1U << 18)
 
@@ -18,7 +18,12 @@ struct copies {
 	} marks[COPY_MARKS];
 };
 
-/* Takes frames of LINUX_SLL2, in the order in which they were seen. */
-bool copies_check(struct copies *copies, const struct capture_frame *frame);
+/*
+ * Parses a frame, and does as counts_settle(), but skips a copy. It takes frames of LINUX_SLL2, in
+ * the order in which they were seen.
+ */
+unsigned copies_settle(struct copies *copies, struct packet_counts *counts,
+		       const struct capture_frame *frame, bool opens_tunnels,
+		       struct nuca_packet packets[2]);
 
 #endif

@@ -13,20 +13,15 @@
 #define BURSTS_PER_TICK 256
 
 struct reader {
-	struct meter meter;
+	struct meter *meter;
 	const struct flow_job *job;
+	bool is_live;
 	struct filter *filter;
 	uint64_t latest_ns;  /* the last packet's own time */
 	uint64_t arrival_ns; /* with --live: when that packet was read */
 	uint64_t rotation_due_ns;
 	unsigned hangups; /* that the writer has been told of */
 };
-
-static bool
-is_live(const struct reader *reader)
-{
-	return reader->job->flows.input == FLOW_INPUT_LIVE;
-}
 
 /* A live pipe's time runs on from its last packet, so the sender's clock need not be ours. */
 static uint64_t
@@ -40,8 +35,8 @@ static void
 tick_writer(struct reader *reader, uint64_t now_ns)
 {
 	reader->hangups = stop_hangups();
-	writer_tick(reader->meter.writer, now_ns);
-	reader->rotation_due_ns = writer_due_ns(reader->meter.writer);
+	writer_tick(reader->meter->writer, now_ns);
+	reader->rotation_due_ns = writer_due_ns(reader->meter->writer);
 }
 
 static void
@@ -49,10 +44,10 @@ while_silent(void *context)
 {
 	struct reader *reader = context;
 
-	meter_answer_signal(&reader->meter);
-	if (is_live(reader))
-		meter_expire(&reader->meter, input_time(reader));
-	else if (reader->meter.counts->read > 0)
+	meter_answer_signal(reader->meter);
+	if (reader->is_live)
+		meter_expire(reader->meter, input_time(reader));
+	else if (reader->meter->counts->read > 0)
 		tick_writer(reader, reader->latest_ns);
 }
 
@@ -72,7 +67,7 @@ apply_filter(struct reader *reader, struct capture_frame *frames, int count)
 		frames[kept] = frames[i];
 		kept += accepted;
 	}
-	reader->meter.counts->skipped[SKIP_FILTERED] += (unsigned)(count - kept);
+	reader->meter->counts->skipped[SKIP_FILTERED] += (unsigned)(count - kept);
 	return kept;
 }
 
@@ -80,8 +75,8 @@ apply_filter(struct reader *reader, struct capture_frame *frames, int count)
 static void
 rotate(struct reader *reader, uint64_t now_ns)
 {
-	meter_count(&reader->meter);
-	meter_expire(&reader->meter, reader->rotation_due_ns);
+	meter_count(reader->meter);
+	meter_expire(reader->meter, reader->rotation_due_ns);
 	tick_writer(reader, now_ns);
 }
 
@@ -106,12 +101,12 @@ count_frames(struct reader *reader, struct capture_frame *frames, int count)
 			rotate(reader, frame + 1 == end
 					       ? frame->time_ns
 					       : NUCA_MIN(frame->time_ns, frame[1].time_ns));
-		meter_add(&reader->meter, frame);
+		meter_add(reader->meter, frame);
 	}
-	meter_count(&reader->meter);
-	reader->meter.counts->read += (unsigned)count;
+	meter_count(reader->meter);
+	reader->meter->counts->read += (unsigned)count;
 	reader->latest_ns = latest_ns;
-	if (is_live(reader))
+	if (reader->is_live)
 		reader->arrival_ns = nuca_now_ns();
 	return 0;
 }
@@ -120,12 +115,12 @@ count_frames(struct reader *reader, struct capture_frame *frames, int count)
 static void
 tick(struct reader *reader, const struct capture *capture)
 {
-	if (is_live(reader))
-		meter_expire(&reader->meter, reader->latest_ns);
+	if (reader->is_live)
+		meter_expire(reader->meter, reader->latest_ns);
 	if (reader->hangups != stop_hangups())
 		tick_writer(reader, reader->latest_ns);
-	meter_answer_signal(&reader->meter);
-	meter_show_progress(&reader->meter, basename(capture_name(capture)),
+	meter_answer_signal(reader->meter);
+	meter_show_progress(reader->meter, basename(capture_name(capture)),
 			    capture_progress(capture));
 }
 
@@ -135,7 +130,7 @@ read_capture(struct reader *reader, struct capture *capture)
 	struct capture_frame frames[METER_BURST];
 	unsigned wanted;
 
-	for (unsigned bursts = 0; (wanted = meter_wanted(&reader->meter, METER_BURST)) > 0;
+	for (unsigned bursts = 0; (wanted = meter_wanted(reader->meter, METER_BURST)) > 0;
 	     bursts++) {
 		int count = capture_read(capture, frames, wanted);
 
@@ -153,9 +148,9 @@ read_capture(struct reader *reader, struct capture *capture)
 static int
 read_file(struct reader *reader, const char *path)
 {
-	struct capture *capture = capture_open_waiting(
-		path, (struct capture_waiter){while_silent, stop_requested, reader});
-	const struct packet_counts *counts = reader->meter.counts;
+	struct capture *capture =
+		capture_open(path, (struct capture_waiter){while_silent, stop_requested, reader});
+	const struct packet_counts *counts = reader->meter->counts;
 	uint64_t unknown = counts->skipped[NUCA_PACKET_UNKNOWN_LINK];
 	int status;
 
@@ -178,17 +173,17 @@ read_all(struct reader *reader)
 	const struct flow_job *job = reader->job;
 	int result = 0;
 
-	for (unsigned i = 0; i < job->file_count && meter_wanted(&reader->meter, 1) > 0; i++) {
+	for (unsigned i = 0; i < job->file_count && meter_wanted(reader->meter, 1) > 0; i++) {
 		int status = read_file(reader, job->files[i]);
 
-		if (status < 0 && reader->meter.counts->read == 0 && i + 1 == job->file_count)
+		if (status < 0 && reader->meter->counts->read == 0 && i + 1 == job->file_count)
 			return status;
 		if (status < 0) {
 			cli_say("%s", nuca_last_error());
 			result = 1;
 		}
 	}
-	meter_flush(&reader->meter, input_time(reader));
+	meter_flush(reader->meter, input_time(reader));
 	return result;
 }
 
@@ -213,19 +208,18 @@ check_names(const struct flow_job *job)
 }
 
 int
-job_read_files(const struct flow_job *job, struct writer *writer, struct packet_counts *counts)
+job_read_files(struct meter *meter)
 {
-	struct reader reader = {.job = job, .rotation_due_ns = writer_due_ns(writer)};
+	const struct flow_job *job = meter->job;
+	struct reader reader = {meter, job, job->flows.input == FLOW_INPUT_LIVE,
+				.rotation_due_ns = writer_due_ns(meter->writer)};
 	int status = check_names(job);
 
-	if (status == 0 && job->filter != NULL &&
-	    (reader.filter = filter_create(job->filter)) == NULL)
-		status = CLI_BAD_USAGE;
-	if (status == 0)
-		status = meter_open(&reader.meter, job, writer, counts);
-	if (status == 0)
-		status = read_all(&reader);
-	meter_close(&reader.meter);
+	if (status < 0)
+		return status;
+	if (job->filter != NULL && (reader.filter = filter_create(job->filter)) == NULL)
+		return CLI_BAD_USAGE;
+	status = read_all(&reader);
 	filter_free(reader.filter);
 	return status;
 }

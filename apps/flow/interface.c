@@ -22,7 +22,7 @@
 #define DROP_WARNING_NS (60 * SECOND_NS)
 
 struct listener {
-	struct meter meter;
+	struct meter *meter;
 	const char *name;
 	pcap_t *handle;
 	struct copies *copies; /* only on the interface `any` */
@@ -39,7 +39,7 @@ static void
 take_packet(u_char *context, const struct pcap_pkthdr *header, const u_char *data)
 {
 	struct listener *listener = (struct listener *)context;
-	struct meter *meter = &listener->meter;
+	struct meter *meter = listener->meter;
 	struct capture_frame frame = {data, header->caplen, header->len, .link = listener->link};
 
 	listener->latest_ns = frame.time_ns = (uint64_t)header->ts.tv_sec * SECOND_NS +
@@ -47,8 +47,10 @@ take_packet(u_char *context, const struct pcap_pkthdr *header, const u_char *dat
 	if (listener->latest_ns > listener->stop_ns)
 		return;
 	meter->counts->read++;
-	if (listener->copies != NULL && copies_check(listener->copies, &frame))
-		meter->counts->skipped[SKIP_COPY]++;
+	if (listener->copies != NULL)
+		meter->waiting += copies_settle(listener->copies, meter->counts, &frame,
+						meter->job->flows.table.by_tunnel,
+						&meter->packets[meter->waiting]);
 	else
 		meter_add(meter, &frame);
 	if (meter->waiting >= METER_BURST)
@@ -61,7 +63,7 @@ receive(struct listener *listener, unsigned most)
 {
 	int count = pcap_dispatch(listener->handle, (int)most, take_packet, (u_char *)listener);
 
-	meter_count(&listener->meter);
+	meter_count(listener->meter);
 	if (count < 0)
 		return nuca_fail(EIO, "%s: %s", listener->name, pcap_geterr(listener->handle));
 	if (count == 0)
@@ -104,10 +106,10 @@ tick(struct listener *listener, bool has_backlog)
 	if (now_ns < listener->tick_due_ns)
 		return;
 	listener->tick_due_ns = now_ns + TICK_NS / 2;
-	meter_expire(&listener->meter,
+	meter_expire(listener->meter,
 		     has_backlog ? listener->latest_ns : wall_clock_ns() - DELIVERY_NS);
-	meter_show_progress(&listener->meter, listener->name, -1);
-	if (meter_answer_signal(&listener->meter)) {
+	meter_show_progress(listener->meter, listener->name, -1);
+	if (meter_answer_signal(listener->meter)) {
 		read_drops(listener);
 		report_drops(listener);
 	}
@@ -124,8 +126,8 @@ tick(struct listener *listener, bool has_backlog)
 static int
 drain(struct listener *listener)
 {
-	uint64_t limit = listener->meter.job->ports.count, end_ns = nuca_now_ns() + DELIVERY_NS;
-	const struct packet_counts *counts = listener->meter.counts;
+	uint64_t limit = listener->meter->job->ports.count, end_ns = nuca_now_ns() + DELIVERY_NS;
+	const struct packet_counts *counts = listener->meter->counts;
 	int count = 1;
 
 	listener->stop_ns = wall_clock_ns();
@@ -138,11 +140,11 @@ drain(struct listener *listener)
 static int
 listen_until_stopped(struct listener *listener)
 {
-	double seconds = listener->meter.job->ports.seconds;
+	double seconds = listener->meter->job->ports.seconds;
 	uint64_t end_ns = seconds > 0 ? nuca_now_ns() + (uint64_t)(seconds * 1e9) : UINT64_MAX;
 	unsigned wanted;
 
-	while ((wanted = meter_wanted(&listener->meter, PACKETS_PER_ROUND)) > 0 &&
+	while ((wanted = meter_wanted(listener->meter, PACKETS_PER_ROUND)) > 0 &&
 	       nuca_now_ns() < end_ns) {
 		uint64_t asked_ns = nuca_now_ns();
 		int count = receive(listener, wanted);
@@ -185,46 +187,31 @@ set_filter(struct listener *listener, const char *expression)
 	return status < 0 ? activation_failure(listener, status) : 0;
 }
 
-/* Returns a status of libpcap's: negative for an error, and positive for a warning. */
-static int
-activate(const struct listener *listener, const struct flow_job *job)
-{
-	bool promiscuous = job->ports.promiscuous && strcmp(listener->name, "any") != 0;
-	int buffer_bytes = (int)(job->buffer_bytes > 0 ? job->buffer_bytes : USUAL_BUFFER);
-	pcap_t *handle = listener->handle;
-	int status;
-
-	if ((status = pcap_set_snaplen(handle, SNAP_LENGTH)) != 0 ||
-	    (status = pcap_set_promisc(handle, promiscuous)) != 0 ||
-	    (status = pcap_set_timeout(handle, TICK_MS)) != 0 ||
-	    (status = pcap_set_buffer_size(handle, buffer_bytes)) != 0)
-		return status;
-	/* An interface that has no nanoseconds gives microseconds. */
-	status = pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO);
-	if (status != 0 && status != PCAP_ERROR_TSTAMP_PRECISION_NOTSUP)
-		return status;
-	return pcap_activate(handle);
-}
-
 static int
 open_interface(struct listener *listener, const struct flow_job *job)
 {
+	bool is_any = strcmp(listener->name, "any") == 0;
 	char error[PCAP_ERRBUF_SIZE];
 	pcap_t *handle = listener->handle = pcap_create(listener->name, error);
 	int status;
 
 	if (handle == NULL)
 		return nuca_fail(EIO, "%s: %s", listener->name, error);
-	status = activate(listener, job);
+	pcap_set_snaplen(handle, SNAP_LENGTH);
+	pcap_set_promisc(handle, job->ports.promiscuous && !is_any);
+	pcap_set_timeout(handle, TICK_MS);
+	pcap_set_buffer_size(handle,
+			     (int)(job->buffer_bytes > 0 ? job->buffer_bytes : USUAL_BUFFER));
+	pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO); /* or else microseconds */
+	status = pcap_activate(handle);
 	if (status < 0)
 		return activation_failure(listener, status);
 	if (status > 0)
 		cli_say("%s: %s", listener->name, pcap_geterr(handle));
 	/* Only this link type tells which interface showed a packet. */
-	if (strcmp(listener->name, "any") == 0 && pcap_set_datalink(handle, DLT_LINUX_SLL2) != 0)
+	if (is_any && pcap_set_datalink(handle, DLT_LINUX_SLL2) != 0)
 		return activation_failure(listener, PCAP_ERROR);
-	if (strcmp(listener->name, "any") == 0 &&
-	    (listener->copies = calloc(1, sizeof(*listener->copies))) == NULL)
+	if (is_any && (listener->copies = calloc(1, sizeof(*listener->copies))) == NULL)
 		return nuca_fail(ENOMEM, "out of memory");
 	listener->ns_per_tick =
 		pcap_get_tstamp_precision(handle) == PCAP_TSTAMP_PRECISION_NANO ? 1 : 1000;
@@ -252,23 +239,20 @@ run(struct listener *listener, const struct flow_job *job)
 	read_drops(listener);
 	if (!job->quiet || listener->kernel_drops + listener->interface_drops > 0)
 		report_drops(listener);
-	meter_flush(&listener->meter, wall_clock_ns());
+	meter_flush(listener->meter, wall_clock_ns());
 	return failed;
 }
 
 int
-job_read_interface(const struct flow_job *job, struct writer *writer, struct packet_counts *counts)
+job_read_interface(struct meter *meter)
 {
-	struct listener listener = {.name = job->interface, .stop_ns = UINT64_MAX};
-	int status = meter_open(&listener.meter, job, writer, counts);
+	struct listener listener = {meter, meter->job->interface, .stop_ns = UINT64_MAX};
+	int status = open_interface(&listener, meter->job);
 
 	if (status == 0)
-		status = open_interface(&listener, job);
-	if (status == 0)
-		status = run(&listener, job);
+		status = run(&listener, meter->job);
 	if (listener.handle != NULL)
 		pcap_close(listener.handle);
 	free(listener.copies);
-	meter_close(&listener.meter);
 	return status;
 }

@@ -6,6 +6,8 @@
 #include "common/ports/options.h"
 #include "flow/summary.h"
 
+struct meter;
+
 struct flow_job {
 	struct flow_options flows;
 	struct port_options ports; /* its count serves every input, and its time an interface too */
@@ -23,9 +25,8 @@ struct flow_job {
  * Each flushes every flow to the writer. It returns 0, or 1 if some input was bad and it has
  * printed why, or a negative errno if the output should be abandoned.
  */
-int job_read_files(const struct flow_job *job, struct writer *writer, struct packet_counts *counts);
-int job_read_interface(const struct flow_job *job, struct writer *writer,
-		       struct packet_counts *counts);
+int job_read_files(struct meter *meter);
+int job_read_interface(struct meter *meter);
 int job_read_ports(const struct flow_job *job, struct writer *writer, struct packet_counts *counts);
 
 #endif

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* nucaslice-flow: turns capture files, or live traffic, into flow records. */
-#include <limits.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,14 +7,8 @@
 #include "common/cli.h"
 #include "common/ports/ports.h"
 #include "common/stop.h"
-#include "flow/job.h"
-
-enum {
-	OPTION_PROGRESS = 0x300,
-	OPTION_LIVE,
-	OPTION_BUFFER,
-	OPTION_NO_PROMISCUOUS,
-};
+#include "flow/meter.h"
+#include "flow/options.h"
 
 #define MIN_BUFFER NUCA_MIB
 #define MAX_BUFFER (1024 * NUCA_MIB)
@@ -45,26 +38,7 @@ static const char help[] =
 	PORT_OPTIONS_HELP
 	"  -h, --help            print this\n"
 	"  --version             print the version\n";
-
-static const struct option long_options[] = {
-	{"read", required_argument, NULL, 'r'},
-	{"live", no_argument, NULL, OPTION_LIVE},
-	{"interface", required_argument, NULL, 'i'},
-	{"buffer", required_argument, NULL, OPTION_BUFFER},
-	{"no-promiscuous", no_argument, NULL, OPTION_NO_PROMISCUOUS},
-	{"filter", required_argument, NULL, 'f'},
-	{"output", required_argument, NULL, 'o'},
-	{"progress", no_argument, NULL, OPTION_PROGRESS},
-	{"quiet", no_argument, NULL, 'q'},
-	FLOW_LONG_OPTIONS,
-	PORT_LONG_OPTIONS,
-	{0},
-};
 /* clang-format on */
-
-/* With the leading -, getopt gives each file name as OPTION_FILE, in order with those of -r. */
-#define LETTERS "-r:i:f:o:q" PORT_LETTERS
-#define OPTION_FILE 1
 
 static bool
 on_ports(const struct flow_job *job)
@@ -73,64 +47,38 @@ on_ports(const struct flow_job *job)
 }
 
 static int
-take_input(struct flow_job *job, int option, const char *value)
+take_input(void *context, const char *name, const char *value)
 {
+	struct flow_job *job = context;
+
 	if (on_ports(job))
 		return cli_bad_usage("'%s': files and interfaces are read with no EAL options",
-				     value != NULL ? value : "--live");
-	if (option == 'i' && job->interface != NULL)
-		return cli_bad_usage("-i takes one interface; -i any listens on all");
-	if (option == 'i')
-		job->interface = value;
-	if (option == 'i' || option == OPTION_LIVE)
-		job->flows.input = FLOW_INPUT_LIVE;
-	else
+				     value);
+	if (strcmp(name, "--interface") != 0)
 		job->files[job->file_count++] = value;
+	else if (job->interface != NULL)
+		return cli_bad_usage("-i takes one interface; -i any listens on all");
+	else
+		job->interface = value;
 	return 0;
 }
 
 static int
-take_option(void *context, int option, char *value)
+take_buffer(void *bytes, const char *name, const char *value)
 {
-	struct flow_job *job = context;
-
-	switch (option) {
-	case OPTION_FILE:
-	case 'r':
-	case 'i':
-		return take_input(job, option, value);
-	case OPTION_LIVE:
-		return take_input(job, option, NULL);
-	case OPTION_BUFFER:
-		return nuca_parse_size("--buffer", value, MIN_BUFFER, MAX_BUFFER,
-				       &job->buffer_bytes);
-	case OPTION_NO_PROMISCUOUS:
-		job->ports.promiscuous = false;
-		return 0;
-	case 'f':
-		job->filter = value;
-		return 0;
-	case 'o':
-		job->flows.output = value;
-		return 0;
-	case 'q':
-		job->quiet = true;
-		return 0;
-	case OPTION_PROGRESS:
-		job->progress = true;
-		return 0;
-	default:
-		if (is_flow_option(option))
-			return flow_options_set(&job->flows, option, value);
-		if (!on_ports(job) && option != 'c' && option != PORT_OPTION_DURATION)
-			return cli_bad_usage("options for ports come after EAL's options and --");
-		return port_options_set(&job->ports, option, value);
-	}
+	return nuca_parse_size(name, value, MIN_BUFFER, MAX_BUFFER, bytes);
 }
 
 static int
-check_input(const struct flow_job *job)
+check_input(const struct flow_job *job, bool live)
 {
+	const struct port_options *ports = &job->ports;
+
+	if (on_ports(job) && live)
+		return cli_bad_usage("--live is for a pipe, which is read with no EAL options");
+	if (!on_ports(job) &&
+	    (ports->mask || ports->queues || ports->symmetric_rss || ports->mtu || ports->mbufs))
+		return cli_bad_usage("options for ports come after EAL's options and --");
 	if (job->interface != NULL && job->file_count > 0)
 		return cli_bad_usage("'%s': files cannot be read together with -i", job->files[0]);
 	if (!on_ports(job) && job->interface == NULL && job->file_count == 0)
@@ -146,17 +94,33 @@ check_input(const struct flow_job *job)
 static int
 read_options(struct flow_job *job, int argc, char **argv)
 {
-	static const struct cli_syntax syntax = {LETTERS, long_options, take_option,
-						 .max_arguments = INT_MAX};
-	int separator = ports_find_separator(argc, argv), status;
+	bool live = false;
+	const struct cli_option rows[] = {
+		{"FILE", 1, .take = take_input, job},
+		{"--read", 'r', .take = take_input, job},
+		{"--live", .on = &live},
+		{"--interface", 'i', .take = take_input, job},
+		{"--buffer", .take = take_buffer, &job->buffer_bytes},
+		{"--no-promiscuous", .off = &job->ports.promiscuous},
+		{"--filter", 'f', .text = &job->filter},
+		{"--output", 'o', .text = &job->flows.output},
+		{"--progress", .on = &job->progress},
+		{"--quiet", 'q', .on = &job->quiet},
+		{0},
+	};
+	int separator = ports_find_separator(argc, argv);
+	struct cli_table table = {0};
 
+	cli_add_options(&table, rows);
+	port_options_add(&table, &job->ports);
+	flow_options_add(&table, &job->flows);
 	job->flows.input = separator < argc ? FLOW_INPUT_PORTS : FLOW_INPUT_FILES;
 	optind = on_ports(job) ? separator + 1 : 1;
-	status = cli_parse(argc, argv, &syntax, job);
-	if (status < 0)
-		return status;
-	if (check_input(job) < 0 || flow_options_check(&job->flows) < 0)
+	if (cli_parse_table(argc, argv, &table) < 0 || check_input(job, live) < 0 ||
+	    flow_options_settle(&job->flows) < 0)
 		return CLI_BAD_USAGE;
+	if (live || job->interface != NULL)
+		job->flows.input = FLOW_INPUT_LIVE;
 	if (job->flows.interface == 0 && job->interface != NULL)
 		job->flows.interface = if_nametoindex(job->interface);
 	if (flow_options_use_terminal(&job->flows)) {
@@ -173,15 +137,17 @@ run(const struct flow_job *job)
 	static struct packet_counts counts;
 	struct writer *writer = writer_open(&job->flows);
 	struct writer_totals totals;
+	struct meter meter = {0};
 	int status;
 
 	if (writer == NULL)
 		return -errno;
 	if (on_ports(job))
 		status = job_read_ports(job, writer, &counts);
-	else
-		status = (job->interface != NULL ? job_read_interface : job_read_files)(job, writer,
-											&counts);
+	else if ((status = meter_open(&meter, job, writer, &counts)) == 0)
+		status = job->interface != NULL ? job_read_interface(&meter)
+						: job_read_files(&meter);
+	nuca_flow_table_destroy(meter.table);
 	if (status < 0) {
 		writer_abandon(writer);
 		return status;
@@ -195,11 +161,7 @@ run(const struct flow_job *job)
 int
 main(int argc, char **argv)
 {
-	struct flow_job job = {.flows = {FLOW_OPTIONS_DEFAULT, .is_stopped = stop_requested,
-					 .hangups = stop_hangups},
-			       .ports.promiscuous = true,
-			       .argc = argc,
-			       .argv = argv};
+	struct flow_job job = {.ports.promiscuous = true, .argc = argc, .argv = argv};
 	int status;
 
 	cli_start(&(struct cli_program){.name = "nucaslice-flow", .help = help});

@@ -9,7 +9,7 @@ endif
 
 # The forwarder records flows with the same code.
 recorder_dep = declare_dependency(
-  link_with: static_library('app_recorder', 'recorder.c', 'summary.c',
+  link_with: static_library('app_recorder', 'options.c', 'recorder.c', 'summary.c',
     include_directories: driver_internal_includes, dependencies: [tracker_dep, meter_dep]),
   dependencies: [tracker_dep, meter_dep])
 

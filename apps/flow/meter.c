@@ -16,21 +16,6 @@
 #define WALKS_PER_ACTIVE_TIMEOUT 20
 #define SHORTEST_WALK_PERIOD_NS (SECOND_NS / 2)
 
-/* Reserved hugepages are left to the DPDK programs that they were reserved for. */
-static struct nuca_arena *
-create_arena(uint32_t expected_flows)
-{
-	struct nuca_arena_conf conf = {.expected_bytes = (size_t)expected_flows * NUCA_LINE,
-				       .pages = NUCA_ARENA_PAGES_TRANSPARENT};
-	struct nuca_arena *arena = nuca_arena_create(&conf);
-
-	if (arena != NULL && nuca_arena_reserve(arena, 1, 0) == 0)
-		return arena;
-	nuca_arena_destroy(arena);
-	conf.pages = NUCA_ARENA_PAGES_PLAIN;
-	return nuca_arena_create(&conf);
-}
-
 int
 meter_open(struct meter *meter, const struct flow_job *job, struct writer *writer,
 	   struct packet_counts *counts)
@@ -39,19 +24,10 @@ meter_open(struct meter *meter, const struct flow_job *job, struct writer *write
 
 	*meter =
 		(struct meter){job, counts, writer, .progress_due_ns = nuca_now_ns() + PROGRESS_NS};
-	if (writer_connect(writer, &conf, &conf.context, 1) < 0)
+	if (writer_connect(writer, &conf, &conf.context, 1, NULL) < 0)
 		return -errno;
-	conf.arena = meter->arena = create_arena(conf.expected_flows);
-	if (meter->arena == NULL || (meter->table = nuca_flow_table_create(&conf)) == NULL)
-		return -errno;
-	return 0;
-}
-
-void
-meter_close(struct meter *meter)
-{
-	nuca_flow_table_destroy(meter->table);
-	nuca_arena_destroy(meter->arena);
+	meter->table = nuca_flow_table_create(&conf);
+	return meter->table != NULL ? 0 : -errno;
 }
 
 /*

@@ -11,17 +11,15 @@ struct meter {
 	const struct flow_job *job;
 	struct packet_counts *counts;
 	struct writer *writer;
-	struct nuca_arena *arena;
 	struct nuca_flow_table *table;
 	uint64_t progress_due_ns, walk_due_ns;
 	unsigned waiting;
 	struct nuca_packet packets[2 * METER_BURST]; /* a frame may give two */
 };
 
-/* Close it even after a failure. Closing drops the open flows. */
+/* The caller destroys `table`. */
 int meter_open(struct meter *meter, const struct flow_job *job, struct writer *writer,
 	       struct packet_counts *counts);
-void meter_close(struct meter *meter);
 
 static inline enum nuca_verdict
 meter_add_packet(struct meter *meter, const struct capture_frame *frame)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Flows from DPDK ports. Every lcore keeps a table, whether or not it has a queue to poll. */
+#include <alloca.h>
 #include <inttypes.h>
 
 #include "common/cli.h"
@@ -8,7 +9,7 @@
 #include "flow/recorder.h"
 #include "meter/capture/filter.h"
 
-#define ROUNDS_PER_HOUSEKEEPING 256
+#define ROUNDS_PER_CHECK 256
 #define PROGRESS_NS 500000000
 
 struct live {
@@ -21,13 +22,13 @@ struct live {
 };
 
 static void
-do_housekeeping(struct live *live)
+report(void *context, bool last)
 {
-	if (ports_finished(&live->ports) || writer_is_broken(live->writer))
-		request_stop();
+	struct live *live = context;
+
 	if (stop_take_report_request())
 		recorder_print_so_far();
-	if (!live->job->progress || nuca_now_ns() < live->progress_due_ns)
+	if (last || !live->job->progress || nuca_now_ns() < live->progress_due_ns)
 		return;
 	live->progress_due_ns = nuca_now_ns() + PROGRESS_NS;
 	cli_say_progress("%" PRIu64 " packets", ports_received(&live->ports));
@@ -62,22 +63,26 @@ receive(const struct live *live, struct port_queue *queue)
 	tracker_add_filtered(live->tracker, queue->worker, count - kept);
 	tracker_add(live->tracker, queue->worker, mbufs, kept);
 	rte_pktmbuf_free_bulk(mbufs, kept);
-	port_count(&queue->received, count);
+	COUNTER_ADD(queue->received, count);
 }
 
 static int
 track(unsigned worker, void *context)
 {
 	struct live *live = context;
-	unsigned count;
-	struct port_queue *queues = ports_queues_of(&live->ports, worker, &count);
+	struct port_queue **queues = alloca(live->ports.queue_count * sizeof(void *));
+	unsigned count = 0;
 
+	for (unsigned i = 0; i < live->ports.queue_count; i++)
+		if (live->ports.queues[i].worker == worker)
+			queues[count++] = &live->ports.queues[i];
 	for (unsigned round = 1; !stop_requested(); round++) {
 		for (unsigned i = 0; i < count; i++)
-			receive(live, &queues[i]);
+			receive(live, queues[i]);
 		tracker_poll(live->tracker, worker);
-		if (worker == 0 && round % ROUNDS_PER_HOUSEKEEPING == 0)
-			do_housekeeping(live);
+		if (worker == 0 && round % ROUNDS_PER_CHECK == 0 &&
+		    (ports_finished(&live->ports) || writer_is_broken(live->writer)))
+			request_stop();
 	}
 	tracker_finish(live->tracker, worker);
 	return 0;
@@ -96,7 +101,6 @@ static int
 run(struct live *live)
 {
 	const struct flow_job *job = live->job;
-	struct tracker_conf conf = {job->flows.table, .workers = rte_lcore_count()};
 	int status = ports_plan(&live->ports, &job->ports);
 
 	if (status < 0)
@@ -106,17 +110,13 @@ run(struct live *live)
 	    ((live->filter = filter_create(job->filter)) == NULL ||
 	     filter_accepts(live->filter, &(struct capture_frame){.link = NUCA_LINK_ETHERNET}) < 0))
 		return -EINVAL;
-	conf.presorted = live->ports.options.symmetric_rss;
-	live->tracker = recorder_start(conf, live->writer);
-	if (live->tracker == NULL)
+	live->tracker = recorder_start(&job->flows, live->writer, &live->ports, rte_lcore_count());
+	if (live->tracker == NULL || ports_start(&live->ports) < 0)
 		return -errno;
-	status = ports_start(&live->ports);
-	if (status < 0)
-		return status;
 	if (!job->quiet)
 		cli_say("listening on %u port%s", live->ports.count,
 			live->ports.count > 1 ? "s" : "");
-	status = ports_run(conf.workers, track, live);
+	status = ports_poll(rte_lcore_count(), track, report, live);
 	report_losses(&live->ports);
 	return status;
 }

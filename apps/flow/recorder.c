@@ -61,29 +61,16 @@ set_running(struct tracker *tracker, struct writer *writer)
 	pthread_mutex_unlock(&running.lock);
 }
 
-static void
-keep_off_lcores(struct writer *writer)
-{
-	cpu_set_t polling;
-	unsigned lcore;
-
-	CPU_ZERO(&polling);
-	RTE_LCORE_FOREACH(lcore) {
-		rte_cpuset_t cpus = rte_lcore_cpuset(lcore);
-
-		CPU_OR(&polling, &polling, &cpus);
-	}
-	writer_avoid_cpus(writer, &polling);
-}
-
 struct tracker *
-recorder_start(struct tracker_conf conf, struct writer *writer)
+recorder_start(const struct flow_options *options, struct writer *writer, const struct ports *ports,
+	       unsigned workers)
 {
+	struct tracker_conf conf = {options->table, .workers = workers,
+				    .presorted = ports->options.symmetric_rss};
 	struct tracker *tracker;
 
-	if (writer_connect(writer, &conf.table, conf.contexts, conf.workers) < 0)
+	if (writer_connect(writer, &conf.table, conf.contexts, workers, ports_spare_cpus()) < 0)
 		return NULL;
-	keep_off_lcores(writer);
 	tracker = tracker_create(&conf);
 	if (tracker == NULL)
 		return NULL;

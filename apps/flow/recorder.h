@@ -9,8 +9,9 @@
 #include "flow/summary.h"
 #include "flow/tracker.h"
 
-/* As tracker_create(). Open the writer before EAL starts, which pins new threads to an lcore. */
-struct tracker *recorder_start(struct tracker_conf conf, struct writer *writer);
+/* As tracker_create(), for ports that have been planned. */
+struct tracker *recorder_start(const struct flow_options *options, struct writer *writer,
+			       const struct ports *ports, unsigned workers);
 void recorder_print_so_far(void);
 /* As tracker_destroy(). It waits for a telemetry query in progress. */
 void recorder_stop(struct tracker *tracker, struct packet_counts *counts);

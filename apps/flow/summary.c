@@ -55,40 +55,32 @@ append_ether_type(char *text, size_t room, unsigned type)
 	nuca_append(text, room, "of type 0x%04x", type);
 }
 
-/* Of equal counts, the lower type ranks first. */
-static bool
-ranks_before(const uint64_t *counts, unsigned type, unsigned other)
+/* Of equal counts, the lower type comes first. */
+static unsigned
+commonest(const uint64_t *counts)
 {
-	return counts[type] != counts[other] ? counts[type] > counts[other] : type < other;
-}
+	unsigned best = 0;
 
-/* The type that ranks next after `previous`, or first if that is negative. -1 if none is left. */
-static int
-next_commonest(const uint64_t *counts, int previous)
-{
-	int best = -1;
-
-	for (unsigned type = 0; type <= UINT16_MAX; type++)
-		if (counts[type] > 0 &&
-		    (previous < 0 || ranks_before(counts, (unsigned)previous, type)) &&
-		    (best < 0 || ranks_before(counts, type, (unsigned)best)))
-			best = (int)type;
+	for (unsigned type = 1; type <= UINT16_MAX; type++)
+		if (counts[type] > counts[best])
+			best = type;
 	return best;
 }
 
 static void
-print_ether_types(const struct packet_counts *counts)
+print_ether_types(struct packet_counts *counts)
 {
 	uint64_t left = counts->skipped[NUCA_PACKET_NOT_IP];
 	char text[512] = "";
-	int type = -1;
 
 	for (unsigned shown = 0; shown < ETHER_TYPES_SHOWN && left > 0; shown++) {
-		type = next_commonest(counts->ether_types, type);
+		unsigned type = commonest(counts->ether_types);
+
 		nuca_append(text, sizeof(text), "%s%" PRIu64 " ", shown > 0 ? ", " : "",
 			    counts->ether_types[type]);
-		append_ether_type(text, sizeof(text), (unsigned)type);
+		append_ether_type(text, sizeof(text), type);
 		left -= counts->ether_types[type];
+		counts->ether_types[type] = 0;
 	}
 	if (left > 0)
 		nuca_append(text, sizeof(text), ", %" PRIu64 " of other types", left);
@@ -96,7 +88,7 @@ print_ether_types(const struct packet_counts *counts)
 }
 
 void
-summary_print(const struct packet_counts *counts, const struct writer_totals *totals)
+summary_print(struct packet_counts *counts, const struct writer_totals *totals)
 {
 	static const char *const names[SKIP_REASONS] = {
 		[NUCA_PACKET_NOT_IP] = "not IP",

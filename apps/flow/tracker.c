@@ -23,7 +23,7 @@ struct shard {
 	struct nuca_flow_table *table;
 	struct rte_ring *inbox; /* of struct nuca_packet; NULL if nothing is ever posted */
 	unsigned polls;
-	struct tracker_totals published; /* for other threads */
+	uint64_t open_flows; /* for other threads */
 	struct packet_counts counts;
 } __attribute__((aligned(RTE_CACHE_LINE_SIZE)));
 
@@ -93,29 +93,17 @@ tracker_destroy(struct tracker *tracker, struct packet_counts *counts)
 	free(tracker);
 }
 
-static void
-publish(struct shard *shard)
-{
-	struct nuca_flow_stats stats;
-
-	nuca_flow_table_stats(shard->table, &stats);
-	NUCA_WRITE_ONCE(shard->published.open_flows, stats.open_flows);
-	NUCA_WRITE_ONCE(shard->published.read, shard->counts.read);
-	for (unsigned reason = 0; reason < SKIP_REASONS; reason++)
-		NUCA_WRITE_ONCE(shard->published.skipped[reason], shard->counts.skipped[reason]);
-}
-
 void
 tracker_read_totals(struct tracker *tracker, struct tracker_totals *totals)
 {
 	*totals = (struct tracker_totals){0};
 	for (unsigned worker = 0; worker < tracker->conf.workers; worker++) {
-		const struct tracker_totals *part = &tracker->shards[worker].published;
+		const struct shard *part = &tracker->shards[worker];
 
 		totals->open_flows += NUCA_READ_ONCE(part->open_flows);
-		totals->read += NUCA_READ_ONCE(part->read);
+		totals->read += NUCA_READ_ONCE(part->counts.read);
 		for (unsigned reason = 0; reason < SKIP_REASONS; reason++)
-			totals->skipped[reason] += NUCA_READ_ONCE(part->skipped[reason]);
+			totals->skipped[reason] += NUCA_READ_ONCE(part->counts.skipped[reason]);
 	}
 }
 
@@ -170,8 +158,8 @@ distribute(struct tracker *tracker, unsigned worker, struct nuca_packet *packets
 void
 tracker_add_filtered(struct tracker *tracker, unsigned worker, unsigned count)
 {
-	tracker->shards[worker].counts.read += count;
-	tracker->shards[worker].counts.skipped[SKIP_FILTERED] += count;
+	COUNTER_ADD(tracker->shards[worker].counts.read, count);
+	COUNTER_ADD(tracker->shards[worker].counts.skipped[SKIP_FILTERED], count);
 }
 
 void
@@ -193,7 +181,7 @@ tracker_add(struct tracker *tracker, unsigned worker, struct rte_mbuf *const *mb
 
 		parsed += counts_settle(&shard->counts, &frame, verdict, tunnels, &packets[parsed]);
 	}
-	shard->counts.read += count;
+	COUNTER_ADD(shard->counts.read, count);
 	if (shard->inbox == NULL)
 		nuca_flow_update(shard->table, packets, parsed);
 	else
@@ -204,12 +192,14 @@ void
 tracker_poll(struct tracker *tracker, unsigned worker)
 {
 	struct shard *shard = &tracker->shards[worker];
+	struct nuca_flow_stats stats;
 
 	read_inbox(shard);
 	if (++shard->polls % POLLS_PER_MAINTENANCE != 0)
 		return;
 	nuca_flow_maintain(shard->table, wall_clock_ns(), PORT_BURST);
-	publish(shard);
+	nuca_flow_table_stats(shard->table, &stats);
+	NUCA_WRITE_ONCE(shard->open_flows, stats.open_flows);
 }
 
 void

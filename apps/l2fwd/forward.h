@@ -44,10 +44,10 @@ forward_burst(const struct route *route)
 			memcpy(rte_pktmbuf_mtod(mbufs[i], void *), macs, sizeof(macs));
 	}
 	sent = rte_eth_tx_burst(route->to, from->id, mbufs, count);
-	port_count(&from->received, count);
+	COUNTER_ADD(from->received, count);
 	if (unlikely(sent < count)) {
 		rte_pktmbuf_free_bulk(mbufs + sent, count - sent);
-		port_count(&from->dropped, count - sent);
+		COUNTER_ADD(from->dropped, count - sent);
 	}
 	return count;
 }

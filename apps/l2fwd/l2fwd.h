@@ -4,14 +4,13 @@
 #define L2FWD_H
 
 #include "common/ports/ports.h"
-#include "meter/options.h"
+#include "flow/options.h"
 
 struct l2fwd_options {
 	struct port_options ports;
 	struct flow_options flows;
-	uint64_t period_s; /* between reports; 0 for none */
+	unsigned period_s; /* between reports; 0 for none */
 	bool update_macs;
-	bool has_flow_options;
 	const char *portmap; /* may be NULL */
 };
 

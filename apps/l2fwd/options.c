@@ -1,20 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* nucaslice-l2fwd's command line, and the pairing of ports that it gives. */
-#include "common/cli.h"
-#include "common/stop.h"
 #include "l2fwd/l2fwd.h"
 #include "util/text.h"
 
 #define DEFAULT_PERIOD_S 10
 #define MAX_PERIOD_S 86400
 #define NO_PEER UINT16_MAX
-
-enum {
-	OPTION_MACS = 0x300,
-	OPTION_NO_MACS,
-	OPTION_PORTMAP,
-	OPTION_FLOWS
-};
 
 /* clang-format off */
 const char l2fwd_help[] =
@@ -36,66 +27,35 @@ const char l2fwd_help[] =
 	FLOW_OPTIONS_HELP
 	"  -h, --help            print this\n"
 	"  --version             print the version\n";
-
-static const struct option long_options[] = {
-	{"promiscuous", no_argument, NULL, 'P'},
-	{"mac-updating", no_argument, NULL, OPTION_MACS},
-	{"no-mac-updating", no_argument, NULL, OPTION_NO_MACS},
-	{"portmap", required_argument, NULL, OPTION_PORTMAP},
-	{"flows", required_argument, NULL, OPTION_FLOWS},
-	FLOW_LONG_OPTIONS,
-	PORT_LONG_OPTIONS,
-	{0},
-};
 /* clang-format on */
-
-static int
-take_option(void *context, int option, char *value)
-{
-	struct l2fwd_options *options = context;
-
-	options->has_flow_options |= is_flow_option(option);
-	switch (option) {
-	case 'P':
-		options->ports.promiscuous = true;
-		return 0;
-	case 'T':
-		return nuca_parse_uint("-T", value, 0, MAX_PERIOD_S, &options->period_s);
-	case OPTION_MACS:
-	case OPTION_NO_MACS:
-		options->update_macs = option == OPTION_MACS;
-		return 0;
-	case OPTION_PORTMAP:
-		options->portmap = value;
-		return 0;
-	case OPTION_FLOWS:
-		options->flows.output = value;
-		return 0;
-	default:
-		return is_flow_option(option) ? flow_options_set(&options->flows, option, value)
-					      : port_options_set(&options->ports, option, value);
-	}
-}
 
 int
 l2fwd_read_options(struct l2fwd_options *options, int argc, char **argv)
 {
-	static const struct cli_syntax syntax = {
-		.letters = "+Pq:T:" PORT_LETTERS, .options = long_options, .take = take_option};
-	int status;
+	const struct cli_option rows[] = {
+		{"--promiscuous", 'P', .on = &options->ports.promiscuous},
+		{"-q", 'q', .number = &options->ports.queues_per_lcore, 1, PORT_MAX_QUEUES},
+		{"-T", 'T', .number = &options->period_s, 0, MAX_PERIOD_S},
+		{"--mac-updating", .on = &options->update_macs},
+		{"--no-mac-updating", .off = &options->update_macs},
+		{"--portmap", .text = &options->portmap},
+		{"--flows", .text = &options->flows.output},
+		{0},
+	};
+	struct cli_table table = {0};
+	uint64_t for_flows;
 
-	*options = (struct l2fwd_options){.flows = {FLOW_OPTIONS_DEFAULT, .input = FLOW_INPUT_PORTS,
-						    .is_stopped = stop_requested,
-						    .hangups = stop_hangups},
-					  .period_s = DEFAULT_PERIOD_S,
-					  .update_macs = true};
+	*options = (struct l2fwd_options){.period_s = DEFAULT_PERIOD_S, .update_macs = true};
+	cli_add_options(&table, rows);
+	port_options_add(&table, &options->ports);
+	for_flows = flow_options_add(&table, &options->flows);
+	options->flows.input = FLOW_INPUT_PORTS;
 	optind = NUCA_MIN(ports_find_separator(argc, argv) + 1, argc);
-	status = cli_parse(argc, argv, &syntax, options);
-	if (status < 0)
-		return status;
-	if (options->has_flow_options && !l2fwd_tracks_flows(options))
+	if (cli_parse_table(argc, argv, &table) < 0)
+		return CLI_BAD_USAGE;
+	if (table.given & for_flows && !l2fwd_tracks_flows(options))
 		return cli_bad_usage("the options for flows need --flows FILE or --export URL");
-	return flow_options_check(&options->flows) < 0 ? CLI_BAD_USAGE : 0;
+	return flow_options_settle(&options->flows);
 }
 
 static int

@@ -16,8 +16,8 @@ print_port(struct rates *rates, uint16_t port, uint64_t elapsed_ns)
 	for (unsigned i = 0; i < ports->queue_count; i++) {
 		if (ports->queues[i].port != port)
 			continue;
-		dropped += port_counter(&ports->queues[i].dropped);
-		received += port_counter(&ports->queues[i].received);
+		dropped += NUCA_READ_ONCE(ports->queues[i].dropped);
+		received += NUCA_READ_ONCE(ports->queues[i].received);
 	}
 	fprintf(rates->stream,
 		"port %u -> %u: %8.3f Mpps, %" PRIu64 " received, %" PRIu64 " sent, %" PRIu64

@@ -4,6 +4,7 @@
 
 /* One eviction may free too little, since an IPv6 flow takes more memory than an IPv4 one. */
 #define MAX_EVICTIONS 2
+#define BOTH_FINS (HISTORY_FIN(0) | HISTORY_FIN(1))
 
 static void
 add_traffic(struct flow_node *node, bool side, const struct flow_traffic *traffic, bool timed)
@@ -29,6 +30,37 @@ restart(struct flow_node *node, const struct flow_lookup *lookup,
 	add_traffic(node, lookup->side, traffic, timed);
 }
 
+/*
+ * For a table with `tcp_end`. A closed flow moves to a short timeout class after the caller's own,
+ * so that the last ACK and any repeated FIN or RST still find it.
+ */
+static void
+follow_tcp(struct nuca_flow_table *table, struct flow_node *node, bool side, uint8_t tcp_flags)
+{
+	if (tcp_flags & TCP_FIN)
+		node->sides[1].packets_and_flags |= HISTORY_FIN(side);
+	if (!(tcp_flags & TCP_RST) && (node_history(node) & BOTH_FINS) != BOTH_FINS)
+		return;
+	node->sides[1].packets_and_flags |= HISTORY_CLOSED;
+	nuca_flow_set_class(table, node, table->conf.timeout_count);
+}
+
+/*
+ * A side's own FIN is enough, since a capture may see only one direction. A RST alone is not enough
+ * for a SYN-ACK, which a server repeats if it has missed that RST.
+ */
+static bool
+is_reopened(const struct flow_node *node, bool side, const struct flow_traffic *traffic)
+{
+	uint64_t history = node_history(node);
+
+	if ((traffic->tcp_flags & (TCP_SYN | TCP_FIN | TCP_RST)) != TCP_SYN ||
+	    traffic->first_ns < node->last_ns)
+		return false;
+	return history & HISTORY_FIN(side) ||
+	       (history & HISTORY_CLOSED && !(traffic->tcp_flags & TCP_ACK));
+}
+
 /* The last things to do for counted traffic: note the end of its connection, and refer to it. */
 static void
 conclude(struct nuca_flow_table *table, struct flow_node *found, bool side,
@@ -37,7 +69,7 @@ conclude(struct nuca_flow_table *table, struct flow_node *found, bool side,
 	struct flow_node *node = node_flow(found);
 
 	if (table->conf.tcp_end && traffic->tcp_flags & (TCP_FIN | TCP_RST))
-		nuca_flow_follow_tcp(table, node, side, traffic->tcp_flags);
+		follow_tcp(table, node, side, traffic->tcp_flags);
 	if (ref == NULL)
 		return;
 	*ref = ref_to(table, found, side);
@@ -186,7 +218,7 @@ end_before(const struct nuca_flow_table *table, struct flow_node *found,
 	if (is_idle(table, node_flow(found), traffic->first_ns))
 		return NUCA_FLOW_IDLE;
 	if (table->conf.tcp_end &&
-	    nuca_flow_is_reopened(node_flow(found), node_flow_side(found, lookup), traffic))
+	    is_reopened(node_flow(found), node_flow_side(found, lookup), traffic))
 		return NUCA_FLOW_CLOSED;
 	return NUCA_FLOW_OPEN;
 }
@@ -197,17 +229,19 @@ nuca_flow_count(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 		const struct flow_traffic *traffic, struct nuca_flow_ref *ref)
 {
 	uint32_t position = nuca_flow_index_find(&table->index, lookup);
-	struct flow_node *found;
-	enum nuca_flow_end end;
+	struct flow_node *found =
+		position != NO_POSITION ? index_node(&table->index, position) : NULL;
+	enum nuca_flow_end end = NUCA_FLOW_OPEN;
 
-	if (position == NO_POSITION) {
-		begin(table, lookup, traffic, ref);
-		return;
-	}
-	found = index_node(&table->index, position);
-	end = end_before(table, found, lookup, traffic);
-	if (end == NUCA_FLOW_OPEN) {
+	if (found != NULL && (end = end_before(table, found, lookup, traffic)) == NUCA_FLOW_OPEN) {
 		carry_on(table, found, lookup, traffic, ref);
+	} else if (is_lookup(table, ref)) {
+		/* A miss changes nothing, so a flow that has timed out is left for expiry to end.
+		 */
+		table->unmatched++;
+		set_miss(ref, NUCA_MISS_UNKNOWN);
+	} else if (found == NULL) {
+		begin(table, lookup, traffic, ref);
 	} else if (table->second_key_count == 0 && !nuca_flow_is_referenced(table, found)) {
 		begin_in_place(table, found, lookup, traffic, end, ref);
 	} else if (nuca_flow_end(table, node_flow(found), end)) {
@@ -216,21 +250,4 @@ nuca_flow_count(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 		report_untracked(table, lookup, traffic);
 		set_miss(ref, NUCA_MISS_NO_MEMORY);
 	}
-}
-
-/* A look-up changes nothing on a miss, so a flow that has timed out is left for expiry to end. */
-bool
-nuca_flow_count_known(struct nuca_flow_table *table, const struct flow_lookup *lookup,
-		      const struct flow_traffic *traffic, struct nuca_flow_ref *ref)
-{
-	uint32_t position = nuca_flow_index_find(&table->index, lookup);
-	struct flow_node *found =
-		position != NO_POSITION ? index_node(&table->index, position) : NULL;
-
-	if (found == NULL || end_before(table, found, lookup, traffic) != NUCA_FLOW_OPEN) {
-		set_miss(ref, NUCA_MISS_UNKNOWN);
-		return false;
-	}
-	carry_on(table, found, lookup, traffic, ref);
-	return true;
 }

@@ -179,14 +179,44 @@ note_opened(struct nuca_flow_table *table, struct datagram *datagram)
 	datagram->early = (struct flow_traffic){0};
 }
 
+/* Only the datagrams of known flows are remembered, so that others cannot push them out. */
+static void
+look_up(struct nuca_flow_table *table, const struct nuca_packet *packet, struct nuca_flow_ref *ref)
+{
+	struct datagram *datagram = find(table, packet, chain_of(table, packet));
+	bool is_first = packet->fragment == NUCA_FRAGMENT_FIRST;
+	bool has_first = datagram != NULL && datagram->has_first;
+	struct flow_traffic traffic = traffic_of(packet);
+
+	if (!is_first && !has_first) {
+		table->unmatched++;
+		set_miss(ref, NUCA_MISS_FRAGMENT);
+		return;
+	}
+	/* A reused ID must not let the later fragments in under the earlier datagram's ports. */
+	if (is_first && has_first)
+		datagram->key = packet->key;
+	count_under(table, has_first ? &datagram->key : &packet->key, packet->tunnel_id, &traffic,
+		    ref);
+	if (has_first || ref->flow == NULL)
+		return;
+	/* Adding the datagram may evict flows, and eviction must see this new reference. */
+	table->call.given++;
+	datagram = find_or_add(table, packet);
+	if (datagram != NULL)
+		note_first(table, datagram, packet);
+}
+
 void
 nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet *packet,
 			 struct nuca_flow_ref *ref)
 {
-	struct datagram *datagram = find_or_add(table, packet);
+	struct datagram *datagram = is_lookup(table, ref) ? NULL : find_or_add(table, packet);
 	struct flow_traffic traffic = traffic_of(packet);
 
-	if (packet->fragment == NUCA_FRAGMENT_FIRST) {
+	if (is_lookup(table, ref)) {
+		look_up(table, packet, ref);
+	} else if (packet->fragment == NUCA_FRAGMENT_FIRST) {
 		if (datagram != NULL)
 			note_first(table, datagram, packet);
 		count_under(table, &packet->key, packet->tunnel_id, &traffic, ref);
@@ -208,38 +238,6 @@ nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet
 			hold_back(&datagram->early, packet);
 		set_miss(ref, NUCA_MISS_FRAGMENT);
 	}
-}
-
-/* Only the datagrams of known flows are remembered, so that others cannot push them out. */
-bool
-nuca_flow_count_known_fragment(struct nuca_flow_table *table, const struct nuca_packet *packet,
-			       struct nuca_flow_ref *ref)
-{
-	struct datagram *datagram = find(table, packet, chain_of(table, packet));
-	bool is_first = packet->fragment == NUCA_FRAGMENT_FIRST;
-	bool has_first = datagram != NULL && datagram->has_first;
-	struct flow_traffic traffic = traffic_of(packet);
-	struct flow_lookup lookup;
-
-	if (!is_first && !has_first) {
-		set_miss(ref, NUCA_MISS_FRAGMENT);
-		return false;
-	}
-	/* A reused ID must not let the later fragments in under the earlier datagram's ports. */
-	if (is_first && has_first)
-		datagram->key = packet->key;
-	lookup_init_in_tunnel(&lookup, &table->hasher, has_first ? &datagram->key : &packet->key,
-			      packet->tunnel_id);
-	if (!nuca_flow_count_known(table, &lookup, &traffic, ref))
-		return false;
-	if (!has_first) {
-		/* Adding the datagram may evict flows, and eviction must see this new reference. */
-		table->call.given++;
-		datagram = find_or_add(table, packet);
-		if (datagram != NULL)
-			note_first(table, datagram, packet);
-	}
-	return true;
 }
 
 bool

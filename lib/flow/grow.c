@@ -15,9 +15,11 @@ struct indexed {
 static void
 free_indexed(struct indexed *indexed)
 {
-	nuca_flow_index_free_array(&indexed->index, indexed->places);
-	nuca_flow_index_free_array(&indexed->index, indexed->second_keys);
-	nuca_flow_index_free(&indexed->index);
+	const struct flow_index *index = &indexed->index;
+
+	nuca_flow_index_put_block(index, indexed->places, index_array_bytes(index));
+	nuca_flow_index_put_block(index, indexed->second_keys, index_array_bytes(index));
+	nuca_flow_index_put_block(index, index->buckets, (size_t)index->bucket_count * NUCA_LINE);
 }
 
 void
@@ -30,17 +32,19 @@ static int
 alloc_indexed(const struct nuca_flow_table *table, uint32_t flows, struct indexed *indexed)
 {
 	const struct nuca_flow_conf *conf = &table->conf;
-	bool needs_places = table->queue.places != NULL || conf->state_bytes > 0 ||
+	bool needs_places = table->queue.places != NULL ||
+			    (conf->state_bytes > 0 && !conf->direction_times) ||
 			    conf->timeout_count > 1 || conf->second_keys || conf->tcp_end;
+	struct flow_index *index = &indexed->index;
 
 	*indexed = (struct indexed){.index.memory = table->index.memory};
-	if (nuca_flow_index_init(&indexed->index, conf->second_keys ? 2 * flows : flows) < 0)
-		return -ENOMEM;
+	index->bucket_count = (conf->second_keys ? 2 * flows : flows) / BUCKET_LOAD + 1;
+	index->buckets = nuca_flow_index_get_block(index, (size_t)index->bucket_count * NUCA_LINE);
 	if (needs_places)
-		indexed->places = nuca_flow_index_alloc_array(&indexed->index);
+		indexed->places = nuca_flow_index_get_block(index, index_array_bytes(index));
 	if (conf->second_keys)
-		indexed->second_keys = nuca_flow_index_alloc_array(&indexed->index);
-	if (needs_places == (indexed->places != NULL) &&
+		indexed->second_keys = nuca_flow_index_get_block(index, index_array_bytes(index));
+	if (index->buckets != NULL && needs_places == (indexed->places != NULL) &&
 	    conf->second_keys == (indexed->second_keys != NULL))
 		return 0;
 	free_indexed(indexed);
@@ -115,7 +119,7 @@ nuca_flow_queue_place(struct nuca_flow_table *table, uint32_t position)
 	if (queue->places != NULL)
 		return queue->places[position];
 	/* The array is made on first use. If that fails, the next call searches the queue again. */
-	queue->places = nuca_flow_index_alloc_array(&table->index);
+	queue->places = nuca_flow_index_get_block(&table->index, index_array_bytes(&table->index));
 	for (uint32_t i = 0; i < queue->count; i++) {
 		queue_put(*queue, i, queue->entries[i]);
 		if (queue->entries[i].position == position)

@@ -27,8 +27,8 @@ alloc_pages(size_t bytes)
 	return start;
 }
 
-static void *
-get_block(const struct flow_index *index, size_t bytes)
+void *
+nuca_flow_index_get_block(const struct flow_index *index, size_t bytes)
 {
 	const struct nuca_arena_memory *memory = &index->memory;
 	void *block = memory->get != NULL ? memory->get(block_bytes(index, bytes), memory->context)
@@ -38,8 +38,8 @@ get_block(const struct flow_index *index, size_t bytes)
 	return block != NULL ? memset(block, 0, bytes) : NULL;
 }
 
-static void
-put_block(const struct flow_index *index, void *block, size_t bytes)
+void
+nuca_flow_index_put_block(const struct flow_index *index, void *block, size_t bytes)
 {
 	const struct nuca_arena_memory *memory = &index->memory;
 
@@ -47,34 +47,6 @@ put_block(const struct flow_index *index, void *block, size_t bytes)
 		free(block);
 	else if (block != NULL && memory->put != NULL)
 		memory->put(block, block_bytes(index, bytes), memory->context);
-}
-
-int
-nuca_flow_index_init(struct flow_index *index, uint32_t keys)
-{
-	index->bucket_count = keys / BUCKET_LOAD + 1;
-	index->buckets = get_block(index, index->bucket_count * sizeof(struct flow_bucket));
-	if (index->buckets == NULL)
-		return nuca_fail(ENOMEM, "no memory for an index of %u keys", keys);
-	return 0;
-}
-
-void
-nuca_flow_index_free(struct flow_index *index)
-{
-	put_block(index, index->buckets, index->bucket_count * sizeof(struct flow_bucket));
-}
-
-uint32_t *
-nuca_flow_index_alloc_array(const struct flow_index *index)
-{
-	return get_block(index, index_array_bytes(index));
-}
-
-void
-nuca_flow_index_free_array(const struct flow_index *index, uint32_t *array)
-{
-	put_block(index, array, index_array_bytes(index));
 }
 
 uint32_t

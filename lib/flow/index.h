@@ -37,12 +37,9 @@ struct flow_index {
 
 #define NO_POSITION UINT32_MAX
 
-/* `memory` must be set. */
-int nuca_flow_index_init(struct flow_index *index, uint32_t keys);
-void nuca_flow_index_free(struct flow_index *index);
-/* A zeroed array with an element for each position, or NULL. */
-uint32_t *nuca_flow_index_alloc_array(const struct flow_index *index);
-void nuca_flow_index_free_array(const struct flow_index *index, uint32_t *array);
+/* Zeroed memory from `memory`, for the buckets or an array by position; or NULL. */
+void *nuca_flow_index_get_block(const struct flow_index *index, size_t bytes);
+void nuca_flow_index_put_block(const struct flow_index *index, void *block, size_t bytes);
 /* The index must have a free slot. Returns the entry's position. */
 uint32_t nuca_flow_index_add(struct flow_index *index, uint32_t hash, uint16_t tag,
 			     struct flow_node *node);

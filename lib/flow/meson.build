@@ -2,8 +2,7 @@
 lib_sources += files('parse.c', 'parse_link.c', 'parse_wifi.c', 'parse_mpls.c', 'parse_ip.c',
   'parse_tunnel.c', 'key.c')
 lib_sources += files('node.c', 'index.c', 'address_slab.c', 'storage.c', 'table.c', 'grow.c',
-  'count.c', 'end.c', 'control.c', 'walk.c', 'fragments.c', 'recolor.c',
-  'connection.c')
+  'count.c', 'end.c', 'control.c', 'walk.c', 'fragments.c', 'recolor.c')
 
 # Intel's cores from Skylake to Cascade Lake run a loop slowly if one of its jumps crosses a 32-byte
 # boundary. Without padding, any edit can move the per-packet path's speed by several percent.

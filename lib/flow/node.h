@@ -325,10 +325,12 @@ node_note_times(struct flow_node *node, bool side, uint64_t first_ns, uint64_t l
 {
 	struct nuca_flow_times *times =
 		(struct nuca_flow_times *)(node + 1) + (side != node_initiator(node));
-	bool is_first = node->sides[side].packets_and_flags >> PACKETS_SHIFT == 0;
+	/* Which packet is a direction's first cannot be predicted, so this masks and never
+	 * branches. */
+	uint64_t is_first = -(uint64_t)(node->sides[side].packets_and_flags >> PACKETS_SHIFT == 0);
 
-	times->first_ns = is_first ? first_ns : NUCA_MIN(times->first_ns, first_ns);
-	times->last_ns = is_first ? last_ns : NUCA_MAX(times->last_ns, last_ns);
+	times->first_ns = NUCA_MIN(times->first_ns | is_first, first_ns);
+	times->last_ns = NUCA_MAX(times->last_ns & ~is_first, last_ns);
 }
 
 /* Unpacks a node into the public record. */

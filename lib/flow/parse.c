@@ -147,11 +147,7 @@ nuca_parse_from(int next, struct cursor cursor, struct nuca_packet *packet,
 		if (next == ETH_P_IPV6)
 			return nuca_parse_ipv6(cursor, packet, starts);
 	}
-	if (next == NEXT_OTHER)
-		return NUCA_PACKET_NOT_IP;
-	if (next == NEXT_UNKNOWN_LINK)
-		return NUCA_PACKET_UNKNOWN_LINK;
-	return next == NEXT_TRUNCATED ? NUCA_PACKET_TRUNCATED : NUCA_PACKET_MALFORMED;
+	return (enum nuca_verdict)(-next);
 }
 
 static inline enum nuca_verdict

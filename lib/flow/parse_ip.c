@@ -18,14 +18,6 @@
 #define UNUSABLE UINT32_MAX /* longer than any packet, so that a header counts as cut off */
 #define LONGEST_PADDING 32  /* with the link's checksum, and a trailer such as MACsec's */
 
-/* Ends the cursor with the IP packet, so that the link's padding is never read as ports. */
-static inline struct cursor
-clip(struct cursor cursor, uint32_t length)
-{
-	cursor.captured = NUCA_MIN(cursor.captured, length);
-	return cursor;
-}
-
 static inline bool
 has_ports(uint8_t proto)
 {
@@ -97,7 +89,7 @@ nuca_parse_ipv4(struct cursor cursor, struct nuca_packet *packet, struct header_
 	memcpy(packet->key.src, cursor.at + 12, 4);
 	memcpy(packet->key.dst, cursor.at + 16, 4);
 	if (__builtin_expect(header > IPV4_HEADER, 0))
-		follow_source_route(cursor_skip(clip(cursor, header), IPV4_HEADER), packet);
+		follow_source_route(cursor_skip(cursor_limit(cursor, header), IPV4_HEADER), packet);
 
 	fragment = cursor_be16(cursor, 6);
 	if (__builtin_expect(fragment & (IP_MF | IP_OFFMASK), 0)) {
@@ -108,8 +100,9 @@ nuca_parse_ipv4(struct cursor cursor, struct nuca_packet *packet, struct header_
 		if (packet->fragment == NUCA_FRAGMENT_LATER)
 			return NUCA_PACKET_OK;
 	}
+	/* The cursor ends with the IP packet, so that the link's padding is never read as ports. */
 	if (cursor_has(cursor, header))
-		parse_transport(cursor_skip(clip(cursor, length), header), packet);
+		parse_transport(cursor_skip(cursor_limit(cursor, length), header), packet);
 	return NUCA_PACKET_OK;
 }
 
@@ -174,7 +167,7 @@ nuca_parse_ipv6(struct cursor cursor, struct nuca_packet *packet, struct header_
 	if (packet->bytes == IPV6_HEADER && has_unstated_payload(packet->key.proto, cursor.wire))
 		packet->bytes = cursor.wire;
 
-	cursor = cursor_skip(clip(cursor, packet->bytes), IPV6_HEADER);
+	cursor = cursor_skip(cursor_limit(cursor, packet->bytes), IPV6_HEADER);
 	while (packet->fragment != NUCA_FRAGMENT_LATER &&
 	       (length = extension_length(packet->key.proto, cursor)) != 0) {
 		if (packet->key.proto == IPPROTO_FRAGMENT)

@@ -385,8 +385,8 @@ static const struct header links[] = {
 	[NUCA_LINK_EDSA_MARVELL] = STEP(16, 1, step_marvell_tag),
 };
 
-static bool
-is_known(unsigned link)
+bool
+nuca_link_supported(unsigned link)
 {
 	return link < NUCA_COUNT(links) && (links[link].step != NULL || links[link].next != 0);
 }
@@ -394,11 +394,5 @@ is_known(unsigned link)
 int
 nuca_step_link(unsigned link, struct cursor *cursor)
 {
-	return is_known(link) ? step_by(&links[link], cursor) : NEXT_UNKNOWN_LINK;
-}
-
-bool
-nuca_link_supported(unsigned link)
-{
-	return is_known(link);
+	return nuca_link_supported(link) ? step_by(&links[link], cursor) : NEXT_UNKNOWN_LINK;
 }

@@ -11,10 +11,11 @@
 #include "flow/cursor.h"
 
 enum {
-	NEXT_OTHER = -1,
-	NEXT_TRUNCATED = -2,
-	NEXT_MALFORMED = -3,
-	NEXT_UNKNOWN_LINK = -4,
+	/* These four end the parse, and are the negatives of its verdicts. */
+	NEXT_OTHER = -NUCA_PACKET_NOT_IP,
+	NEXT_TRUNCATED = -NUCA_PACKET_TRUNCATED,
+	NEXT_MALFORMED = -NUCA_PACKET_MALFORMED,
+	NEXT_UNKNOWN_LINK = -NUCA_PACKET_UNKNOWN_LINK,
 	NEXT_GRE = -5,	     /* only from the table of tunnels */
 	NEXT_LINK = 0x10000, /* plus a link type, whose header follows */
 	NEXT_ETHERNET = ETH_P_TEB,
@@ -42,8 +43,7 @@ struct header {
 static inline int
 next_lacking(struct cursor cursor, uint32_t bytes)
 {
-	return cursor_lacks(cursor, bytes) == NUCA_PACKET_TRUNCATED ? NEXT_TRUNCATED
-								    : NEXT_MALFORMED;
+	return -(int)cursor_lacks(cursor, bytes);
 }
 
 static inline int
@@ -93,8 +93,7 @@ step_type(struct cursor *cursor)
 	return step_over(cursor, 2, 0);
 }
 
-/* One bit says that a Marvell switch has put its tag in the place of an 802.1Q tag, and kept the
- * ID. */
+/* One bit says that a Marvell switch's tag has replaced an 802.1Q tag, and kept its ID. */
 static inline int
 step_marvell_tag(struct cursor *cursor)
 {

@@ -13,6 +13,10 @@
 /* Past this many references, searching them for each flow that ends would take too long. */
 #define MAX_SEARCHED_REFS 256
 #define FLOW_SECOND UINT64_C(1000000000)
+#define TCP_FIN 0x01
+#define TCP_SYN 0x02
+#define TCP_RST 0x04
+#define TCP_ACK 0x10
 
 /* What is added to a flow at once: a packet, or the fragments that came before their first. */
 struct flow_traffic {
@@ -184,6 +188,13 @@ set_miss(struct nuca_flow_ref *ref, enum nuca_flow_miss miss)
 		*ref = (struct nuca_flow_ref){.miss = (uint8_t)miss};
 }
 
+/* Whether `ref` is for a packet of nuca_flow_lookup(), which starts no flow. */
+static inline bool
+is_lookup(const struct nuca_flow_table *table, const struct nuca_flow_ref *ref)
+{
+	return ref != NULL && !table->call.starts_flows;
+}
+
 /* The position of a flow's second key, or NO_POSITION. */
 static inline uint32_t
 second_key_of(const struct nuca_flow_table *table, uint32_t position)
@@ -219,29 +230,12 @@ size_t nuca_flow_bytes(const struct nuca_flow_table *table);
 
 /* count.c: the slow path */
 
-/* Also starts the flow, or ends a record that has timed out. `ref` may be NULL. */
+/* Unless is_lookup(), it also starts the flow, or ends one that is idle. `ref` may be NULL. */
 void nuca_flow_count(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 		     const struct flow_traffic *traffic, struct nuca_flow_ref *ref);
-/* Starts no flow. Returns whether there was one. */
-bool nuca_flow_count_known(struct nuca_flow_table *table, const struct flow_lookup *lookup,
-			   const struct flow_traffic *traffic, struct nuca_flow_ref *ref);
 
 /* Reports a record that has packets as NUCA_FLOW_ACTIVE, and empties it but for its times. */
 void nuca_flow_end_record(struct nuca_flow_table *table, struct flow_node *node);
-
-/* connection.c: for a table with `tcp_end` */
-
-#define TCP_FIN 0x01
-#define TCP_SYN 0x02
-#define TCP_RST 0x04
-#define TCP_ACK 0x10
-
-/* Notes a FIN or RST that `side` sent. The flow must be in the queue. */
-void nuca_flow_follow_tcp(struct nuca_flow_table *table, struct flow_node *node, bool side,
-			  uint8_t tcp_flags);
-/* Whether traffic from `side` belongs to a new connection between the same ports. */
-bool nuca_flow_is_reopened(const struct flow_node *node, bool side,
-			   const struct flow_traffic *traffic);
 
 /* end.c */
 
@@ -285,8 +279,6 @@ bool nuca_flow_expire_fragments(struct nuca_flow_table *table, uint64_t now_ns, 
 
 void nuca_flow_count_fragment(struct nuca_flow_table *table, const struct nuca_packet *packet,
 			      struct nuca_flow_ref *ref);
-bool nuca_flow_count_known_fragment(struct nuca_flow_table *table, const struct nuca_packet *packet,
-				    struct nuca_flow_ref *ref);
 void nuca_flow_flush_fragments(struct nuca_flow_table *table);
 size_t nuca_flow_fragment_bytes(const struct nuca_flow_table *table);
 

@@ -119,25 +119,12 @@ count_slowly(struct nuca_flow_table *table, const struct nuca_packet *packet,
 {
 	struct flow_traffic traffic = traffic_of(packet);
 
+	if (ref != NULL)
+		table->call.given = (unsigned)(ref - table->call.refs);
 	if (packet->fragment != NUCA_FRAGMENT_NONE)
 		nuca_flow_count_fragment(table, packet, ref);
 	else
 		nuca_flow_count(table, lookup, &traffic, ref);
-}
-
-__attribute__((noinline)) static void
-track_slowly(struct nuca_flow_table *table, const struct nuca_packet *packet,
-	     const struct flow_lookup *lookup, struct nuca_flow_ref *ref)
-{
-	struct flow_traffic traffic = traffic_of(packet);
-
-	table->call.given = (unsigned)(ref - table->call.refs);
-	if (table->call.starts_flows)
-		count_slowly(table, packet, lookup, ref);
-	else if (packet->fragment != NUCA_FRAGMENT_NONE)
-		table->unmatched += !nuca_flow_count_known_fragment(table, packet, ref);
-	else
-		table->unmatched += !nuca_flow_count_known(table, lookup, &traffic, ref);
 }
 
 PER_PACKET bool
@@ -173,7 +160,7 @@ add_packet(struct flow_node *node, unsigned side, const struct nuca_packet *pack
 
 PER_PACKET void
 count_packets(struct nuca_flow_table *table, const struct nuca_packet *packets,
-	      const struct flow_lookup *lookups, size_t count, bool simple)
+	      const struct flow_lookup *lookups, size_t count, bool simple, bool timed)
 {
 	const uint64_t idle_ns = table->idle_ns, active_ns = table->active_ns;
 
@@ -184,8 +171,7 @@ count_packets(struct nuca_flow_table *table, const struct nuca_packet *packets,
 
 		if (USUALLY(is_match(table, node, packet, &lookups[i], simple) &&
 			    is_in_time(node, now_ns, idle_ns, active_ns)))
-			add_packet(node, lookups[i].side, packet, now_ns,
-				   !simple && table->conf.direction_times);
+			add_packet(node, lookups[i].side, packet, now_ns, timed);
 		else
 			count_slowly(table, packet, &lookups[i], NULL);
 	}
@@ -226,7 +212,7 @@ track_packets(struct nuca_flow_table *table, const struct nuca_packet *packets,
 				continue;
 			}
 		}
-		track_slowly(table, packet, &lookups[i], &refs[i]);
+		count_slowly(table, packet, &lookups[i], &refs[i]);
 	}
 }
 
@@ -241,15 +227,21 @@ maintain_for(struct nuca_flow_table *table, const struct nuca_packet *packets, u
 static void
 update_burst(struct nuca_flow_table *table, const struct nuca_packet *packets, unsigned count)
 {
+	bool timed = table->conf.direction_times;
 	struct burst burst;
 	bool simple = hash_keys(table, packets, count, &burst);
 
 	find_candidates(&burst, count, table->candidates);
-	if (simple && !table->conf.direction_times) {
-		count_packets(table, packets, burst.lookups, count, true);
+	for (size_t i = 0; timed && i < count; i++)
+		if (table->candidates[i] != NULL)
+			__builtin_prefetch(table->candidates[i] + 1, 1);
+	if (simple && !timed) {
+		count_packets(table, packets, burst.lookups, count, true, false);
+	} else if (simple) {
+		count_packets(table, packets, burst.lookups, count, true, true);
 	} else {
 		fetch_ipv6_pairs(burst.lookups, table->candidates, count);
-		count_packets(table, packets, burst.lookups, count, false);
+		count_packets(table, packets, burst.lookups, count, false, timed);
 	}
 	maintain_for(table, packets, count);
 }

@@ -6,6 +6,7 @@
 #include <nucaslice/flow_dpdk.h>
 
 #include "flow/trace.h"
+#include "flow/tracker.h"
 #include "support/support.h"
 
 #define FRAME_BYTES 64
@@ -125,6 +126,31 @@ a_table_lies_in_memzones_and_gives_them_back(UNUSED void **state)
 }
 
 static void
+keep_flow(const struct nuca_flow *flow, void *kept)
+{
+	*(struct nuca_flow *)kept = *flow;
+}
+
+static void
+the_tracker_counts_a_stripped_tag(UNUSED void **state)
+{
+	struct nuca_flow flow = {0};
+	struct tracker *tracker = tracker_create(&(struct tracker_conf){
+		.table = {.on_end = keep_flow, .max_flows = 8}, .contexts = {&flow}, .workers = 1});
+	struct frame frame;
+	struct rte_mbuf *mbuf = make_frame(&frame, 1, 5);
+
+	require(tracker != NULL);
+	mbuf->ol_flags = RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED;
+	mbuf->vlan_tci = 9;
+	tracker_add(tracker, 0, &mbuf, 1);
+	tracker_finish(tracker, 0);
+	tracker_destroy(tracker, NULL);
+	assert_int_equal(flow.key.vlan, 9);
+	assert_int_equal(flow.key.inner_vlan, 5);
+}
+
+static void
 the_timer_counts_nanoseconds(UNUSED void **state)
 {
 	double before = (double)rte_get_timer_cycles(), now = (double)nuca_timer_ns();
@@ -140,6 +166,7 @@ main(int argc, char **argv)
 		cmocka_unit_test(a_burst_is_split_and_keeps_its_order),
 		cmocka_unit_test(stripped_tags_stay_in_the_key),
 		cmocka_unit_test(a_table_lies_in_memzones_and_gives_them_back),
+		cmocka_unit_test(the_tracker_counts_a_stripped_tag),
 		cmocka_unit_test(the_timer_counts_nanoseconds),
 	};
 	int failures;

@@ -28,7 +28,7 @@ executable('pool_races', 'races.c', objects: harness_objects,
 executable('pool_prefilled', 'prefilled.c', objects: harness_objects,
   dependencies: [test_dep, nucaslice_dpdk_dep])
 
-executable('flow_tests', 'flows.c', dependencies: [test_dep, nucaslice_dpdk_dep])
+executable('flow_tests', 'flows.c', dependencies: [test_dep, tracker_dep])
 executable('firewall', '../../examples/firewall.c', dependencies: nucaslice_dpdk_dep)
 executable('nat', '../../examples/nat.c', dependencies: nucaslice_dpdk_dep)
 

@@ -176,8 +176,15 @@ def test_collectors_that_stop_reading_are_given_up_on(many):
 
 
 def test_a_slow_sink_neither_holds_up_a_stop_nor_costs_another(many, tmp_path):
-    """The four runs wait side by side. Nothing reads their standard output."""
+    """The five runs wait side by side. Nothing reads their standard output."""
     with ExitStack() as stack:
+        # At the default rate for another host, a full table would take 20 s.
+        sink = stack.enter_context(Collector("udp").start())
+        paced = stack.enter_context(started(FLOW, "-r-", "--export-rate=50000", "--export",
+                                            sink.url, **PIPES))
+        subprocess.run([BUILD / "apps/flow/pcap-baseline", "write", "1000000", "1000000", "4"],
+                       stdout=paced.stdin, check=True)
+        paced.terminate()
         runs = []
         for number, (live, slow) in enumerate((live, slow) for live in [[], ["--live"]]
                                               for slow in [True, False]):
@@ -198,6 +205,7 @@ def test_a_slow_sink_neither_holds_up_a_stop_nor_costs_another(many, tmp_path):
             rows = records(file.read_text()) if file else decode(collector.stop())
             assert sum(row["packets"] + row.get("rev_packets", 0) for row in rows) == read > 0
             assert "too slow to wait for" in log
+        assert re.search(rb"\d+ of \d+ records were lost: it was too slow", paced.stderr.read())
 
 
 @pytest.mark.parametrize("scheme", ["udp", "tcp"])

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 import captures as c
+import layers
 from dpdk import needs_namespaces
 from flows import FLOW, PIPES, check_summary, columns, records, started, wait_for
 from ipfix import Collector, decode
@@ -332,6 +333,32 @@ def test_any_counts_a_routed_packet_once(veth, inside):
     assert sum(row["packets"] for row in rows if row["dport"] == 7) == 3
     assert check_summary(log, rows) == {
         "seen on another interface": 151 + 100 * (inside == "bridge0")}
+
+
+def test_any_counts_a_tunnel_that_ends_on_this_host_once(veth):
+    """`out` stands for the tunnel's interface, so that the kernel needs no module for one."""
+    def segment(port, size, *hosts):
+        return c.ethernet(c.ipv4(c.tcp(port, 80, 0x10, bytes(size)), c.TCP, *hosts))
+
+    def outer(data, **more):
+        return c.ethernet(c.ipv4(data, c.UDP, "192.0.2.8", "192.0.2.9", **more))
+    run(*veth.enter, "sh", "-ec", "ip link add out type veth peer name beyond; "
+        "ip link set out up; ip link set beyond up")
+    ours = f"ifindex {veth.index('near')} or ifindex {veth.index('out')}"
+    with veth.listen("-f", ours, "--tunnels=inner", interface="any") as process:
+        # Coming in, offload merges two segments after the tunnel.
+        veth.send([outer(layers.vxlan(data, 7)) for data in [frame(1), *[segment(2, 50)] * 2]])
+        veth.send([frame(1), segment(2, 100)], by="beyond")
+        # Going out, it cuts one in two, and IP fragments the tunnel's packet.
+        long = c.ethernet(c.ipv4(c.udp(3, payload=bytes(400)), c.UDP, c.B, c.A))
+        veth.send([long, segment(4, 100, c.B, c.A)], by="out")
+        whole = layers.vxlan(long, 7)
+        veth.send([outer(whole[:200], ident=1, more=True), outer(whole[200:], ident=1, offset=200),
+                   *[outer(layers.vxlan(segment(4, 50, c.B, c.A), 7))] * 2], by="near")
+        rows, log = stopped(process)
+    assert sorted(columns(rows, "sport packets bytes")) == [
+        (1, 1, 32), (2, 2, 180), (3, 1, 428), (4, 1, 140)]
+    assert check_summary(log, rows) == {"seen on another interface": 5, "tunnel fragment": 1}
 
 
 def test_an_interface_that_goes_away_leaves_its_flows(veth):

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The forwarder and the tracker on DPDK's virtual devices."""
+import fcntl
 import json
 import os
 import random
@@ -167,6 +168,19 @@ def test_the_forwarder_outlives_signals_and_a_full_disk(tmp_path, options, statu
         process.terminate()
         log = process.communicate(timeout=120)[1].decode()
     assert process.returncode == status and ("4 of 4 records were lost" in log) == bool(options)
+
+
+def test_reports_that_nobody_reads_hold_up_neither_forwarding_nor_the_stop(tmp_path):
+    """The main lcore has to get past a report to see that its time is up."""
+    reading, writing = os.pipe()
+    with open(reading, "rb"), open(writing, "wb", 0) as full:
+        full.write(bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+        with started(L2FWD, *eal(pcap_port(tmp_path, 0, conversations(1))), "--duration=1.2", "-T1",
+                     "--flows", tmp_path / "flows.csv", stdout=full,
+                     stderr=subprocess.PIPE) as process:
+            log = process.communicate(timeout=60)[1].decode()
+    assert process.returncode == 1 and "the reports could not be written" in log
+    assert check_summary(log, records((tmp_path / "flows.csv").read_text())) == {}
 
 
 def test_records_that_overflow_the_queue_are_counted(tmp_path):

@@ -42,7 +42,7 @@ use(const struct capture_frame *frame)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct capture *capture = capture_open(as_file(data, size));
+	struct capture *capture = capture_open(as_file(data, size), (struct capture_waiter){0});
 	struct capture_frame frames[3];
 	int count = capture != NULL;
 

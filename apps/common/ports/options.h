@@ -3,40 +3,22 @@
 #ifndef PORTS_OPTIONS_H
 #define PORTS_OPTIONS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/cli.h"
 
 /* Zero is the default for every member. */
 struct port_options {
 	uint64_t mask;
-	uint64_t queues; /* of each port */
-	uint64_t queues_per_lcore;
-	uint64_t mtu, mbufs;
+	unsigned queues; /* of each port */
+	unsigned queues_per_lcore;
+	unsigned mtu, mbufs;
 	bool promiscuous, symmetric_rss;
 	uint64_t count; /* of packets, after which to stop */
 	double seconds;
 };
 
-enum {
-	PORT_OPTION_QUEUES = 0x200,
-	PORT_OPTION_SYMMETRIC_RSS,
-	PORT_OPTION_MTU,
-	PORT_OPTION_MBUFS,
-	PORT_OPTION_DURATION,
-};
-
-#define PORT_LETTERS "p:c:"
+#define PORT_MAX_QUEUES 1024
 
 /* clang-format off */
-#define PORT_LONG_OPTIONS \
-	{"portmask", required_argument, NULL, 'p'}, \
-	{"count", required_argument, NULL, 'c'}, \
-	{"queues", required_argument, NULL, PORT_OPTION_QUEUES}, \
-	{"symmetric-rss", no_argument, NULL, PORT_OPTION_SYMMETRIC_RSS}, \
-	{"mtu", required_argument, NULL, PORT_OPTION_MTU}, \
-	{"mbufs", required_argument, NULL, PORT_OPTION_MBUFS}, \
-	{"duration", required_argument, NULL, PORT_OPTION_DURATION}
-
 #define PORT_OPTIONS_HELP \
 	"  -p, --portmask HEX    the ports to use (all)\n" \
 	"  --queues N            queues on each port (1; with --symmetric-rss, one per lcore)\n" \
@@ -48,7 +30,6 @@ enum {
 	"  -c, --count N         stop once N packets have come\n"
 /* clang-format on */
 
-/* Takes one of the options above, or l2fwd's -q. -EINVAL for a wrong value. */
-int port_options_set(struct port_options *options, int option, const char *value);
+void port_options_add(struct cli_table *table, struct port_options *options);
 
 #endif

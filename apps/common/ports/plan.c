@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which ports are used, and which lcore polls which queue. */
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -216,13 +215,12 @@ settle_rss(struct ports *ports)
 static int
 list_queues(struct ports *ports)
 {
-	uint64_t per_lcore = ports->options.queues_per_lcore;
-	unsigned count = ports->count * (unsigned)ports->options.queues;
+	unsigned per_lcore = ports->options.queues_per_lcore;
+	unsigned count = ports->count * ports->options.queues;
 
 	if (per_lcore != 0 && count > per_lcore * rte_lcore_count())
-		return cli_bad_usage(
-			"-q: %u queues, %" PRIu64 " to an lcore, need %" PRIu64 " lcores, not %u",
-			count, per_lcore, (count - 1) / per_lcore + 1, rte_lcore_count());
+		return cli_bad_usage("-q: %u queues, %u to an lcore, need %u lcores, not %u", count,
+				     per_lcore, (count - 1) / per_lcore + 1, rte_lcore_count());
 	ports->queues = aligned_alloc(RTE_CACHE_LINE_SIZE, count * sizeof(*ports->queues));
 	if (ports->queues == NULL)
 		return nuca_fail(ENOMEM, "out of memory");
@@ -233,14 +231,6 @@ list_queues(struct ports *ports)
 					    .worker = NO_WORKER};
 	ports->queue_count = count;
 	return 0;
-}
-
-static int
-by_worker(const void *left, const void *right)
-{
-	const struct port_queue *one = left, *other = right;
-
-	return (one->worker > other->worker) - (one->worker < other->worker);
 }
 
 int
@@ -260,21 +250,7 @@ ports_plan(struct ports *ports, const struct port_options *given)
 	if (status < 0)
 		return status;
 	assign_workers(ports);
-	qsort(ports->queues, ports->queue_count, sizeof(*ports->queues), by_worker);
 	for (unsigned i = 0; i < ports->count; i++)
 		warn_about_nodes(ports, ports->ids[i]);
 	return 0;
-}
-
-struct port_queue *
-ports_queues_of(const struct ports *ports, unsigned worker, unsigned *count)
-{
-	unsigned first = 0;
-
-	*count = 0;
-	for (unsigned i = 0; i < ports->queue_count; i++) {
-		first += ports->queues[i].worker < worker;
-		*count += ports->queues[i].worker == worker;
-	}
-	return &ports->queues[first];
 }

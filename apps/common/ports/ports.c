@@ -94,7 +94,7 @@ static struct rte_mempool *
 pool_on(struct ports *ports, int socket)
 {
 	const char *ops = rte_mbuf_user_mempool_ops();
-	unsigned mbufs = (unsigned)ports->options.mbufs;
+	unsigned mbufs = ports->options.mbufs;
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	if (ports->pools[socket] != NULL)
@@ -141,7 +141,7 @@ static int
 configure(const struct ports *ports, uint16_t port)
 {
 	const struct port_options *options = &ports->options;
-	struct rte_eth_conf conf = {.rxmode.mtu = (uint32_t)options->mtu};
+	struct rte_eth_conf conf = {.rxmode.mtu = options->mtu};
 	uint16_t queues = (uint16_t)options->queues;
 	static uint8_t key[UINT8_MAX];
 	struct rte_eth_dev_info info;
@@ -267,7 +267,7 @@ ports_received(const struct ports *ports)
 	uint64_t received = 0;
 
 	for (unsigned i = 0; i < ports->queue_count; i++)
-		received += port_counter(&ports->queues[i].received);
+		received += NUCA_READ_ONCE(ports->queues[i].received);
 	return received;
 }
 

@@ -6,7 +6,7 @@
 #include <rte_ethdev.h>
 
 #include "common/ports/options.h"
-#include "util/util.h"
+#include "meter/records/counts.h"
 
 #define PORT_BURST 32
 
@@ -33,6 +33,8 @@ struct ports {
 int ports_find_separator(int argc, char **argv);
 /* Starts EAL with the arguments before that separator. */
 int ports_start_eal(int argc, char **argv);
+/* For threads that are no lcores: the allowed CPUs that have none, or else all that are allowed. */
+const cpu_set_t *ports_spare_cpus(void);
 
 /*
  * Chooses the ports, and assigns their queues to lcores on their NUMA nodes, or warns that it
@@ -51,9 +53,6 @@ unsigned ports_close(struct ports *ports, unsigned *mbufs);
 struct rte_mempool *ports_create_pool(const char *name, unsigned mbufs, int socket,
 				      const char *ops);
 
-/* Returns the first of a worker's queues, which are consecutive, and writes their number. */
-struct port_queue *ports_queues_of(const struct ports *ports, unsigned worker, unsigned *count);
-
 uint64_t ports_received(const struct ports *ports);
 /* Packets that a port lost for lack of room in its queues, or of mbufs. */
 uint64_t ports_missed(uint16_t port);
@@ -65,17 +64,11 @@ bool ports_finished(const struct ports *ports);
 unsigned ports_lcore(unsigned worker);
 /* Runs `work` on each of the first `count` workers, and waits. Returns one failure, if any. */
 int ports_run(unsigned count, int (*work)(unsigned worker, void *context), void *context);
-
-static inline void
-port_count(uint64_t *counter, unsigned packets)
-{
-	NUCA_WRITE_ONCE(*counter, *counter + packets);
-}
-
-static inline uint64_t
-port_counter(const uint64_t *counter)
-{
-	return NUCA_READ_ONCE(*counter);
-}
+/*
+ * The same until the stop. Meanwhile a thread calls `report` ten times a second, and once more at
+ * the end. Printing can block, so it is done there and never on an lcore.
+ */
+int ports_poll(unsigned count, int (*work)(unsigned worker, void *context),
+	       void (*report)(void *context, bool last), void *context);
 
 #endif

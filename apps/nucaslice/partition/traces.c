@@ -103,7 +103,7 @@ touch_frame(struct nuca_flow_table *table, const struct capture_frame *frame,
 int
 trace_capture(const char *path, struct nuca_reuse *reuse)
 {
-	struct capture *capture = capture_open(path);
+	struct capture *capture = capture_open(path, (struct capture_waiter){0});
 	struct nuca_flow_conf conf = {.max_flows = MAX_FLOWS, .seed = 1};
 	struct capture_frame frames[BURST];
 	struct nuca_settings settings;

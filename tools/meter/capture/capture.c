@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "meter/capture/decompress.h"
 #include "meter/capture/format.h"
 
 #define MAGIC_BYTES 4
@@ -20,10 +19,9 @@ recognise(struct capture *capture)
 
 	stream_open(stream, &capture->file);
 	status = stream_fill(stream, MAGIC_BYTES);
-	for (unsigned i = 0; i < MAX_COMPRESSIONS && status == 0 && stream_is_compressed(stream);
-	     i++)
-		if ((status = stream_decompress(stream)) == 0)
-			status = stream_fill(stream, MAGIC_BYTES);
+	for (unsigned i = 0;
+	     i < MAX_COMPRESSIONS && status == 0 && (status = stream_decompress(stream)) > 0; i++)
+		status = stream_fill(stream, MAGIC_BYTES);
 	if (status == -ENODATA && stream_held(stream) == 0)
 		return nuca_fail(ENODATA, "the file is empty");
 	if (status < 0)
@@ -39,13 +37,7 @@ recognise(struct capture *capture)
 }
 
 struct capture *
-capture_open(const char *path)
-{
-	return capture_open_waiting(path, (struct capture_waiter){0});
-}
-
-struct capture *
-capture_open_waiting(const char *path, struct capture_waiter waiter)
+capture_open(const char *path, struct capture_waiter waiter)
 {
 	/* A named pipe would otherwise block here until it has a writer. */
 	int flags = O_RDONLY | O_CLOEXEC | (waiter.while_silent != NULL ? O_NONBLOCK : 0);

@@ -18,15 +18,9 @@ struct capture_frame {
 
 struct capture;
 
-/*
- * "-" is standard input. A pcap file whose link type the parser does not know is refused here. In
- * pcapng each interface has its own, which the caller sees in the frames.
- */
-struct capture *capture_open(const char *path);
-
 #define CAPTURE_WAIT_MS 100
 
-/* Lets the reader's caller go on working while a pipe has nothing to read, and give up. */
+/* Lets a caller go on working while a pipe has nothing to read, and give up. It may be zeroed. */
 struct capture_waiter {
 	/* Called at once, then every CAPTURE_WAIT_MS and after a signal. */
 	void (*while_silent)(void *context);
@@ -35,7 +29,11 @@ struct capture_waiter {
 	void *context;
 };
 
-struct capture *capture_open_waiting(const char *path, struct capture_waiter waiter);
+/*
+ * "-" is standard input. A pcap file whose link type the parser does not know is refused here. In
+ * pcapng each interface has its own, which the caller sees in the frames.
+ */
+struct capture *capture_open(const char *path, struct capture_waiter waiter);
 void capture_close(struct capture *capture);
 
 /*

@@ -3,8 +3,6 @@
  * A compressed file is a series of members, which zstd and lz4 call frames. Each is recognised by
  * its magic number, and gets a fresh decoder from its format's library.
  */
-#include "meter/capture/decompress.h"
-
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +14,8 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+
+#include "meter/capture/stream.h"
 
 #define MAGIC_BYTES 4
 #define GZIP_ONLY 16
@@ -280,17 +280,14 @@ close_decoder(void *source)
 	free(decoder);
 }
 
-bool
-stream_is_compressed(const struct byte_stream *stream)
-{
-	return find_codec(stream) != NULL;
-}
-
 int
 stream_decompress(struct byte_stream *stream)
 {
-	struct decoder *decoder = malloc(sizeof(*decoder));
+	struct decoder *decoder;
 
+	if (find_codec(stream) == NULL)
+		return 0;
+	decoder = malloc(sizeof(*decoder));
 	if (decoder == NULL)
 		return nuca_fail(ENOMEM, "out of memory");
 	*decoder = (struct decoder){*stream, .codec = find_codec(stream)};
@@ -298,5 +295,5 @@ stream_decompress(struct byte_stream *stream)
 				       .close = close_decoder,
 				       .source = decoder,
 				       .longest_read = LEGACY_BLOCK};
-	return 0;
+	return 1;
 }

@@ -37,9 +37,8 @@ struct capture {
 	struct stream_file file;
 
 	struct {
+		const struct pcap_variant *variant;
 		uint16_t link;
-		uint32_t record_header;
-		uint32_t ns_per_tick;
 	} pcap;
 	struct {
 		struct capture_interface *interfaces;

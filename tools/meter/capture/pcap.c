@@ -7,7 +7,7 @@
 #define RECORD_HEADER 16
 #define MAJOR_VERSION 2
 
-static const struct variant {
+static const struct pcap_variant {
 	uint32_t magic, record_header, ns_per_tick;
 } variants[] = {
 	{0xa1b2c3d4, RECORD_HEADER, 1000},
@@ -15,7 +15,7 @@ static const struct variant {
 	{0xa1b2cd34, RECORD_HEADER + 8, 1000}, /* Kuznetzov's, from old Linux and some routers */
 };
 
-static const struct variant *
+static const struct pcap_variant *
 find_variant(const uint8_t *magic)
 {
 	for (size_t i = 0; i < NUCA_COUNT(variants); i++)
@@ -43,7 +43,7 @@ take_odd_record(struct capture *capture)
 	/* In files joined by `cat`, the next file's header reads as a record of length 0. */
 	if (capture_is_pcap(record))
 		return capture_holds(capture, PCAP_FILE_HEADER) ? capture_start_pcap(capture) : 0;
-	capture->stream.at += capture->pcap.record_header;
+	capture->stream.at += capture->pcap.variant->record_header;
 	return 1;
 }
 
@@ -51,8 +51,8 @@ static int
 take_frames(struct capture *capture, struct capture_frame *frames, unsigned room)
 {
 	const uint8_t *at = capture->stream.at, *end = capture->stream.end;
-	const size_t header = capture->pcap.record_header;
-	const uint64_t ns_per_tick = capture->pcap.ns_per_tick;
+	const size_t header = capture->pcap.variant->record_header;
+	const uint64_t ns_per_tick = capture->pcap.variant->ns_per_tick;
 	const bool swapped = capture->swapped;
 	size_t wanted = header;
 	unsigned count = 0;
@@ -91,7 +91,7 @@ int
 capture_start_pcap(struct capture *capture)
 {
 	const uint8_t *header = capture->stream.at;
-	const struct variant *variant = find_variant(header);
+	const struct pcap_variant *variant = find_variant(header);
 
 	capture->swapped = load_u32(header, false) != variant->magic;
 	if (capture_u16(capture, header + 4) != MAJOR_VERSION)
@@ -102,8 +102,7 @@ capture_start_pcap(struct capture *capture)
 	if (!nuca_link_supported(capture->pcap.link))
 		return nuca_fail(ENOTSUP, "link type %s is not supported",
 				 capture_link_name(capture->pcap.link).text);
-	capture->pcap.record_header = variant->record_header;
-	capture->pcap.ns_per_tick = variant->ns_per_tick;
+	capture->pcap.variant = variant;
 	capture->stream.at += PCAP_FILE_HEADER;
 	capture->wanted = variant->record_header;
 	capture->take = take_frames;

@@ -50,4 +50,11 @@ stream_is_stopped(const struct stream_file *file)
 	return file->waiter.is_stopped != NULL && file->waiter.is_stopped();
 }
 
+/*
+ * If the window starts as gzip, zstd, xz, bzip2 or lz4 does, returns 1, and otherwise 0. The stream
+ * then gives the decompressed bytes: all that can be had, and then EBADMSG if the data is cut off,
+ * fails a checksum, or is followed by anything but its format's padding.
+ */
+int stream_decompress(struct byte_stream *stream);
+
 #endif

@@ -1,109 +1,69 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Formats the cells of a flow record, and aligns them in columns. */
+/* Formats a flow record as cells that end in tabs, and aligns those in columns. */
 #include "meter/records/aligned.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "meter/clock.h"
-#include "util/text.h"
 
-#define CELL 64
+#define HEADINGS                                                                                   \
+	"FIRST (UTC)\tSECONDS\tPROTO\tSOURCE\tDESTINATION\tVLAN\tPACKETS\tBYTES\tFLAGS\t"          \
+	"REV PKTS\tREV BYTES\tREV FLAGS\tEND\tTUNNEL\t"
+/* The side that each column is aligned to. */
+#define SIDES "lrlllrrrlrrlll"
 
-typedef char cells[ALIGNED_COLUMNS][CELL];
-
-static const struct {
-	const char *heading;
-	bool numeric;
-} columns[ALIGNED_COLUMNS] = {
-	{"FIRST (UTC)", false}, {"SECONDS", true},  {"PROTO", false},	 {"SOURCE", false},
-	{"DESTINATION", false}, {"VLAN", true},	    {"PACKETS", true},	 {"BYTES", true},
-	{"FLAGS", false},	{"REV PKTS", true}, {"REV BYTES", true}, {"REV FLAGS", false},
-	{"END", false},		{"TUNNEL", false},
-};
-
-static void
-fill_time(char *cell, uint64_t ns)
+static char *
+put_endpoint(char *at, const struct nuca_flow_key *key, const uint8_t *address, uint16_t port)
 {
-	time_t seconds = (time_t)(ns / SECOND_NS);
+	bool has_ports = !nuca_flow_key_is_icmp(key) && (key->sport != 0 || key->dport != 0);
+	bool bracketed = has_ports && key->version == 6;
+
+	at = text_address(stpcpy(at, bracketed ? "\t[" : "\t"), address, key->version);
+	return has_ports ? at + sprintf(at, bracketed ? "]:%u" : ":%u", port) : at;
+}
+
+static char *
+put_counts(char *at, const struct nuca_flow_counts *counts)
+{
+	at += sprintf(at, "\t%" PRIu64 "\t%" PRIu64 "\t", counts->packets, counts->bytes);
+	return counts->tcp_flags != 0 ? text_flags(at, counts->tcp_flags) : stpcpy(at, "-");
+}
+
+static const char *
+put_cells(char *cells, const struct nuca_flow *flow)
+{
+	const struct nuca_flow_key *key = &flow->key;
+	time_t seconds = (time_t)(flow->first_ns / SECOND_NS);
 	struct tm date;
-	size_t length = strftime(cell, CELL, "%F %T", gmtime_r(&seconds, &date));
+	char *at = cells + strftime(cells, FLOW_TEXT_MAX, "%F %T", gmtime_r(&seconds, &date));
 
-	snprintf(cell + length, CELL - length, ".%03u", (unsigned)(ns % SECOND_NS / 1000000));
-}
-
-static void
-fill_endpoint(char *cell, const struct nuca_flow_key *key, const uint8_t *address, uint16_t port)
-{
-	char text[INET6_ADDRSTRLEN];
-
-	*text_address(text, address, key->version) = '\0';
-	if (nuca_flow_key_is_icmp(key) || (key->sport == 0 && key->dport == 0))
-		snprintf(cell, CELL, "%s", text);
-	else
-		snprintf(cell, CELL, key->version == 6 ? "[%s]:%u" : "%s:%u", text, port);
-}
-
-static void
-fill_vlan(char *cell, const struct nuca_flow_key *key)
-{
-	if (key->inner_vlan != 0)
-		snprintf(cell, CELL, "%u.%u", key->vlan, key->inner_vlan);
-	else if (key->vlan != 0)
-		snprintf(cell, CELL, "%u", key->vlan);
-	else
-		snprintf(cell, CELL, "-");
-}
-
-/* Fills three cells: packets, bytes and TCP flags. */
-static void
-fill_counts(char (*cell)[CELL], const struct nuca_flow_counts *counts)
-{
-	snprintf(cell[0], CELL, "%" PRIu64, counts->packets);
-	snprintf(cell[1], CELL, "%" PRIu64, counts->bytes);
-	snprintf(cell[2], CELL, "-");
-	if (counts->tcp_flags != 0)
-		*text_flags(cell[2], counts->tcp_flags) = '\0';
-}
-
-static void
-fill(cells row, const struct nuca_flow *flow)
-{
-	const struct nuca_flow_key *key;
-
-	if (flow == NULL) {
-		for (unsigned i = 0; i < ALIGNED_COLUMNS; i++)
-			snprintf(row[i], CELL, "%s", columns[i].heading);
-		return;
-	}
-	key = &flow->key;
-	fill_time(row[0], flow->first_ns);
-	snprintf(row[1], CELL, "%.3f", (double)(flow->last_ns - flow->first_ns) / SECOND_NS);
-	*text_protocol(row[2], key->proto) = '\0';
+	at += sprintf(at, ".%03u\t%.3f\t", (unsigned)(flow->first_ns % SECOND_NS / 1000000),
+		      (double)(flow->last_ns - flow->first_ns) / SECOND_NS);
+	at = text_protocol(at, key->proto);
 	if (nuca_flow_key_is_icmp(key))
-		nuca_append(row[2], CELL, " %u.%u", key->sport >> 8, key->sport & 0xff);
-	fill_endpoint(row[3], key, key->src, key->sport);
-	fill_endpoint(row[4], key, key->dst, key->dport);
-	fill_vlan(row[5], key);
-	fill_counts(&row[6], &flow->forward);
-	fill_counts(&row[9], &flow->reverse);
-	snprintf(row[12], CELL, "%s", nuca_flow_end_name(flow->end));
-	snprintf(row[13], CELL, "%u", flow->forward.tunnel_id);
+		at += sprintf(at, " %u.%u", key->sport >> 8, key->sport & 0xff);
+	at = put_endpoint(put_endpoint(at, key, key->src, key->sport), key, key->dst, key->dport);
+	at += key->vlan != 0 ? sprintf(at, "\t%u", key->vlan) : sprintf(at, "\t-");
+	if (key->inner_vlan != 0)
+		at += sprintf(at, ".%u", key->inner_vlan);
+	at = put_counts(put_counts(at, &flow->forward), &flow->reverse);
+	sprintf(at, "\t%s\t%u\t", nuca_flow_end_name(flow->end), flow->forward.tunnel_id);
+	return cells;
 }
 
 bool
 aligned_fit(struct aligned_rows *pending)
 {
+	char cells[FLOW_TEXT_MAX];
 	bool grew = false;
-	cells row;
 
-	for (unsigned number = 0; number <= pending->count; number++) {
-		fill(row, number < pending->count ? &pending->rows[number] : NULL);
-		for (unsigned i = 0; i < ALIGNED_COLUMNS; i++) {
-			int width = (int)strlen(row[i]);
+	for (unsigned row = 0; row <= pending->count; row++) {
+		const char *cell =
+			row < pending->count ? put_cells(cells, &pending->rows[row]) : HEADINGS;
 
+		for (int i = 0, width; i < ALIGNED_COLUMNS; i++, cell += width + 1) {
+			width = (int)strcspn(cell, "\t");
 			grew |= width > pending->widths[i];
 			pending->widths[i] = NUCA_MAX(pending->widths[i], width);
 		}
@@ -114,12 +74,14 @@ aligned_fit(struct aligned_rows *pending)
 char *
 aligned_line(char *at, const struct aligned_rows *pending, const struct nuca_flow *flow)
 {
-	unsigned last = ALIGNED_COLUMNS - (pending->tunnels ? 1 : 2);
-	cells row;
+	char cells[FLOW_TEXT_MAX];
+	const char *cell = flow != NULL ? put_cells(cells, flow) : HEADINGS;
 
-	fill(row, flow);
-	for (unsigned i = 0; i < last; i++)
-		at += sprintf(at, columns[i].numeric ? "%*s  " : "%-*s  ", pending->widths[i],
-			      row[i]);
-	return at + sprintf(at, "%s\n", row[last]);
+	for (int i = 0, length; i < ALIGNED_COLUMNS - (pending->tunnels ? 1 : 2);
+	     i++, cell += length + 1) {
+		length = (int)strcspn(cell, "\t");
+		at += sprintf(at, SIDES[i] == 'r' ? "%*.*s  " : "%-*.*s  ", pending->widths[i],
+			      length, cell);
+	}
+	return at + sprintf(at, "%.*s\n", (int)strcspn(cell, "\t"), cell);
 }

@@ -5,7 +5,7 @@
 static void
 skip(struct packet_counts *counts, const struct capture_frame *frame, enum nuca_verdict verdict)
 {
-	counts->skipped[verdict]++;
+	COUNTER_ADD(counts->skipped[verdict], 1);
 	if (verdict == NUCA_PACKET_UNKNOWN_LINK)
 		counts->unknown_link = frame->link;
 	if (verdict == NUCA_PACKET_NOT_IP)
@@ -43,7 +43,7 @@ counts_flush(struct packet_counts *counts, struct nuca_flow_table *table, uint64
 
 	nuca_flow_flush(table, now_ns);
 	nuca_flow_table_stats(table, &stats);
-	counts->skipped[SKIP_TUNNEL_FRAGMENT] = stats.tunnel_fragments;
+	COUNTER_ADD(counts->skipped[SKIP_TUNNEL_FRAGMENT], stats.tunnel_fragments);
 }
 
 void

@@ -7,6 +7,9 @@
 
 #include "meter/capture/capture.h"
 
+/* For a counter that one thread writes while others may read it. */
+#define COUNTER_ADD(counter, more) NUCA_WRITE_ONCE(counter, (counter) + (more))
+
 /* The reasons to skip a packet are the values of enum nuca_verdict, and these. */
 enum {
 	SKIP_FILTERED = NUCA_PACKET_UNKNOWN_LINK + 1,

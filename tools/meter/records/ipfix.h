@@ -8,27 +8,32 @@
 
 /* The templates fit in a message of this size, and so does any record. */
 #define IPFIX_MIN_MESSAGE 512
+#define IPFIX_MAX_MESSAGE 16384
 
 struct ipfix_message {
-	uint8_t *bytes;
 	uint32_t length, records;
+	uint8_t bytes[IPFIX_MAX_MESSAGE];
 };
 
 /* Gets each finished message, which is valid during the call. */
 typedef void ipfix_handler(void *context, struct ipfix_message *message);
 
-struct ipfix;
+struct ipfix {
+	ipfix_handler *handler;
+	void *context;
+	uint32_t longest_message, interface;
+	unsigned run_shape, shape; /* what the options set, and that of the message's last set */
+	uint8_t *set;
+	struct ipfix_message message;
+	struct ipfix_message templates; /* which a reader needs before any other message */
+};
 
-struct ipfix *ipfix_create(const struct flow_options *options, uint16_t longest_message,
-			   ipfix_handler *handler, void *context);
-void ipfix_free(struct ipfix *ipfix);
+void ipfix_init(struct ipfix *ipfix, const struct flow_options *options, uint16_t longest_message,
+		ipfix_handler *handler, void *context);
 
 void ipfix_add(struct ipfix *ipfix, const struct flow_record *record);
 /* Finishes the current message, if it has any records. */
 void ipfix_flush(struct ipfix *ipfix);
-
-/* The message that a reader needs before any other. It lasts as long as `ipfix`. */
-struct ipfix_message *ipfix_templates(struct ipfix *ipfix);
 
 /*
  * Sets the export time and the sequence number, and advances `sequence`. That starts at 0 in each

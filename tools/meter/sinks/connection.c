@@ -2,6 +2,7 @@
 /* Connects to a collector, sends to it, and notices when it has gone. */
 #include "meter/sinks/connection.h"
 
+#include <linux/netlink.h>
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "meter/clock.h"
+#include "meter/sinks/local_queue.h"
 
 /* Hosts send one ICMP error a second, so a sooner try could fail unnoticed. */
 #define RETRY_NS SECOND_NS
@@ -85,8 +87,8 @@ count_acknowledged(struct connection *connection)
 		count_arrivals(connection, connection->bytes_sent - (uint64_t)unacknowledged);
 }
 
-static void
-disconnect(struct connection *connection)
+void
+connection_hang_up(struct connection *connection)
 {
 	if (connection->tcp && connection->fd >= 0) {
 		count_acknowledged(connection);
@@ -99,7 +101,6 @@ disconnect(struct connection *connection)
 		connection->lost += take_oldest(connection);
 	if (connection->fd >= 0)
 		close(connection->fd);
-	local_queue_close(&connection->local);
 	connection->fd = -1;
 	connection->bytes_sent = 0;
 	connection->sequence = 0;
@@ -109,7 +110,7 @@ disconnect(struct connection *connection)
 static enum connection_state
 fail(struct connection *connection, int error)
 {
-	disconnect(connection);
+	connection_hang_up(connection);
 	connection->address = connection->address->ai_next;
 	if (connection->address != NULL)
 		return CONNECTION_BUSY;
@@ -130,8 +131,6 @@ reconnect(struct connection *connection)
 	connection->opened_ns = nuca_now_ns();
 	if (connection->tcp)
 		setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){DEAD_PEER_MS}, sizeof(int));
-	else
-		local_queue_open(&connection->local, fd);
 	return 0;
 }
 
@@ -153,7 +152,7 @@ has_room(struct connection *connection)
 		count_acknowledged(connection);
 		return connection->count < CONNECTION_IN_FLIGHT;
 	}
-	room = local_queue_has_room(&connection->local);
+	room = local_queue_has_room(connection->netlink, connection->fd);
 	connection->watched = room >= 0;
 	count_arrivals(connection, connection->watched ? UINT64_MAX : nuca_now_ns());
 	if (connection->count == CONNECTION_IN_FLIGHT)
@@ -211,20 +210,20 @@ connection_open(struct connection *connection, const struct collector_address *a
 	int error;
 
 	connection->tcp = address->tcp;
-	connection->fd = connection->local.fd = -1;
+	connection->fd = -1;
 	snprintf(port, sizeof(port), "%u", address->port);
 	error = getaddrinfo(address->host, port, &hints, &connection->addresses);
 	if (error != 0)
 		return nuca_fail(EHOSTUNREACH, "%s: %s", address->url, gai_strerror(error));
 	connection->address = connection->addresses;
+	connection->netlink = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 	return 0;
 }
 
 void
 connection_close(struct connection *connection)
 {
-	disconnect(connection);
-	if (connection->addresses != NULL)
-		freeaddrinfo(connection->addresses);
-	connection->addresses = NULL;
+	connection_hang_up(connection);
+	close(connection->netlink);
+	freeaddrinfo(connection->addresses);
 }

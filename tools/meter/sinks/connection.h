@@ -8,7 +8,6 @@
 #define METER_CONNECTION_H
 
 #include "meter/records/ipfix.h"
-#include "meter/sinks/local_queue.h"
 
 #define CONNECTION_IN_FLIGHT 4096
 
@@ -25,7 +24,7 @@ struct connection {
 	uint64_t opened_ns, retry_ns;
 	int error; /* why it last went down; 0 once a message has arrived since */
 
-	struct local_queue local;
+	int netlink;
 	bool watched; /* the collector's buffer could be seen at the last poll */
 
 	uint64_t bytes_sent; /* since it was opened */
@@ -38,9 +37,10 @@ struct connection {
 	uint64_t delivered, lost;
 };
 
-/* Fails only if the host's name cannot be resolved. Close it even then. */
+/* Fails only if the host's name cannot be resolved. */
 int connection_open(struct connection *connection, const struct collector_address *address);
-/* Whatever is still in flight counts as lost. */
+/* With both, whatever is still in flight counts as lost. Only the second frees anything. */
+void connection_hang_up(struct connection *connection);
 void connection_close(struct connection *connection);
 
 /* The longest message that needs no fragments on the way to any of the host's addresses. */

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Decides when messages and templates are sent, and when a collector is no longer waited for. */
-#include "meter/sinks/exporter.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "meter/sinks/connection.h"
+#include "meter/sinks/sink.h"
 
 #define PATIENCE_NS (5 * SECOND_NS)
 #define POLL_NS 200000
@@ -19,20 +18,13 @@
 
 struct exporter {
 	struct sink sink;
-	struct ipfix *ipfix;
+	struct ipfix ipfix;
 	uint64_t send_due_ns, templates_due_ns;
 	unsigned messages; /* since the templates */
 	bool stalled;	   /* it was waited for in vain, and has not been ready since */
 	bool said_down;
-	uint64_t unsent;
 	struct connection connection;
 };
-
-static void
-sleep_ns(uint64_t ns)
-{
-	nanosleep(&(struct timespec){(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)}, NULL);
-}
 
 /* Sleeps for at most a tenth of a second. False, at once, if the time for stopping is used up. */
 static bool
@@ -42,7 +34,7 @@ pause_for(struct exporter *exporter, uint64_t ns)
 
 	if (!sink_may_wait(&exporter->sink))
 		return false;
-	sleep_ns(NUCA_MIN(ns, SECOND_NS / 10));
+	nanosleep(&(struct timespec){.tv_nsec = (long)NUCA_MIN(ns, SECOND_NS / 10)}, NULL);
 	sink_waited(&exporter->sink, since_ns);
 	return true;
 }
@@ -55,7 +47,7 @@ publish(struct exporter *exporter)
 	bool down = connection->error != 0 || exporter->stalled;
 
 	NUCA_WRITE_ONCE(sink->delivered, connection->delivered);
-	NUCA_WRITE_ONCE(sink->lost, connection->lost + exporter->unsent);
+	NUCA_WRITE_ONCE(sink->lost, connection->lost);
 	if (down && !exporter->said_down)
 		nuca_log(NUCA_LOG_WARNING, "%s: %s; counting goes on", sink->name,
 			 connection->error != 0 ? strerror(connection->error)
@@ -85,7 +77,7 @@ prepare(struct exporter *exporter, bool has_records)
 
 	while ((state = connection_poll(&exporter->connection)) == CONNECTION_READY &&
 	       needs_templates(exporter, has_records)) {
-		connection_send(&exporter->connection, ipfix_templates(exporter->ipfix));
+		connection_send(&exporter->connection, &exporter->ipfix.templates);
 		exporter->templates_due_ns = nuca_now_ns() + TEMPLATE_REFRESH_NS;
 		exporter->messages = 0;
 	}
@@ -105,10 +97,7 @@ wait_until_ready(struct exporter *exporter)
 	return state == CONNECTION_READY;
 }
 
-/*
- * By default, only a collector that cannot make us wait is sent to at a fixed rate. That rate ends
- * any run in a known time, so a stop does not cut it short, as it does a slow --export-rate.
- */
+/* By default, only a collector that cannot make us wait is sent to at a fixed rate. */
 static bool
 pace(struct exporter *exporter, uint32_t records)
 {
@@ -119,9 +108,7 @@ pace(struct exporter *exporter, uint32_t records)
 		return true;
 	exporter->send_due_ns = NUCA_MAX(exporter->send_due_ns, now_ns - PACE_SLACK_NS);
 	for (; exporter->send_due_ns > now_ns; now_ns = nuca_now_ns())
-		if (asked == 0 || asked >= DEFAULT_RATE)
-			sleep_ns(exporter->send_due_ns - now_ns);
-		else if (!pause_for(exporter, exporter->send_due_ns - now_ns))
+		if (!pause_for(exporter, exporter->send_due_ns - now_ns))
 			return false;
 	exporter->send_due_ns += records * SECOND_NS / (asked != 0 ? asked : DEFAULT_RATE);
 	return true;
@@ -136,7 +123,7 @@ send_message(void *context, struct ipfix_message *message)
 		connection_send(&exporter->connection, message);
 		exporter->messages++;
 	} else {
-		exporter->unsent += message->records;
+		exporter->connection.lost += message->records;
 	}
 	publish(exporter);
 }
@@ -144,7 +131,7 @@ send_message(void *context, struct ipfix_message *message)
 static void
 add(struct sink *sink, const struct flow_record *record)
 {
-	ipfix_add(((struct exporter *)sink)->ipfix, record);
+	ipfix_add(&((struct exporter *)sink)->ipfix, record);
 }
 
 static void
@@ -153,7 +140,7 @@ tick(struct sink *sink, uint64_t now_ns)
 	struct exporter *exporter = (struct exporter *)sink;
 
 	(void)now_ns;
-	ipfix_flush(exporter->ipfix);
+	ipfix_flush(&exporter->ipfix);
 	prepare(exporter, false);
 	publish(exporter);
 }
@@ -166,7 +153,7 @@ finish(struct sink *sink)
 	struct connection *connection = &exporter->connection;
 	uint64_t deadline_ns = 0;
 
-	ipfix_flush(exporter->ipfix);
+	ipfix_flush(&exporter->ipfix);
 	for (unsigned before = 0; connection->count > 0;) {
 		if (connection->count != before && !exporter->stalled)
 			deadline_ns = nuca_now_ns() + PATIENCE_NS;
@@ -175,7 +162,7 @@ finish(struct sink *sink)
 		if (nuca_now_ns() > deadline_ns || !pause_for(exporter, POLL_NS))
 			break;
 	}
-	connection_close(connection);
+	connection_hang_up(connection);
 	publish(exporter);
 	/* A live run outlasts a collector's restarts, so only with files does loss fail it. */
 	sink->failed = sink->lost > 0 && sink->options->input == FLOW_INPUT_FILES;
@@ -184,33 +171,31 @@ finish(struct sink *sink)
 static void
 destroy(struct sink *sink)
 {
-	struct exporter *exporter = (struct exporter *)sink;
-
-	connection_close(&exporter->connection);
-	ipfix_free(exporter->ipfix);
-	free(exporter);
+	connection_close(&((struct exporter *)sink)->connection);
+	free(sink);
 }
 
 struct sink *
 exporter_open(const struct flow_options *options, const struct collector_address *address)
 {
 	struct exporter *exporter = calloc(1, sizeof(*exporter));
-	struct connection *connection;
-	int error;
 
 	if (exporter == NULL)
 		return nuca_fail_null(ENOMEM, "out of memory");
-	exporter->sink =
-		(struct sink){add,	    tick,    finish,	 destroy,
-			      address->url, options, UINT64_MAX, .splits = !options->biflow};
-	connection = &exporter->connection;
-	if (connection_open(connection, address) == 0)
-		exporter->ipfix = ipfix_create(options, connection_longest_message(connection),
-					       send_message, exporter);
-	if (exporter->ipfix != NULL)
-		return &exporter->sink;
-	error = errno;
-	destroy(&exporter->sink);
-	errno = error;
-	return NULL;
+	exporter->sink = (struct sink){add,
+				       tick,
+				       finish,
+				       destroy,
+				       address->url,
+				       options,
+				       UINT64_MAX,
+				       .is_collector = true,
+				       .splits = !options->biflow};
+	if (connection_open(&exporter->connection, address) < 0) {
+		free(exporter);
+		return NULL;
+	}
+	ipfix_init(&exporter->ipfix, options, connection_longest_message(&exporter->connection),
+		   send_message, exporter);
+	return &exporter->sink;
 }

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reads the fill of a local UDP socket through sock_diag(7), as ss does. It needs no privilege. */
-#include "meter/sinks/local_queue.h"
-
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <string.h>
-#include <unistd.h>
 
+#include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+
+#include "meter/sinks/local_queue.h"
 
 union endpoint {
 	struct sockaddr any;
@@ -37,33 +37,21 @@ is_local(const struct inet_diag_req_v2 *request)
 		ntohl(id->idiag_dst[0]) >> 24 == IN_LOOPBACKNET);
 }
 
-void
-local_queue_open(struct local_queue *queue, int fd)
+static bool
+make_request(struct inet_diag_req_v2 *request, int fd)
 {
-	struct inet_diag_req_v2 *request = &queue->request;
 	union endpoint ours = {0}, theirs = {0};
 
-	*queue = (struct local_queue){.fd = -1};
 	if (getsockname(fd, &ours.any, &(socklen_t){sizeof(ours)}) != 0 ||
 	    getpeername(fd, &theirs.any, &(socklen_t){sizeof(theirs)}) != 0)
-		return;
-	request->sdiag_family = (uint8_t)theirs.any.sa_family;
-	request->sdiag_protocol = IPPROTO_UDP;
-	request->idiag_ext = 1 << (INET_DIAG_SKMEMINFO - 1);
-	request->id.idiag_cookie[0] = request->id.idiag_cookie[1] = INET_DIAG_NOCOOKIE;
+		return false;
+	*request = (struct inet_diag_req_v2){
+		(uint8_t)theirs.any.sa_family, IPPROTO_UDP, 1 << (INET_DIAG_SKMEMINFO - 1),
+		.id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
 	/* For UDP the kernel finds the socket that would get a datagram so addressed. */
 	copy_endpoint(&ours, request->id.idiag_src, &request->id.idiag_sport);
 	copy_endpoint(&theirs, request->id.idiag_dst, &request->id.idiag_dport);
-	if (is_local(request))
-		queue->fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-}
-
-void
-local_queue_close(struct local_queue *queue)
-{
-	if (queue->fd >= 0)
-		close(queue->fd);
-	queue->fd = -1;
+	return true;
 }
 
 /* A quarter of the buffer is left to the collector's other exporters. */
@@ -84,22 +72,22 @@ read_answer(const struct nlmsghdr *answer)
 }
 
 int
-local_queue_has_room(const struct local_queue *queue)
+local_queue_has_room(int netlink, int fd)
 {
 	struct {
 		struct nlmsghdr header;
 		struct inet_diag_req_v2 body;
-	} question = {{sizeof(question), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-		      queue->request};
+	} question = {{sizeof(question), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST}, {0}};
 	union {
 		struct nlmsghdr header;
 		char bytes[1024];
 	} answer;
 	ssize_t got;
 
-	if (queue->fd < 0 || send(queue->fd, &question, sizeof(question), 0) < 0)
+	if (!make_request(&question.body, fd) || !is_local(&question.body) ||
+	    send(netlink, &question, sizeof(question), 0) < 0)
 		return -1;
-	got = recv(queue->fd, &answer, sizeof(answer), MSG_DONTWAIT);
+	got = recv(netlink, &answer, sizeof(answer), MSG_DONTWAIT);
 	if (got < 0 || !NLMSG_OK(&answer.header, (size_t)got) ||
 	    answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
 		return -1;

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Formats records into a buffer, and writes that to the current file. */
-#include "meter/sinks/output.h"
-
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -12,9 +10,9 @@
 #include "meter/records/ipfix.h"
 #include "meter/records/top.h"
 #include "meter/sinks/rotation.h"
+#include "meter/sinks/sink.h"
 
 #define BUFFER_BYTES (64 * NUCA_KIB)
-#define IPFIX_FILE_MESSAGE (16 * NUCA_KIB)
 #define POLL_MS 100
 
 struct output {
@@ -22,11 +20,11 @@ struct output {
 	enum flow_format format;
 	struct text_style style;
 	struct top_records top;
-	struct aligned_rows *pending; /* only for FLOW_FORMAT_TABLE */
-	struct ipfix *ipfix;	      /* only for FLOW_FORMAT_IPFIX */
-	uint32_t sequence;	      /* IPFIX records in this file */
+	struct aligned_rows pending; /* only for FLOW_FORMAT_TABLE */
+	struct ipfix ipfix;	     /* only for FLOW_FORMAT_IPFIX */
+	uint32_t sequence;	     /* IPFIX records in this file */
 
-	struct rotation files; /* has no pattern for standard output */
+	struct rotation files; /* is never opened for standard output */
 	int fd;		       /* -1 while there is no file */
 	bool has_heading;
 	bool file_failed;	    /* a write to the current file has failed */
@@ -34,7 +32,7 @@ struct output {
 	unsigned hangups;	    /* that have been acted on */
 	uint64_t buffered, written; /* records in the buffer, and in this file */
 	char *end;		    /* of the text in the buffer */
-	char buffer[BUFFER_BYTES + NUCA_MAX(FLOW_TEXT_MAX, IPFIX_FILE_MESSAGE)];
+	char buffer[BUFFER_BYTES + NUCA_MAX(FLOW_TEXT_MAX, IPFIX_MAX_MESSAGE)];
 };
 
 /* Takes the errno of a failure whose cause is the last error. */
@@ -95,14 +93,13 @@ static bool
 write_heading(struct output *output)
 {
 	char text[FLOW_TEXT_MAX];
-	struct ipfix_message *templates;
+	struct ipfix_message *templates = &output->ipfix.templates;
 
 	if (output->format == FLOW_FORMAT_CSV)
 		return write_whole(output, text,
 				   (size_t)(text_csv_header(text, output->style) - text));
 	if (output->format != FLOW_FORMAT_IPFIX)
 		return true;
-	templates = ipfix_templates(output->ipfix);
 	ipfix_stamp(templates, &(uint32_t){0});
 	return write_whole(output, templates->bytes, templates->length);
 }
@@ -145,9 +142,9 @@ write_message(void *context, struct ipfix_message *message)
 static void
 write_pending_rows(struct output *output)
 {
-	struct aligned_rows *pending = output->pending;
+	struct aligned_rows *pending = &output->pending;
 
-	if (pending == NULL || pending->count == 0)
+	if (pending->count == 0)
 		return;
 	if (aligned_fit(pending))
 		extend(output, aligned_line(output->end, pending, NULL), 0);
@@ -166,10 +163,10 @@ emit(struct output *output, const struct flow_record *record)
 	} else if (output->format == FLOW_FORMAT_JSON) {
 		extend(output, text_json_line(output->end, flow, output->style), 1);
 	} else if (output->format == FLOW_FORMAT_IPFIX) {
-		ipfix_add(output->ipfix, record);
+		ipfix_add(&output->ipfix, record);
 	} else {
-		output->pending->rows[output->pending->count++] = *flow;
-		if (output->pending->count == ALIGNED_ROWS)
+		output->pending.rows[output->pending.count++] = *flow;
+		if (output->pending.count == ALIGNED_ROWS)
 			write_pending_rows(output);
 	}
 }
@@ -188,8 +185,7 @@ add(struct sink *sink, const struct flow_record *record)
 static void
 flush(struct output *output)
 {
-	if (output->ipfix != NULL)
-		ipfix_flush(output->ipfix);
+	ipfix_flush(&output->ipfix);
 	write_pending_rows(output);
 	drain(output);
 }
@@ -200,7 +196,7 @@ use_descriptor(struct output *output, int fd)
 	struct stat status;
 
 	output->fd = fd;
-	output->sink.is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+	NUCA_WRITE_ONCE(output->sink.is_file, fstat(fd, &status) == 0 && S_ISREG(status.st_mode));
 }
 
 static int
@@ -212,8 +208,7 @@ open_file(struct output *output, uint64_t now_ns)
 	output->sink.due_ns = output->files.end_ns;
 	output->has_heading = output->file_failed = false;
 	output->sequence = 0;
-	if (output->pending != NULL)
-		memset(output->pending->widths, 0, sizeof(output->pending->widths));
+	memset(output->pending.widths, 0, sizeof(output->pending.widths));
 	return 0;
 }
 
@@ -285,9 +280,7 @@ destroy(struct sink *sink)
 	struct output *output = (struct output *)sink;
 
 	nuca_output_abandon(&output->files.file);
-	ipfix_free(output->ipfix);
 	free(output->top.records);
-	free(output->pending);
 	free(output);
 }
 
@@ -317,45 +310,32 @@ set_format(struct output *output, const struct flow_options *options)
 	if (options->top > 0 &&
 	    (output->top.records = calloc(options->top, 2 * sizeof(struct flow_record))) == NULL)
 		return nuca_fail(ENOMEM, "no memory for the top %u flows", options->top);
-	if (output->format == FLOW_FORMAT_TABLE) {
-		if ((output->pending = calloc(1, sizeof(*output->pending))) == NULL)
-			return nuca_fail(ENOMEM, "out of memory");
-		output->pending->tunnels = options->table.by_tunnel;
-	}
-	if (output->format != FLOW_FORMAT_IPFIX)
-		return 0;
-	output->sink.splits = !options->biflow;
-	output->ipfix = ipfix_create(options, IPFIX_FILE_MESSAGE, write_message, output);
-	return output->ipfix != NULL ? 0 : -errno;
+	output->pending.tunnels = options->table.by_tunnel;
+	output->sink.splits = output->format == FLOW_FORMAT_IPFIX && !options->biflow;
+	ipfix_init(&output->ipfix, options, IPFIX_MAX_MESSAGE, write_message, output);
+	return 0;
 }
 
 static int
-set_up(struct output *output, const struct flow_options *options)
+open_first(struct output *output, const struct flow_options *options)
 {
-	struct rotation *files = &output->files;
-
+	output->files = (struct rotation){options, .replaces = options->rotate_s == 0};
 	if (!flow_options_name_a_file(options)) {
 		use_descriptor(output, STDOUT_FILENO);
-		return set_format(output, options);
+		return 0;
 	}
-	output->sink.name = files->pattern = options->output;
-	files->period_s = options->rotate_s;
-	files->replaces = options->rotate_s == 0;
-	files->expands = options->rotate_s > 0 || options->input == FLOW_INPUT_LIVE;
-	files->makes_folders = options->rotate_s > 0 || options->input != FLOW_INPUT_FILES;
+	output->sink.name = options->output;
+	if (options->rotate_s == 0 || options->input != FLOW_INPUT_FILES)
+		return open_file(output, wall_clock_ns());
 	/* Captures rotate by their own times, so the first tick opens the first file. */
-	if (options->rotate_s > 0 && options->input == FLOW_INPUT_FILES)
-		output->sink.due_ns = 0;
-	else if (open_file(output, wall_clock_ns()) < 0)
-		return -errno;
-	return set_format(output, options);
+	output->sink.due_ns = 0;
+	return 0;
 }
 
 struct sink *
 output_open(const struct flow_options *options)
 {
 	struct output *output = calloc(1, sizeof(*output));
-	int status;
 
 	if (output == NULL)
 		return nuca_fail_null(ENOMEM, "out of memory");
@@ -363,10 +343,8 @@ output_open(const struct flow_options *options)
 		add, tick, end_file, destroy, "standard output", options, .due_ns = UINT64_MAX};
 	output->fd = -1;
 	output->end = output->buffer;
-	status = set_up(output, options);
-	if (status == 0)
+	if (open_first(output, options) == 0 && set_format(output, options) == 0)
 		return &output->sink;
 	destroy(&output->sink);
-	errno = -status;
 	return NULL;
 }

@@ -11,7 +11,7 @@
 static void
 set_period(struct rotation *rotation, uint64_t now_ns)
 {
-	time_t now = (time_t)(now_ns / SECOND_NS), period = rotation->period_s, into;
+	time_t now = (time_t)(now_ns / SECOND_NS), period = rotation->options->rotate_s, into;
 	struct tm date;
 
 	rotation->start_ns = 0;
@@ -31,8 +31,9 @@ set_name(struct rotation *rotation, uint64_t time_ns)
 	char name[sizeof(rotation->name)];
 	struct tm date;
 
-	if (strftime(name, sizeof(name), rotation->pattern, localtime_r(&seconds, &date)) == 0)
-		return nuca_fail(EINVAL, "'%.80s' is not a file name", rotation->pattern);
+	if (strftime(name, sizeof(name), rotation->options->output, localtime_r(&seconds, &date)) ==
+	    0)
+		return nuca_fail(EINVAL, "'%.80s' is not a file name", rotation->options->output);
 	if (strcmp(name, rotation->name) != 0)
 		rotation->number = 0;
 	memcpy(rotation->name, name, sizeof(name));
@@ -42,15 +43,16 @@ set_name(struct rotation *rotation, uint64_t time_ns)
 int
 rotation_open(struct rotation *rotation, uint64_t now_ns)
 {
-	const char *name = rotation->expands ? rotation->name : rotation->pattern;
+	const struct flow_options *options = rotation->options;
+	bool expands = options->rotate_s > 0 || options->input == FLOW_INPUT_LIVE;
+	const char *name = expands ? rotation->name : options->output;
 	uint64_t old_end_ns = rotation->end_ns;
 	bool begins_period;
 
 	set_period(rotation, now_ns);
-	begins_period = rotation->period_s > 0 && rotation->end_ns != old_end_ns;
-	if ((rotation->expands &&
-	     set_name(rotation, begins_period ? rotation->start_ns : now_ns) < 0) ||
-	    (rotation->makes_folders && nuca_make_parents(name) < 0))
+	begins_period = rotation->options->rotate_s > 0 && rotation->end_ns != old_end_ns;
+	if ((expands && set_name(rotation, begins_period ? rotation->start_ns : now_ns) < 0) ||
+	    ((expands || options->input == FLOW_INPUT_PORTS) && nuca_make_parents(name) < 0))
 		return -errno;
 	return nuca_output_open(&rotation->file, name);
 }
@@ -58,9 +60,9 @@ rotation_open(struct rotation *rotation, uint64_t now_ns)
 bool
 rotation_is_over(const struct rotation *rotation, uint64_t now_ns)
 {
-	return rotation->period_s > 0 &&
+	return rotation->options->rotate_s > 0 &&
 	       (now_ns >= rotation->end_ns ||
-		now_ns + rotation->period_s * SECOND_NS < rotation->start_ns);
+		now_ns + rotation->options->rotate_s * SECOND_NS < rotation->start_ns);
 }
 
 /* The number goes before the suffix, so that *.csv still matches, and sorts after the first. */

@@ -4,13 +4,11 @@
 #define METER_ROTATION_H
 
 #include "io/files.h"
+#include "meter/options.h"
 
 struct rotation {
-	const char *pattern;
-	bool expands; /* whether the pattern is a format for strftime */
-	bool makes_folders;
-	bool replaces;	   /* whether the next commit may replace an old file */
-	uint32_t period_s; /* 0: files do not end by time */
+	const struct flow_options *options;
+	bool replaces; /* whether the next commit may replace an old file */
 
 	struct nuca_output file;   /* has no stream between files */
 	uint64_t start_ns, end_ns; /* of the latest file's period */

@@ -22,13 +22,14 @@ struct sink {
 	const char *name;
 	const struct flow_options *options;
 	uint64_t due_ns; /* when it next needs a tick, even if no reader is waiting */
-	bool is_file;	 /* so no other program can hold it up */
-	bool splits;	 /* it makes a record of each direction, and counts those */
-	bool failed;	 /* the run should count as failed */
+	bool is_collector;
+	bool splits; /* it makes a record of each direction, and counts those */
+	bool failed; /* the run should count as failed */
 	uint64_t waited_ns;
 
 	/* Any thread may read these. */
 	uint64_t delivered, lost; /* records */
+	bool is_file;		  /* so no other program can hold it up */
 	bool broken;		  /* it will never take another record */
 };
 
@@ -47,5 +48,19 @@ sink_may_wait(const struct sink *sink)
 {
 	return sink->waited_ns < SINK_STOP_NS;
 }
+
+/*
+ * Writes to standard output, or to a series of files. Each has a temporary name until its period
+ * ends, SIGHUP comes or the run ends. With capture files a failed write breaks the sink, and the
+ * old file stays. With live input only the records of that write are lost.
+ */
+struct sink *output_open(const struct flow_options *options);
+
+/*
+ * Sends IPFIX. It waits for a collector that is busy, but not for one that is down or has stalled:
+ * those records count as lost. It logs when the collector goes, and when it is back.
+ */
+struct sink *exporter_open(const struct flow_options *options,
+			   const struct collector_address *address);
 
 #endif

@@ -6,29 +6,27 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "meter/sinks/exporter.h"
-#include "meter/sinks/output.h"
+#include "meter/records/counts.h"
 #include "meter/sinks/queue.h"
+#include "meter/ticker.h"
 
 #define MAX_SINKS (1 + FLOW_MAX_COLLECTORS)
 /* For each sink, shared out among the tables. */
 #define QUEUE_RECORDS (1U << 19)
+#define RECORDS_PER_WAKE 4096
 #define ROOM_WAIT_US 1000
-
-#define COUNT(counter, more) NUCA_WRITE_ONCE(counter, (counter) + (more))
 
 struct destination {
 	struct sink *sink;
-	struct queue *queue; /* NULL for capture files, whose reader can wait for the sink */
-	bool is_collector;
-	bool is_waited_for; /* when its queue is full */
+	struct writer *writer;
+	struct ticker ticker; /* not for capture files, whose reader can wait for the sink */
 };
 
-/* One table's way into the writer. Only that table's thread writes to it. */
+/* One table's way into the writer. Tables share nothing that they write for each record. */
 struct feed {
 	struct writer *writer;
-	unsigned lane;
 	struct writer_totals totals;
+	struct record_queue queues[MAX_SINKS];
 	uint64_t dropped[MAX_SINKS];
 } __attribute__((aligned(NUCA_LINE)));
 
@@ -38,24 +36,47 @@ struct writer {
 	unsigned count;
 	struct feed *feeds;
 	unsigned feed_count;
-	size_t lane_limit;
-	bool flushing;
+	bool flushing, closing;
 };
 
+/*
+ * At a full queue an lcore never waits. Other live input waits for a disk, but for a pipe only if
+ * that costs no collector its records.
+ */
 static bool
-enqueue(const struct feed *feed, const struct destination *to, const struct flow_record *record)
+enqueue(struct feed *feed, unsigned number, const struct flow_record *record)
 {
-	const struct writer *writer = feed->writer;
+	struct writer *writer = feed->writer;
+	struct destination *to = &writer->destinations[number];
+	size_t count;
 
-	while (!queue_add(to->queue, feed->lane, record, writer->lane_limit)) {
+	while ((count = queue_add(&feed->queues[number], record,
+				  QUEUE_RECORDS / writer->feed_count)) == 0) {
 		/* The tables' size bounds a flush, and waiting would delay the other sinks. */
 		if (writer->flushing || writer->options->is_stopped())
-			return queue_add(to->queue, feed->lane, record, SIZE_MAX);
-		if (!to->is_waited_for)
+			return queue_add(&feed->queues[number], record, SIZE_MAX) > 0;
+		if (writer->options->input == FLOW_INPUT_PORTS ||
+		    (writer->options->collector_count > 0 && !NUCA_READ_ONCE(to->sink->is_file)))
 			return false;
 		usleep(ROOM_WAIT_US);
 	}
+	if (count == RECORDS_PER_WAKE)
+		sem_post(&to->ticker.has_work);
 	return true;
+}
+
+static void
+feed_sink(void *context, bool last)
+{
+	struct destination *to = context;
+	struct writer *writer = to->writer;
+
+	for (unsigned i = 0; i < writer->feed_count; i++)
+		queue_empty(&writer->feeds[i].queues[to - writer->destinations], to->sink);
+	if (!last)
+		to->sink->tick(to->sink, wall_clock_ns());
+	else if (writer->closing)
+		to->sink->finish(to->sink);
 }
 
 static void
@@ -63,19 +84,19 @@ hand_on(struct feed *feed, const struct flow_record *record)
 {
 	const struct nuca_flow *flow = &record->flow;
 
-	COUNT(feed->totals.records, 1);
-	COUNT(feed->totals.packets, flow->forward.packets + flow->reverse.packets);
-	COUNT(feed->totals.bytes, flow->forward.bytes + flow->reverse.bytes);
-	COUNT(feed->totals.evicted, flow->end == NUCA_FLOW_LIMIT);
+	COUNTER_ADD(feed->totals.records, 1);
+	COUNTER_ADD(feed->totals.packets, flow->forward.packets + flow->reverse.packets);
+	COUNTER_ADD(feed->totals.bytes, flow->forward.bytes + flow->reverse.bytes);
+	COUNTER_ADD(feed->totals.evicted, flow->end == NUCA_FLOW_LIMIT);
 	for (unsigned i = 0; i < feed->writer->count; i++) {
-		const struct destination *to = &feed->writer->destinations[i];
+		struct sink *sink = feed->writer->destinations[i].sink;
 
-		if (to->queue == NULL)
-			to->sink->add(to->sink, record);
-		else if (!enqueue(feed, to, record))
-			COUNT(feed->dropped[i],
-			      1 + (to->sink->splits && flow->forward.packets > 0 &&
-				   flow->reverse.packets > 0));
+		if (feed->writer->options->input == FLOW_INPUT_FILES)
+			sink->add(sink, record);
+		else if (!enqueue(feed, i, record))
+			COUNTER_ADD(feed->dropped[i],
+				    1 + (sink->splits && flow->forward.packets > 0 &&
+					 flow->reverse.packets > 0));
 	}
 }
 
@@ -99,26 +120,27 @@ take_record(const struct nuca_flow *flow, void *times, void *context)
 }
 
 int
-writer_connect(struct writer *writer, struct nuca_flow_conf *conf, void **contexts, unsigned count)
+writer_connect(struct writer *writer, struct nuca_flow_conf *conf, void **contexts, unsigned count,
+	       const cpu_set_t *cpus)
 {
 	writer->feeds = aligned_alloc(NUCA_LINE, count * sizeof(*writer->feeds));
 	if (writer->feeds == NULL)
 		return nuca_fail(ENOMEM, "out of memory");
 	writer->feed_count = count;
-	writer->lane_limit = QUEUE_RECORDS / count;
 	for (unsigned i = 0; i < count; i++) {
-		writer->feeds[i] = (struct feed){writer, .lane = i};
+		writer->feeds[i] = (struct feed){.writer = writer};
 		contexts[i] = &writer->feeds[i];
 	}
 	conf->on_end_state = take_record;
 	/* Each direction's times take a second cache line, so they are kept only where needed. */
 	conf->direction_times = writer->options->uniflow;
 	for (unsigned i = 0; i < writer->count; i++) {
-		const struct destination *to = &writer->destinations[i];
+		struct destination *to = &writer->destinations[i];
 
 		conf->direction_times |= to->sink->splits;
-		if (to->queue != NULL && queue_open_lanes(to->queue, count) < 0)
-			return -ENOMEM;
+		if (writer->options->input != FLOW_INPUT_FILES &&
+		    ticker_start(&to->ticker, "flow-output", cpus) < 0)
+			return -errno;
 	}
 	return 0;
 }
@@ -126,25 +148,15 @@ writer_connect(struct writer *writer, struct nuca_flow_conf *conf, void **contex
 void
 writer_tick(struct writer *writer, uint64_t now_ns)
 {
-	for (unsigned i = 0; i < writer->count; i++)
-		if (writer->destinations[i].queue == NULL)
-			writer->destinations[i].sink->tick(writer->destinations[i].sink, now_ns);
+	for (unsigned i = 0; i < writer->count && writer->options->input == FLOW_INPUT_FILES; i++)
+		writer->destinations[i].sink->tick(writer->destinations[i].sink, now_ns);
 }
 
 uint64_t
 writer_due_ns(const struct writer *writer)
 {
-	const struct destination *first = &writer->destinations[0];
-
-	return first->queue == NULL ? first->sink->due_ns : UINT64_MAX;
-}
-
-void
-writer_avoid_cpus(struct writer *writer, const cpu_set_t *cpus)
-{
-	for (unsigned i = 0; i < writer->count; i++)
-		if (writer->destinations[i].queue != NULL)
-			queue_avoid_cpus(writer->destinations[i].queue, cpus);
+	return writer->options->input == FLOW_INPUT_FILES ? writer->destinations[0].sink->due_ns
+							  : UINT64_MAX;
 }
 
 void
@@ -184,59 +196,45 @@ writer_read_totals(const struct writer *writer, struct writer_totals *totals)
 	for (unsigned i = 0; i < writer->count; i++) {
 		const struct destination *to = &writer->destinations[i];
 
-		*(to->is_collector ? &totals->unexported : &totals->unwritten) +=
+		*(to->sink->is_collector ? &totals->unexported : &totals->unwritten) +=
 			NUCA_READ_ONCE(to->sink->lost) + dropped_by(writer, i);
-		if (to->is_collector)
+		if (to->sink->is_collector)
 			totals->exported += NUCA_READ_ONCE(to->sink->delivered);
 	}
 }
 
-/*
- * An lcore never waits. Other live input waits for a disk, but for a pipe only if that costs no
- * collector its records.
- */
-static int
-attach(struct writer *writer, struct sink *sink, bool is_collector)
+static bool
+attach(struct writer *writer, struct sink *sink)
 {
 	struct destination *to = &writer->destinations[writer->count];
-	const struct flow_options *options = writer->options;
 
-	if (sink == NULL)
-		return -errno;
-	*to = (struct destination){.sink = sink, .is_collector = is_collector};
-	to->is_waited_for = options->input == FLOW_INPUT_LIVE &&
-			    (sink->is_file || options->collector_count == 0);
-	writer->count++;
-	if (options->input != FLOW_INPUT_FILES && (to->queue = queue_start(sink)) == NULL)
-		return -errno;
-	return 0;
+	*to = (struct destination){sink, writer, {feed_sink, .context = to}};
+	writer->count += sink != NULL;
+	return sink != NULL;
 }
 
 struct writer *
 writer_open(const struct flow_options *options)
 {
 	struct writer *writer = malloc(sizeof(*writer));
-	int status = 0;
+	bool opened;
 
 	if (writer == NULL)
 		return nuca_fail_null(ENOMEM, "out of memory");
 	*writer = (struct writer){.options = options};
-	if (flow_options_want_output(options))
-		status = attach(writer, output_open(options), false);
-	for (unsigned i = 0; status == 0 && i < options->collector_count; i++)
-		status = attach(writer, exporter_open(options, &options->collectors[i]), true);
-	if (status == 0)
+	opened = !flow_options_want_output(options) || attach(writer, output_open(options));
+	for (unsigned i = 0; opened && i < options->collector_count; i++)
+		opened = attach(writer, exporter_open(options, &options->collectors[i]));
+	if (opened)
 		return writer;
 	writer_abandon(writer);
-	errno = -status;
 	return NULL;
 }
 
 /* Returns whether the run should count as failed. */
 static bool
-report_losses(const struct destination *to, uint64_t dropped)
+report_losses(const struct sink *sink, uint64_t dropped)
 {
-	const struct sink *sink = to->sink;
 	uint64_t lost = sink->lost + dropped;
 	const char *why = !sink_may_wait(sink) ? ": it was too slow to wait for when stopping"
 			  : dropped > 0	       ? ": they came faster than it took them"
@@ -245,7 +243,7 @@ report_losses(const struct destination *to, uint64_t dropped)
 	if (lost > 0)
 		nuca_log(NUCA_LOG_WARNING, "%s: %" PRIu64 " of %" PRIu64 " records were lost%s",
 			 sink->name, lost, lost + sink->delivered, why);
-	return sink->failed || (lost > 0 && !to->is_collector);
+	return sink->failed || (lost > 0 && !sink->is_collector);
 }
 
 bool
@@ -253,17 +251,17 @@ writer_close(struct writer *writer, struct writer_totals *totals)
 {
 	bool failed = false;
 
+	writer->closing = true;
+	for (unsigned i = 0; i < writer->count; i++)
+		ticker_stop(&writer->destinations[i].ticker);
 	/* The file is first, and threads finish side by side, so no collector delays it. */
-	for (struct destination *to = writer->destinations;
-	     to < writer->destinations + writer->count; to++)
-		if (to->queue != NULL)
-			queue_finish(to->queue);
-		else
-			to->sink->finish(to->sink);
 	for (unsigned i = 0; i < writer->count; i++) {
-		queue_free(writer->destinations[i].queue);
-		writer->destinations[i].queue = NULL;
-		failed |= report_losses(&writer->destinations[i], dropped_by(writer, i));
+		struct destination *to = &writer->destinations[i];
+
+		if (!to->ticker.running)
+			to->sink->finish(to->sink);
+		ticker_join(&to->ticker, writer->options->is_stopped);
+		failed |= report_losses(to->sink, dropped_by(writer, i));
 	}
 	writer_read_totals(writer, totals);
 	writer_abandon(writer);
@@ -276,7 +274,9 @@ writer_abandon(struct writer *writer)
 	if (writer == NULL)
 		return;
 	for (unsigned i = 0; i < writer->count; i++) {
-		queue_free(writer->destinations[i].queue);
+		ticker_join(&writer->destinations[i].ticker, writer->options->is_stopped);
+		for (unsigned feed = 0; feed < writer->feed_count; feed++)
+			queue_release(&writer->feeds[feed].queues[i]);
 		writer->destinations[i].sink->destroy(writer->destinations[i].sink);
 	}
 	free(writer->feeds);

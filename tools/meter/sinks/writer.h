@@ -27,10 +27,11 @@ struct writer *writer_open(const struct flow_options *options);
 
 /*
  * Makes the tables that will be created from `conf` send their records here. Table i of `count`
- * needs contexts[i] as its context, and may have a thread of its own. Call it once.
+ * needs contexts[i] as its context, and may have a thread of its own. Call it once. The sinks'
+ * threads run on `cpus`, unless that is NULL.
  */
 int writer_connect(struct writer *writer, struct nuca_flow_conf *conf, void **contexts,
-		   unsigned count);
+		   unsigned count, const cpu_set_t *cpus);
 
 /*
  * For capture files, which keep their own time: writes out what has been added, and starts a new
@@ -39,9 +40,6 @@ int writer_connect(struct writer *writer, struct nuca_flow_conf *conf, void **co
  */
 void writer_tick(struct writer *writer, uint64_t now_ns);
 uint64_t writer_due_ns(const struct writer *writer);
-
-/* Keeps the writer's threads off `cpus`, if the program may run on any others. */
-void writer_avoid_cpus(struct writer *writer, const cpu_set_t *cpus);
 
 /* The tables are about to be flushed, so their records may go past the queues' limit. */
 void writer_expect_flush(struct writer *writer);

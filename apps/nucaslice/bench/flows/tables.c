@@ -130,10 +130,12 @@ send_chunk(struct table_bench *bench, struct table_subject *subject, const uint3
 	uint64_t start;
 
 	for (unsigned i = 0; i < CHUNK; i++) {
-		uint64_t now_ns = subject->sent++, coin = now_ns;
+		uint64_t coin = packets[i].time_ns = subject->sent++;
+		uint8_t frame[MADE_UP_FRAME_MAX];
+		uint32_t length = make_up_frame(frame, ranks[i] * scatter & (bench->flows - 1),
+						nuca_random(&coin) & 1, false);
 
-		make_up_packet(&packets[i], ranks[i] * scatter & (bench->flows - 1),
-			       nuca_random(&coin) & 1, now_ns);
+		nuca_packet_parse(NUCA_LINK_ETHERNET, frame, length, length, &packets[i]);
 	}
 	start = nuca_now_ns();
 	for (unsigned done = 0; done < CHUNK; done += bench->burst) {
