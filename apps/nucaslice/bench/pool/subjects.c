@@ -50,7 +50,7 @@ parse_subject(const char *name, struct pool_subject *subject)
 	subject->ours = apply_words(*subject, &settings);
 	if (subject->ours)
 		return 0;
-	if (*name == '\0' || strchr(name, '+') != NULL)
+	if (*name == '\0' || strchr(subject->name, '+') != NULL)
 		return cli_bad_usage("--subjects: '%s' names no driver and no settings", name);
 	snprintf(subject->name, sizeof(subject->name), "%s", name);
 	subject->ours = strcmp(name, NUCA_MEMPOOL_OPS) == 0;
