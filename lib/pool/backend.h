@@ -246,23 +246,24 @@ nuca_local_of(const struct nuca_backend *backend, unsigned cpu)
 		       : NULL;
 }
 
-/* It says no for objects outside the pool's first region too. */
-static inline bool
-nuca_local_keeps_all(const struct nuca_local *local, struct nuca_index index, void *const *objects,
-		     size_t count)
+/* Counts the first objects that the CPU keeps, in the first region. `numbers` may be NULL. */
+static inline __attribute__((always_inline)) size_t
+nuca_local_count_kept(const struct nuca_local *local, struct nuca_index index, void *const *objects,
+		      size_t count, uint32_t *numbers)
 {
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
 		size_t number = nuca_granule_of(index.inverse, &index.first_region, objects[i]);
-		uint64_t tag;
+		uint64_t tag = NUCA_TAG_STRAY;
 
-		if (!NUCA_LIKELY(number < index.first_region.granules))
-			return false;
-		tag = nuca_index_tag_at(&index, number, objects[i]);
+		if (NUCA_LIKELY(number < index.first_region.granules))
+			tag = nuca_index_tag_at(&index, number, objects[i]);
 		if (!NUCA_LIKELY(tag < NUCA_TAG_STRAY && local->keeps[tag]))
-			return false;
+			return i;
+		if (numbers != NULL)
+			numbers[i] = (uint32_t)number;
 	}
-	return true;
+	return count;
 }
 
 /* The quick part of a put: it frees all the objects if the CPU's stack can take them, or none. */
@@ -279,7 +280,7 @@ nuca_backend_push(struct nuca_backend *backend, unsigned cpu, void *const *objec
 		return false;
 	depth = local->depth;
 	pushes = depth + count <= NUCA_STACK_SIZE &&
-		 nuca_local_keeps_all(local, backend->conf.index, objects, count);
+		 nuca_local_count_kept(local, backend->conf.index, objects, count, NULL) == count;
 	if (NUCA_LIKELY(pushes)) {
 		memcpy(&local->stack[depth], objects, count * sizeof(*objects));
 		nuca_total_add(&local->totals.puts, count);

@@ -113,7 +113,8 @@ put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *o
 {
 	struct nuca_index index = backend->conf.index;
 	uint32_t kept[BATCH], foreign[BATCH];
-	unsigned done = 0, kept_count = 0;
+	unsigned done = nuca_local_count_kept(local, index, objects, count, kept),
+		 kept_count = done;
 
 	for (; done < count; done++) {
 		size_t number = nuca_index_number(&index, &backend->conf.index, objects[done]);
@@ -122,8 +123,10 @@ put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *o
 
 		if (__builtin_expect(tag >= NUCA_TAG_STRAY || tag == NUCA_TAG_SAMPLED, 0))
 			break;
-		kept[kept_count] = foreign[done - kept_count] = (uint32_t)number;
-		kept_count += local->keeps[tag];
+		if (local->keeps[tag])
+			kept[kept_count++] = (uint32_t)number;
+		else
+			foreign[done - kept_count] = (uint32_t)number;
 	}
 	nuca_total_add(&local->totals.puts, done);
 	local->totals.foreign += done - kept_count;

@@ -13,10 +13,16 @@ bit_of(size_t position)
 	return (uint64_t)1 << position % NUCA_WORD_BITS;
 }
 
-static unsigned
+/* The library is built for any x86, but every CPU that runs DPDK has this instruction. */
+static inline unsigned
 count_bits(uint64_t bits)
 {
+#ifdef __x86_64__
+	__asm__("popcnt %0, %0" : "+r"(bits) : : "cc");
+	return (unsigned)bits;
+#else
 	return (unsigned)__builtin_popcountll(bits);
+#endif
 }
 
 size_t
@@ -84,17 +90,21 @@ nuca_set_repair(struct nuca_set *set)
 unsigned
 nuca_set_add(struct nuca_set *set, const uint32_t *numbers, unsigned count)
 {
+	uint32_t word = count > 0 ? numbers[0] / NUCA_WORD_BITS : 0;
 	unsigned added = 0;
+	uint64_t bits = 0;
 
-	for (unsigned i = 0; i < count;) {
-		uint32_t word = numbers[i] / NUCA_WORD_BITS;
-		uint64_t bits = 0;
-
-		do
-			bits |= bit_of(numbers[i]);
-		while (++i < count && numbers[i] / NUCA_WORD_BITS == word);
-		added += add_bits(set, word, bits);
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++) {
+		if (!NUCA_LIKELY(numbers[i] / NUCA_WORD_BITS == word)) {
+			added += add_bits(set, word, bits);
+			word = numbers[i] / NUCA_WORD_BITS;
+			bits = 0;
+		}
+		bits |= bit_of(numbers[i]);
 	}
+	if (bits != 0)
+		added += add_bits(set, word, bits);
 	NUCA_WRITE_ONCE(set->count, set->count + added);
 	return count - added;
 }
@@ -150,6 +160,14 @@ nuca_set_take(struct nuca_set *set, const struct nuca_index *index, void **next,
 		const uint64_t *entries = &index->entries[(size_t)word * NUCA_WORD_BITS];
 		uint64_t left = set->words[word];
 
+		/* In a pipeline most words are full, and need no search for their bits. */
+		if (left == UINT64_MAX && count >= NUCA_WORD_BITS) {
+#pragma GCC unroll 8
+			for (unsigned i = 0; i < NUCA_WORD_BITS; i++, next += step)
+				*next = nuca_entry_object(&entries[i]);
+			count -= NUCA_WORD_BITS;
+			left = 0;
+		}
 		for (; left != 0 && count > 0; left &= left - 1, count--, next += step)
 			*next = nuca_entry_object(&entries[__builtin_ctzll(left)]);
 		leave_bits(set, word, left);
