@@ -33,8 +33,7 @@ void
 nuca_family_found(void)
 {
 	founder = getpid();
-	/* It holds nothing, and a daemon that changes its user must still be able to ask about it.
-	 */
+	/* It is empty, and readable by all because a daemon may change its user. */
 	segment = shmget(IPC_PRIVATE, 1, 0444);
 	attached = shmat(segment, NULL, SHM_RDONLY);
 	shmctl(segment, IPC_RMID, NULL);

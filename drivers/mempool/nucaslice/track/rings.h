@@ -15,8 +15,7 @@ struct nuca_ring_use {
 	bool full;
 };
 
-/* Fills a zeroed array with the rings that hold most of the objects, most first. DPDK must be up.
- */
+/* Fills a zeroed array with the rings that hold most objects, most first. DPDK must be up. */
 void nuca_rings_find(const struct nuca_ledger *ledger, struct nuca_ring_use rings[NUCA_MAX_RINGS]);
 
 #endif
