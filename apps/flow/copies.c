@@ -63,7 +63,7 @@ make_hashes(const uint8_t *frame, const struct nuca_packet *packet,
 		mix(mix(~content, key->src, size), &key->sport, sizeof(key->sport));
 	hashes[SAME_CONNECTION] = mix(mix(hashes[SAME_HOSTS], &key->sport, sizeof(key->sport)),
 				      &key->dport, sizeof(key->dport));
-	hashes[SAME_PACKET] = hashes[NEW_SOURCE] + hashes[NEW_DESTINATION];
+	hashes[SAME_PACKET] = mix(hashes[NEW_SOURCE], &hashes[NEW_DESTINATION], sizeof(*hashes));
 	for (unsigned kind = 0; kind < MARK_KINDS; kind++)
 		hashes[kind] = nuca_random(&(uint64_t){hashes[kind]});
 }

@@ -236,8 +236,7 @@ nuca_flow_count(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 	if (found != NULL && (end = end_before(table, found, lookup, traffic)) == NUCA_FLOW_OPEN) {
 		carry_on(table, found, lookup, traffic, ref);
 	} else if (is_lookup(table, ref)) {
-		/* A miss changes nothing, so a flow that has timed out is left for expiry to end.
-		 */
+		/* A miss changes nothing, so an idle flow is left for expiry to end. */
 		table->unmatched++;
 		set_miss(ref, NUCA_MISS_UNKNOWN);
 	} else if (found == NULL) {

@@ -335,6 +335,14 @@ def test_any_counts_a_routed_packet_once(veth, inside):
         "seen on another interface": 151 + 100 * (inside == "bridge0")}
 
 
+def test_any_takes_no_packet_of_a_conversation_for_a_copy(veth):
+    with veth.listen("-f", f"ifindex {veth.index('near')}", interface="any") as process:
+        for by, ports, hosts in [("far", (1, 2), (c.A, c.B)), ("near", (2, 1), (c.B, c.A))]:
+            veth.send([c.ethernet(c.ipv4(c.udp(*ports, by.encode()), c.UDP, *hosts, ident=number))
+                       for number in range(1000)], by=by)
+        assert columns(stopped(process)[0], "packets rev_packets") == [(1000, 1000)]
+
+
 def test_any_counts_a_tunnel_that_ends_on_this_host_once(veth):
     """`out` stands for the tunnel's interface, so that the kernel needs no module for one."""
     def segment(port, size, *hosts):
