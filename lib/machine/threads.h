@@ -6,10 +6,6 @@
 #include <pthread.h>
 #include <sched.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 static inline cpu_set_t
 nuca_only_cpu(int cpu)
 {
@@ -33,9 +29,5 @@ nuca_first_cpu(cpu_set_t set)
 
 /* As pthread_create(), but the thread runs only on `cpu`. Returns 0 or a negative errno. */
 int nuca_start_pinned(pthread_t *thread, int cpu, void *(*run)(void *), void *argument);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -9,10 +9,6 @@
 #include "machine/machine.h"
 #include "profile/hash.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* Lists the slices in `order`, nearest first. Ties are in the order of their numbers. */
 void nuca_rank_slices(const float *row, unsigned slices, uint8_t *order);
 
@@ -88,9 +84,5 @@ nuca_color_at(struct nuca_coloring coloring, uint64_t address)
 {
 	return (unsigned)(address >> coloring.shift) & (nuca_color_count(coloring) - 1);
 }
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

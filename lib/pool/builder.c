@@ -138,6 +138,7 @@ pair_among(struct nuca_builder *builder, const uint32_t *counts)
 		builder->pairing.usable[home] = counts[home] > (largest - 1) / RUNT_RATIO;
 		usable += builder->pairing.usable[home];
 	}
+	nuca_steering_refresh_rows(conf->steering);
 	status = nuca_pairing_update(&builder->pairing);
 	if (status == 0)
 		nuca_pairing_homes(&builder->pairing, &conf->shape, conf->objects,

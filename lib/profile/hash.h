@@ -7,10 +7,6 @@
 
 #include "util/util.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_MAX_MASKS 20
 /* Stands for the slice of a line that could not be placed. */
 #define NUCA_SLICE_UNKNOWN 255
@@ -69,9 +65,5 @@ void nuca_hash_lines(const struct nuca_hash *hash, uint64_t address, size_t coun
 
 /* 64-bit FNV-1a. Its values are stored in profiles, so it cannot change. */
 uint64_t nuca_checksum(const void *bytes, size_t count);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

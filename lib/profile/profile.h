@@ -11,10 +11,6 @@
 #include "machine/machine.h"
 #include "profile/hash.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_PROFILE_FORMAT 1
 #define NUCA_PROFILE_FOLDER "profiles"	  /* of imported ones, inside a configuration folder */
 #define NUCA_POOL_TRIAL_NOTE "pool_trial" /* the member with the probe's figures for pools */
@@ -105,9 +101,5 @@ int nuca_profile_named_path(bool system, const char *name, char *path, size_t ro
  * for a file that cannot be read.
  */
 struct nuca_profile *nuca_profile_find(const struct nuca_machine *machine);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -6,10 +6,6 @@
 #include "place/place.h"
 #include "profile/profile.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_COLOR_UNKNOWN 255
 
 struct nuca_timing_limits;
@@ -48,9 +44,5 @@ int nuca_locate_check_privilege(const struct nuca_machine *machine, uint64_t bit
 /* The colour of each line, or NUCA_COLOR_UNKNOWN. */
 void nuca_locate_colors(const struct nuca_machine *machine, struct nuca_coloring coloring,
 			const void *start, size_t count, uint8_t *colors);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

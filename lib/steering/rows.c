@@ -9,6 +9,7 @@
 
 /* How long a timed row is reused. A host leaves a vCPU in place for a few seconds. */
 #define REMEMBER_NS 500000000
+#define FRESH_NS 100000000
 
 struct memo {
 	uint64_t fingerprint, timed_at_ns;
@@ -130,4 +131,14 @@ nuca_steering_fill_rows(struct nuca_steering *steering, const struct nuca_profil
 	}
 	status = missing.count > 0 ? time_missing(steering, profile, &missing, budget_ms) : 1;
 	return status <= 0 ? status : confirmed;
+}
+
+void
+nuca_steering_refresh_rows(struct nuca_steering *steering)
+{
+	if (!steering->by_patterns || !steering->machine->info.guest ||
+	    nuca_clock(steering->machine) - steering->rows_ns < FRESH_NS)
+		return;
+	nuca_steering_fill_rows(steering, steering->profile, steering->timing_ms, true);
+	steering->rows_ns = nuca_clock(steering->machine);
 }

@@ -239,6 +239,7 @@ use_patterns(struct nuca_steering *steering, const struct nuca_steering_conf *co
 						 conf->fresh);
 	if (status < 0)
 		return status;
+	steering->rows_ns = nuca_clock(machine);
 	steering->by_patterns = true;
 	adopt_hash(steering);
 	return 0;

@@ -11,10 +11,6 @@
 #include "steering/locate.h"
 #include "timing/follow.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_REASON_MAX 256
 
 struct nuca_steering_conf {
@@ -50,6 +46,7 @@ struct nuca_steering {
 	unsigned cpu_count;
 	unsigned known_count; /* the first so many will use the memory, and the rest may */
 	float *rows;	      /* [index in cpus][slice] */
+	uint64_t rows_ns;     /* when page patterns timed them */
 	int locate_error;     /* of the last nuca_steering_slices() */
 	unsigned timing_ms;   /* what is left of NUCASLICE_TIMING_MS */
 };
@@ -81,6 +78,12 @@ void nuca_steering_slices(struct nuca_steering *steering, const void *start, siz
 void nuca_steering_colors(const struct nuca_steering *steering, const void *start, size_t count,
 			  uint8_t *colors);
 
+/*
+ * Placing a large pool by page patterns takes seconds, in which a host may move its guest's CPUs.
+ * This times the rows again if that may have happened. They stay as they were if it fails.
+ */
+void nuca_steering_refresh_rows(struct nuca_steering *steering);
+
 /* The slices of made-up memory, as `count` lines of this machine's might have them. */
 void nuca_steering_typical_slices(const struct nuca_steering *steering, uint64_t address,
 				  size_t count, uint8_t *slices);
@@ -94,9 +97,5 @@ struct nuca_follower *nuca_steering_follower(const struct nuca_steering *steerin
 
 /* The colours that this process can tell apart on `machine`. */
 struct nuca_coloring nuca_machine_coloring(const struct nuca_machine *machine);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

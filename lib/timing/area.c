@@ -4,12 +4,27 @@
 
 #include "timing/sampler.h"
 
+void
+nuca_make_pages_differ(const struct nuca_mapping *memory)
+{
+	for (size_t offset = 0; offset < memory->bytes; offset += NUCA_PAGE) {
+		uintptr_t *page = (uintptr_t *)((char *)memory->start + offset);
+
+		*page = (uintptr_t)page;
+	}
+}
+
 int
 nuca_area_open(struct nuca_area *area, const struct nuca_machine *machine, size_t bytes,
 	       enum nuca_pages pages, int node)
 {
+	int error;
+
 	*area = (struct nuca_area){.machine = machine};
-	return machine->ops->map(machine, bytes, pages, node, &area->mapping);
+	error = machine->ops->map(machine, bytes, pages, node, &area->mapping);
+	if (error == 0)
+		nuca_make_pages_differ(&area->mapping);
+	return error;
 }
 
 void

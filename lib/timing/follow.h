@@ -4,8 +4,7 @@
  *
  * A follower times whichever CPU the calling thread is on, in steps short enough for a packet loop,
  * until it has a row: one latency for each slice. It keeps that row, and times no more, until the
- * row is released. The two halves may be different threads: one thread at a time steps, and one
- * thread at a time reads and releases rows.
+ * row is released. For one thread at a time.
  */
 #ifndef NUCA_FOLLOW_H
 #define NUCA_FOLLOW_H
@@ -31,7 +30,7 @@ void nuca_follower_free(struct nuca_follower *follower);
 /* Works for at most 200 us, with no allocation or system call. */
 enum nuca_follow_state nuca_follower_step(struct nuca_follower *follower);
 
-/* Drops a half-timed row, so that the next step starts afresh. For the thread that steps. */
+/* Drops a half-timed row, so that the next step starts afresh. */
 void nuca_follower_restart(struct nuca_follower *follower);
 
 /* The completed row, valid until it is released. NULL if there is none. */
@@ -39,11 +38,14 @@ const float *nuca_follower_row(const struct nuca_follower *follower);
 void nuca_follower_release_row(struct nuca_follower *follower);
 
 /*
- * For the thread that steps, if it does so periodically. A follower is due from its creation, and
+ * For a caller that steps periodically. A follower is due from its creation, and
  * again `delay_ns` after it is postponed, by the machine's clock. Stepping does not check this.
  */
 bool nuca_follower_is_due(const struct nuca_follower *follower);
 void nuca_follower_postpone(struct nuca_follower *follower, uint64_t delay_ns);
+
+/* Whether two rows put different slices nearest, by more than noise. */
+bool nuca_ranking_changed(const float *before, const float *after, unsigned slices);
 
 /*
  * Whether `row` differs from `known` by enough to pair CPUs with slices anew: another slice is now

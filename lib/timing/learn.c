@@ -15,23 +15,11 @@
 #define MAX_BATCHES 6
 #define FEW_PATTERNS 14
 #define BATCH_VIEWS 3
-/* A view ends once its noise is low, or its CPU moves. One that is too noisy is tried again. */
-#define MIN_PASSES 16
-#define MAX_PASSES 64
-#define PASSES_PER_VIEW 384
-#define VIEW_PATIENCE_MS 500
 #define SAME_CORE 0.8F /* the correlation of two views */
 #define WANTED_CORES 6
 #define MOVES_WAIT_NS UINT64_C(1800000000)
-/* Variances, in cycles squared. Real lines of one slice differ by a third of a cycle. */
+/* In cycles squared. Real lines of one slice differ by a third of a cycle. */
 #define LINE_VARIANCE 0.1F
-#define FLAT_VARIANCE 1.0F
-#define LOW_NOISE 0.8F
-#define FINE_NOISE 0.5F /* for many patterns, which then differ in very few lines */
-#define MIN_SIGNAL_TO_NOISE 8
-/* The same for a rough view, and the ratio at which that ends. */
-#define ROUGH_SIGNAL_TO_NOISE 2
-#define AMPLE_SIGNAL_TO_NOISE 30
 /*
  * Related patterns differ in a few lines only, so a line counts mostly for how far its squared gap,
  * in units of the noise, exceeds USUAL_GAP. It takes two lines to make pages differ.
@@ -45,183 +33,26 @@
 
 struct learning {
 	struct nuca_patterns *patterns;
-	const struct nuca_timing_limits *limits;
-	unsigned turn;		/* of the CPUs */
-	bool moved;		/* a CPU has been seen to move */
+	struct nuca_view view;
 	unsigned new_views;	/* a bit for each view of the specimens that was from a new core */
 	struct nuca_area spare; /* the pages of every batch but the first */
 	const char *specimen_pages[NUCA_MAX_PATTERNS];
 	struct nuca_specimens specimens;
 	/* The views of one batch, in units of their noise, and without each page's mean. */
 	float batch[NUCA_PASS_PAGES][NUCA_PAGE_LINES][BATCH_VIEWS];
-
-	/* The latest view, of the first `pages` pages of the pass. */
-	unsigned pages, passes_left;
-	bool rough;
-	struct nuca_cycle_sum halves[2][NUCA_PASS_PAGES][NUCA_PAGE_LINES];
-	float view[NUCA_PASS_PAGES][NUCA_PAGE_LINES], page_means[NUCA_PASS_PAGES];
-	float signal, noise; /* variances: between the lines of a page, and of one line's mean */
-	float samples;	     /* in a line's mean; 0 if many lines have none */
 };
 
-static float
-square(float value)
-{
-	return value * value;
-}
-
-/* The noise is what the odd and the even passes disagree by. */
-static void
-summarise(struct learning *learning)
-{
-	float lines = (float)(learning->pages * NUCA_PAGE_LINES), samples = 0, complete = 0;
-	double squares = 0, gaps = 0;
-
-	for (unsigned page = 0; page < learning->pages; page++) {
-		float mean = 0;
-
-		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++) {
-			struct nuca_cycle_sum both = learning->halves[0][page][line];
-			struct nuca_cycle_sum odd = learning->halves[1][page][line];
-			float gap = nuca_cycle_mean(both) - nuca_cycle_mean(odd);
-
-			if (both.count > 0 && odd.count > 0) {
-				gaps += gap * gap / 4;
-				complete++;
-			}
-			nuca_cycle_add(&both, odd);
-			samples += (float)both.count;
-			learning->view[page][line] = nuca_cycle_mean(both);
-			mean += learning->view[page][line] / NUCA_PAGE_LINES;
-		}
-		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++)
-			squares += square(learning->view[page][line] - mean);
-		learning->page_means[page] = mean;
-	}
-	learning->noise = (float)gaps / fmaxf(complete, 1);
-	learning->signal = (float)squares / lines - learning->noise;
-	learning->samples = complete >= 0.95F * lines ? samples / lines : 0;
-}
-
-/*
- * Whether the last pass varies with the view so far as much as earlier ones did, which it does not
- * after a move. Noise leaves a covariance as it is, so a noisy pass is no false alarm.
- */
-static bool
-agrees_with_view(const struct learning *learning, struct nuca_cycle_sum *covariances)
-{
-	const struct nuca_pass *pass = &learning->patterns->pass;
-	float products = 0, squares = 0, count = 0, usual = nuca_cycle_mean(*covariances);
-
-	for (unsigned page = 0; page < learning->pages; page++)
-		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++) {
-			struct nuca_cycle_sum both = learning->halves[0][page][line];
-			float sample = (float)pass->samples[page][line] - pass->mean;
-
-			nuca_cycle_add(&both, learning->halves[1][page][line]);
-			if (pass->samples[page][line] == 0 || both.count == 0)
-				continue;
-			products += sample * nuca_cycle_mean(both);
-			squares += sample * sample;
-			count++;
-		}
-	if (count == 0)
-		return true;
-	nuca_cycle_add(covariances, (struct nuca_cycle_sum){products / count, 1});
-	return covariances->count == 1 ||
-	       fabsf(products / count - usual) <= fabsf(usual) / 8 + squares / count / 16;
-}
-
-/* Each pass's own mean is taken out, since it changes with the clock speed. */
-static void
-add_pass(struct learning *learning, unsigned half)
-{
-	const struct nuca_pass *pass = &learning->patterns->pass;
-
-	for (unsigned page = 0; page < learning->pages; page++)
-		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++) {
-			struct nuca_cycle_sum sample = {pass->samples[page][line], 1};
-
-			sample.sum -= pass->mean;
-			if (pass->samples[page][line] != 0)
-				nuca_cycle_add(&learning->halves[half][page][line], sample);
-		}
-}
-
-static float
-low_noise(const struct learning *learning)
-{
-	if (learning->rough)
-		return fmaxf(LOW_NOISE, learning->signal / AMPLE_SIGNAL_TO_NOISE);
-	return learning->specimens.count > FEW_PATTERNS ? FINE_NOISE : LOW_NOISE;
-}
-
-static int
-time_passes(void *context, unsigned index)
-{
-	struct learning *learning = context;
-	struct nuca_cycle_sum covariances = {0};
-	unsigned done = 0;
-
-	(void)index;
-	memset(learning->halves, 0, sizeof(learning->halves));
-	while (done < MAX_PASSES && learning->passes_left > 0) {
-		if (nuca_check_deadline(learning->patterns, learning->limits->deadline_ns) < 0)
-			return -ETIME;
-		learning->passes_left--;
-		if (!nuca_pass_time(&learning->patterns->pass, learning->pages))
-			continue;
-		if (!agrees_with_view(learning, &covariances)) {
-			learning->moved = true;
-			break;
-		}
-		add_pass(learning, done++ % 2);
-		if (done >= MIN_PASSES && done % 4 == 0) {
-			summarise(learning);
-			if (learning->noise <= low_noise(learning))
-				break;
-		}
-	}
-	summarise(learning);
-	learning->samples *= done >= MIN_PASSES;
-	return 0;
-}
-
-/* Times the first `pages` pages of the pass from the next CPU. */
 static int
 take_view(struct learning *learning, unsigned pages)
 {
-	struct nuca_patterns *patterns = learning->patterns;
-	const struct nuca_machine *machine = patterns->reference.machine;
-	const struct nuca_timing_limits *limits = learning->limits;
-	float min_ratio = learning->rough ? ROUGH_SIGNAL_TO_NOISE : MIN_SIGNAL_TO_NOISE;
-
-	learning->pages = pages;
-	for (learning->passes_left = PASSES_PER_VIEW; learning->passes_left > 0;) {
-		const int *cpu = &limits->cpus[learning->turn++ % limits->cpu_count];
-		int error =
-			machine->ops->run(machine, cpu, 1, nuca_deadline(machine, VIEW_PATIENCE_MS),
-					  time_passes, learning);
-
-		if (error != 0)
-			return error;
-		if (learning->samples == 0 ||
-		    learning->noise > fmaxf(LOW_NOISE, learning->signal / min_ratio))
-			continue;
-		if (learning->signal < FLAT_VARIANCE)
-			return nuca_fail(ENOTSUP, "all lines of a page are equally near");
-		patterns->noise =
-			fminf(patterns->noise, sqrtf(learning->noise * learning->samples));
-		return 0;
-	}
-	return nuca_fail(EAGAIN, "the machine is too busy to show page patterns: repeated timings "
-				 "of the same lines disagree");
+	learning->view.fine = learning->specimens.count > FEW_PATTERNS;
+	return nuca_take_view(&learning->view, pages);
 }
 
 static float
 in_noise_units(const struct learning *learning, float cycles)
 {
-	return cycles / sqrtf(learning->noise + LINE_VARIANCE);
+	return cycles / sqrtf(learning->view.noise + LINE_VARIANCE);
 }
 
 /* Leaves out the pages' means, because a page's TLB entry can slow all its lines alike. */
@@ -236,8 +67,8 @@ view_batch(struct learning *learning)
 		for (unsigned page = 0; page < NUCA_PASS_PAGES; page++)
 			for (unsigned line = 0; line < NUCA_PAGE_LINES; line++)
 				learning->batch[page][line][view] = in_noise_units(
-					learning,
-					learning->view[page][line] - learning->page_means[page]);
+					learning, learning->view.cycles[page][line] -
+							  learning->view.page_means[page]);
 	}
 	return 0;
 }
@@ -323,7 +154,7 @@ shift_against(const float (*page)[BATCH_VIEWS], float (*model)[NUCA_MAX_VIEWS], 
 
 		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++)
 			for (unsigned view = 0; view < BATCH_VIEWS; view++)
-				sum += square(page[line][view] - model[line ^ shift][view]);
+				sum += nuca_square(page[line][view] - model[line ^ shift][view]);
 		sum /= NUCA_PAGE_LINES * BATCH_VIEWS;
 		if (sum < *least) {
 			*least = sum;
@@ -367,9 +198,9 @@ try_one_pattern(struct learning *learning)
 	int error;
 
 	set_pages(learning, learning->patterns->reference.mapping.start, places);
-	learning->rough = true;
+	learning->view.rough = true;
 	error = view_batch(learning);
-	learning->rough = false;
+	learning->view.rough = false;
 	if (error != 0)
 		return error;
 	learning->patterns->reference_forms[0] = 0;
@@ -424,10 +255,10 @@ is_from_new_core(const struct learning *learning)
 		float products = 0, ours = 0, theirs = 0;
 
 		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++) {
-			products += learning->view[0][line] *
+			products += learning->view.cycles[0][line] *
 				    learning->specimens.latency[0][line][view];
-			ours += square(learning->view[0][line]);
-			theirs += square(learning->specimens.latency[0][line][view]);
+			ours += nuca_square(learning->view.cycles[0][line]);
+			theirs += nuca_square(learning->specimens.latency[0][line][view]);
 		}
 		if (products > SAME_CORE * sqrtf(ours * theirs))
 			return false;
@@ -454,7 +285,7 @@ keep_view(struct learning *learning)
 	for (unsigned page = 0; page < specimens->count; page++)
 		for (unsigned line = 0; line < NUCA_PAGE_LINES; line++)
 			specimens->latency[page][line][view] =
-				in_noise_units(learning, learning->view[page][line]);
+				in_noise_units(learning, learning->view.cycles[page][line]);
 }
 
 /* Where CPUs move, the slices must be right for every core, so it waits a while to see more. */
@@ -464,14 +295,15 @@ view_specimens(struct learning *learning)
 	const struct nuca_machine *machine = learning->patterns->reference.machine;
 	struct nuca_specimens *specimens = &learning->specimens;
 	uint64_t now = nuca_clock(machine);
-	uint64_t until = now + NUCA_MIN(MOVES_WAIT_NS, (learning->limits->deadline_ns - now) / 2);
+	uint64_t until =
+		now + NUCA_MIN(MOVES_WAIT_NS, (learning->view.limits->deadline_ns - now) / 2);
 	unsigned places[NUCA_PASS_PAGES];
 
 	set_pages(learning,
 		  nuca_area_line(&learning->spare, (size_t)(MAX_BATCHES - 1) * NUCA_PASS_LINES),
 		  places);
 	while (specimens->views < NUCA_MAX_VIEWS ||
-	       (learning->moved && specimens->cores < WANTED_CORES &&
+	       (learning->view.moved && specimens->cores < WANTED_CORES &&
 		nuca_clock(machine) < until)) {
 		int error = take_view(learning, NUCA_MAX(specimens->count, NUCA_PASS_MIN_PAGES));
 
@@ -541,8 +373,8 @@ nuca_learn_patterns(struct nuca_patterns *patterns, const struct nuca_timing_lim
 
 	if (learning == NULL)
 		return nuca_fail(ENOMEM, "no memory for page patterns");
-	learning->patterns = patterns;
-	learning->limits = limits;
+	learning->patterns = learning->view.patterns = patterns;
+	learning->view.limits = limits;
 	patterns->noise = INFINITY;
 	error = try_one_pattern(learning);
 	if (error == 0)

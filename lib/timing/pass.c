@@ -32,7 +32,7 @@ nuca_pass_time(struct nuca_pass *pass, unsigned pages)
 	struct nuca_sampler *sampler = &pass->sampler;
 	struct nuca_loads loads = {.lines = pass->lines,
 				   .count = pages * NUCA_PAGE_LINES,
-				   .evictor = sampler->evictor.start,
+				   .evictor = sampler->evictor.mapping.start,
 				   .evictor_bytes = sampler->evictor_bytes,
 				   .write = true,
 				   .whole_pages = true,

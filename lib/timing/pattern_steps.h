@@ -7,10 +7,23 @@
 
 #define NUCA_MAX_VIEWS 12U
 
-/*
- * One page of each pattern. A view is the latency of their lines from wherever one CPU was for a
- * moment, in units of that view's noise.
- */
+/* The latency of each line of some pages, from wherever one CPU was for a moment. */
+struct nuca_view {
+	struct nuca_patterns *patterns;
+	const struct nuca_timing_limits *limits;
+	bool rough; /* more noise will do */
+	bool fine;  /* less is needed: there are many patterns, which differ in very few lines */
+
+	/* The rest starts as zero. */
+	float cycles[NUCA_PASS_PAGES][NUCA_PAGE_LINES], page_means[NUCA_PASS_PAGES];
+	float signal, noise; /* variances: between the lines of a page, and of one line's mean */
+	float samples;	     /* in a line's mean; 0 if many lines have none */
+	bool moved;	     /* a CPU has been seen to move, in this view or an earlier one */
+	unsigned turn, pages, passes_left; /* `turn` is of the CPUs */
+	struct nuca_cycle_sum halves[2][NUCA_PASS_PAGES][NUCA_PAGE_LINES];
+};
+
+/* One page of each pattern, and views of them in units of each view's noise. */
 struct nuca_specimens {
 	unsigned count, views;
 	unsigned cores; /* the views that are unlike every earlier one */
@@ -18,6 +31,8 @@ struct nuca_specimens {
 	float latency[NUCA_MAX_PATTERNS][NUCA_PAGE_LINES][NUCA_MAX_VIEWS];
 };
 
+/* Times the first `pages` pages of the pass from the next CPU. Fails as nuca_patterns_get(). */
+int nuca_take_view(struct nuca_view *view, unsigned pages);
 /* Fills in the patterns and the reference pages' forms. */
 int nuca_learn_patterns(struct nuca_patterns *patterns, const struct nuca_timing_limits *limits);
 /* Gives each line its slice in `table`. Returns the number of slices, or -ENOMEM. */
@@ -27,6 +42,12 @@ int nuca_match_pages(struct nuca_patterns *patterns, const char *start, size_t c
 		     const struct nuca_timing_limits *limits, uint16_t *forms);
 /* Times each slice from the calling CPU. False if the pass was disturbed. */
 bool nuca_time_reference(struct nuca_patterns *patterns, float *row);
+
+static inline float
+nuca_square(float value)
+{
+	return value * value;
+}
 
 /* How many lines have different slices under two forms. Counts no further than `most` + 1. */
 static inline unsigned

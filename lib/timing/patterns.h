@@ -13,6 +13,7 @@
  *
  *   patterns.c   learns once for each node, and lets one thread at a time use the result
  *   learn.c      finds one page of each pattern, and times those from several places
+ *   view.c       times pages for it, until the noise is low enough
  *   group.c      decides which of their lines share a slice
  *   match.c      finds the form of any page, beside reference pages whose forms are known
  *   pass.c       times pages

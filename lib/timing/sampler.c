@@ -41,16 +41,14 @@ nuca_sampler_open(struct nuca_sampler *sampler, const struct nuca_machine *machi
 		.random = nuca_clock(machine),
 	};
 	machine->ops->timer_step(machine);
-	return machine->ops->map(machine, sampler->evictor_bytes, NUCA_PAGES_PLAIN, -1,
-				 &sampler->evictor);
+	return nuca_area_open(&sampler->evictor, machine, sampler->evictor_bytes, NUCA_PAGES_PLAIN,
+			      -1);
 }
 
 void
 nuca_sampler_close(struct nuca_sampler *sampler)
 {
-	if (sampler->evictor.start != NULL)
-		sampler->machine->ops->unmap(sampler->machine, &sampler->evictor);
-	sampler->evictor.start = NULL;
+	nuca_area_close(&sampler->evictor);
 }
 
 void
@@ -59,7 +57,7 @@ nuca_sampler_pass(const struct nuca_sampler *sampler, const void *const *lines, 
 {
 	struct nuca_loads loads = {.lines = lines,
 				   .count = count,
-				   .evictor = sampler->evictor.start,
+				   .evictor = sampler->evictor.mapping.start,
 				   .evictor_bytes = sampler->evictor_bytes,
 				   .write = sampler->write,
 				   .calibrate = sampler->write};
@@ -74,7 +72,7 @@ nuca_sampler_evict(const struct nuca_sampler *sampler)
 	float cycles[NUCA_COLUMNS];
 
 	for (unsigned column = 0; column < NUCA_COLUMNS; column++)
-		lines[column] = (const char *)sampler->evictor.start + column * NUCA_LINE;
+		lines[column] = (const char *)sampler->evictor.mapping.start + column * NUCA_LINE;
 	nuca_sampler_pass(sampler, lines, NUCA_COLUMNS, cycles);
 }
 

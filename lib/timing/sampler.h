@@ -31,6 +31,12 @@ nuca_cycle_add(struct nuca_cycle_sum *total, struct nuca_cycle_sum part)
 	total->count += part.count;
 }
 
+/*
+ * A host may back equal pages with one frame, as KSM does. Reading them would then evict nothing,
+ * and writing to one would move it to other slices. So this writes to the first word of each.
+ */
+void nuca_make_pages_differ(const struct nuca_mapping *memory);
+
 /* Memory to time, with the address that the cache sees for each line. */
 struct nuca_area {
 	const struct nuca_machine *machine;
@@ -58,7 +64,7 @@ nuca_area_line(const struct nuca_area *area, size_t line)
 /* Threads may each work on a copy, and share its evictor. Close only the original. */
 struct nuca_sampler {
 	const struct nuca_machine *machine;
-	struct nuca_mapping evictor;
+	struct nuca_area evictor;
 	size_t evictor_bytes;
 	bool write;   /* write to the lines, as struct nuca_loads can, and drop those left in L2 */
 	float floor;  /* a faster load came from L2 */

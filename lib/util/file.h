@@ -7,10 +7,6 @@
 
 #include "util/util.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /*
  * The text of a file of at most `limit` bytes, for the caller to free(). A byte-order mark is
  * dropped, UTF-16 becomes UTF-8, and every line ends in a bare \n. "-" is standard input.
@@ -23,9 +19,5 @@ nuca_fail_on_path(const char *path)
 {
 	return nuca_fail(errno, "%s: %s", path, strerror(errno));
 }
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -5,10 +5,6 @@
 
 #include "util/util.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* A median, with the first and third quartiles. */
 struct nuca_quartiles {
 	double median, low, high;
@@ -19,9 +15,5 @@ void nuca_sort_doubles(double *values, size_t count);
 
 /* Sorts `values`. All zero if there are none. */
 struct nuca_quartiles nuca_quartiles_of(double *values, size_t count);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

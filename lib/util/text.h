@@ -5,10 +5,6 @@
 
 #include "util/util.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* Cuts white space, and a leading byte-order mark, off `text` in place. */
 char *nuca_trim(char *text);
 
@@ -37,9 +33,5 @@ struct nuca_label nuca_format_size(size_t bytes);
 /* "40 ms", "2.5 s", "12 min", "3.0 h". */
 struct nuca_label nuca_format_duration(uint64_t milliseconds);
 struct nuca_label nuca_format_bit_list(uint64_t bits);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -24,15 +24,14 @@ def test_every_subject_has_every_curve(tmp_path):
         "hash": {"slices": 4, "masks": ["0x40", "0x80"], "table": [0, 1, 2, 3]}}))
     charts, notes = bench("--sizes", "16K, 8k", "--cores", "one", "--stream", "on",
                           env={"NUCASLICE_PROFILE": str(profile)})
-    assert {"list-one-stream", "map-one-stream", "alloc-free"} <= set(charts)
-    for name in ["list-one-stream", "map-one-stream"]:
-        series = {series["name"]: series["points"] for series in charts[name]["series"]}
-        assert STEERING | {"contiguous", "malloc", "auto", "spread"} <= set(series)
-        for peer in ["jemalloc", "mimalloc"]:
-            assert (peer in series) != (f"{peer} was not measured" in notes)
-        for points in series.values():
-            assert [point["x"] for point in points] == [8192, 16384]
-            assert all(point["value"]["median"] > 0 for point in points)
+    assert {"list-one-stream", "alloc-free"} <= set(charts)
+    series = {series["name"]: series["points"] for series in charts["list-one-stream"]["series"]}
+    assert STEERING | {"contiguous", "malloc", "auto", "spread"} <= set(series)
+    for peer in ["jemalloc", "mimalloc"]:
+        assert (peer in series) != (f"{peer} was not measured" in notes)
+    for points in series.values():
+        assert [point["x"] for point in points] == [8192, 16384]
+        assert all(point["value"]["median"] > 0 for point in points)
 
 
 def test_a_machine_that_cannot_be_steered_says_so():
@@ -43,6 +42,24 @@ def test_a_machine_that_cannot_be_steered_says_so():
     assert ("list-all" in charts) != ("Only one core" in notes)
     assert "list-all" not in charts or len(os.sched_getaffinity(0)) > 1
     assert not STEERING & {series["name"] for series in charts["list-one"]["series"]}
+
+
+def short_run(*options, prefix=(), **env):
+    return run(*prefix, NUCASLICE, "bench", "lines", "--only=list", "--sizes=8K", "--seconds=0",
+               "--stream=off", *options, env={"NUCASLICE_TIMING_MS": "0", **env})
+
+
+def test_one_cpu_is_enough_and_the_results_reach_the_report(tmp_path):
+    table = short_run(prefix=["taskset", "-c", max(os.sched_getaffinity(0))]).stdout
+    assert "List walk on 1 core" in table
+    assert max(len(line) for line in table.splitlines()) <= 100
+    run(NUCASLICE, "report", "-o", tmp_path / "page.html")
+    assert "List walk on 1 core" in (tmp_path / "page.html").read_text()
+
+
+def test_failing_to_keep_results_is_only_a_warning():
+    result = short_run("--cores=one", "--json", XDG_CACHE_HOME="/dev/null/cache")
+    assert json.loads(result.stdout)["charts"] and "not kept" in result.stderr
 
 
 @pytest.mark.parametrize("option, value", [

@@ -10,10 +10,6 @@
 
 #include "tenant/page.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* Adds the numbers of a process's threads. -ESRCH if there is no such process. */
 int nuca_threads_of(int pid, hwloc_bitmap_t threads);
 
@@ -38,9 +34,5 @@ void nuca_thread_counters_free(struct nuca_thread_counters *counters);
  */
 struct nuca_reading nuca_thread_counters_take(struct nuca_thread_counters *counters,
 					      hwloc_const_bitmap_t threads);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

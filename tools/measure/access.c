@@ -122,10 +122,8 @@ nuca_time_cycle(void *const *lines, uint32_t count, struct nuca_stream *stream)
 
 /* Loads the listed lines from *next on, wrapping at the end. Returns ns per load. */
 UNCHECKED static double
-visit(const char *base, const uint32_t *visits, size_t count, size_t *next,
-      struct nuca_stream *passing)
+visit(const char *base, const uint32_t *visits, size_t count, size_t *next)
 {
-	struct nuca_stream stream = *passing;
 	uint64_t started = nuca_now_ns();
 	uintptr_t zero = 0, loaded = 0;
 	size_t at = *next;
@@ -138,24 +136,19 @@ visit(const char *base, const uint32_t *visits, size_t count, size_t *next,
 		loaded = *(const volatile uintptr_t *)(line + (loaded & zero));
 		if (++at == count)
 			at = 0;
-		advance(&stream);
 	}
 	*next = at;
-	*passing = stream;
 	return (double)(nuca_now_ns() - started) / TIMED_LOADS;
 }
 
 double
-nuca_time_visits(const void *base, const uint32_t *visits, size_t count, struct nuca_stream *stream)
+nuca_time_visits(const void *base, const uint32_t *visits, size_t count)
 {
-	struct nuca_stream none = {0};
 	size_t next = 0;
 
-	if (stream == NULL)
-		stream = &none;
 	warm(&(struct warmed_lines){.base = base, .numbers = visits, .count = count});
-	visit(base, visits, count, &next, stream);
-	return visit(base, visits, count, &next, stream);
+	visit(base, visits, count, &next);
+	return visit(base, visits, count, &next);
 }
 
 /* The area under x^-alpha from 1 to x, and its inverse. Both are accurate for alpha near 1. */
@@ -196,6 +189,5 @@ nuca_draw(enum nuca_pattern pattern, double alpha, uint32_t items, uint32_t *dra
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
-		draws[i] = pattern == NUCA_PATTERN_UNIFORM ? nuca_random_below(seed, items)
-							   : (uint32_t)(i % items);
+		draws[i] = nuca_random_below(seed, items);
 }

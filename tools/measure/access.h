@@ -5,10 +5,6 @@
 
 #include "machine/machine.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* Lines streamed between two dependent loads, when the probe measures where steering wins. */
 #define NUCA_STREAMED 4
 /* The skew that key-value benchmarks use by custom. */
@@ -41,22 +37,15 @@ double nuca_chase(void **line, size_t loads, struct nuca_stream *stream);
 double nuca_time_cycle(void *const *lines, uint32_t count, struct nuca_stream *stream);
 
 enum nuca_pattern {
-	NUCA_PATTERN_SEQUENTIAL, /* 0, 1, 2 and so on, round and round */
 	NUCA_PATTERN_UNIFORM,
-	NUCA_PATTERN_ZIPF,  /* item k in proportion to 1 / (k + 1)^alpha */
-	NUCA_PATTERN_CYCLE, /* a linked list, which nuca_link_cycle() makes; it is not drawn */
+	NUCA_PATTERN_ZIPF, /* item k in proportion to 1 / (k + 1)^alpha */
 };
 
 /* Fills draws[0..count) with items below `items`, at least 1. Only Zipf reads `alpha`, >= 0. */
 void nuca_draw(enum nuca_pattern pattern, double alpha, uint32_t items, uint32_t *draws,
 	       size_t count, uint64_t *seed);
 
-/* As nuca_time_cycle(), for a list of line numbers counted from `base`. It writes nothing. */
-double nuca_time_visits(const void *base, const uint32_t *visits, size_t count,
-			struct nuca_stream *stream);
-
-#ifdef __cplusplus
-}
-#endif
+/* As nuca_time_cycle() with no stream, for a list of line numbers counted from `base`. */
+double nuca_time_visits(const void *base, const uint32_t *visits, size_t count);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "steering/locate.h"
+#include "timing/sampler.h"
 
 /* Line numbers in address order, handed out from `next` and wrapping at the end. */
 struct queue {
@@ -60,17 +61,6 @@ sort_lines(struct nuca_buffer *buffer, const struct nuca_hash *hash)
 	return status;
 }
 
-/* A host may back equal pages with one frame, and so make any working set look tiny. */
-static void
-make_pages_differ(const struct nuca_mapping *memory, size_t page_size)
-{
-	for (size_t offset = 0; offset < memory->bytes; offset += page_size) {
-		void **page = (void **)((char *)memory->start + offset);
-
-		*page = page;
-	}
-}
-
 struct nuca_buffer *
 nuca_buffer_create(const struct nuca_machine *machine, const struct nuca_hash *hash, size_t bytes,
 		   int node)
@@ -89,7 +79,7 @@ nuca_buffer_create(const struct nuca_machine *machine, const struct nuca_hash *h
 		free(buffer);
 		return NULL;
 	}
-	make_pages_differ(&buffer->memory, machine->info.page_size);
+	nuca_make_pages_differ(&buffer->memory);
 	status = hash != NULL ? sort_lines(buffer, hash) : 0;
 	if (status < 0) {
 		nuca_buffer_free(buffer);

@@ -6,14 +6,14 @@
 #include <string.h>
 
 #include "measure/workers.h"
+#include "timing/follow.h"
 #include "timing/timing.h"
 
 #define BATCH_ROUNDS 2
 #define MAX_ROUNDS 256
 #define FIRST_RANKING_MS 100
 #define RERANK_EVERY_NS UINT64_C(250000000)
-#define RERANK_LIMIT_NS UINT64_C(50000000)
-/* Three uniform draws for each line reach 95% of them. */
+#define RERANK_STEPS 400
 #define DRAWS_PER_LINE 3
 #define MIN_DRAWS 8192
 
@@ -25,12 +25,12 @@ struct nuca_testbed {
 	struct nuca_buffer *buffer, *stream_memory;
 	struct nuca_stream stream;
 	float row[NUCA_MAX_SLICES];
-	struct nuca_retimer *retimer; /* NULL if the ranking cannot change */
+	struct nuca_follower *follower; /* NULL if the ranking cannot change */
 	uint64_t ranked_at, seed;
 
 	/*
-	 * The working sets of the batch that is running. For the cycle pattern the lines are linked
-	 * to each other. For the other patterns there is a list of the lines to visit.
+	 * The working sets of the batch that is running. For a list walk the lines are linked
+	 * to each other. For Zipf draws there is a list of the lines to visit.
 	 */
 	uint32_t line_count;
 	size_t draw_count;
@@ -39,16 +39,6 @@ struct nuca_testbed {
 	uint32_t *visits; /* [subject][draw_count] */
 };
 
-size_t
-nuca_next_size(size_t bytes)
-{
-	size_t power = 2;
-
-	while (power * 2 <= bytes)
-		power *= 2;
-	return bytes < power + power / 2 ? power + power / 2 : power * 2;
-}
-
 static int
 rank_first(struct nuca_testbed *testbed, int cpu)
 {
@@ -56,7 +46,8 @@ rank_first(struct nuca_testbed *testbed, int cpu)
 	bool confirmed;
 
 	if ((profile->ranking_moves || testbed->machine->info.guest) &&
-	    (testbed->retimer = nuca_retimer_create(testbed->machine, &profile->hash)) == NULL)
+	    (testbed->follower =
+		     nuca_follower_create(testbed->machine, &profile->hash, RERANK_STEPS)) == NULL)
 		return -errno;
 	if (profile->latency[cpu] == NULL)
 		return nuca_time_slices(testbed->machine, &profile->hash, &cpu, 1, FIRST_RANKING_MS,
@@ -69,17 +60,15 @@ static void
 rank_again(void *context)
 {
 	struct nuca_testbed *testbed = ((struct nuca_experiment *)context)->testbed;
-	uint64_t now = nuca_now_ns();
-	float row[NUCA_MAX_SLICES];
+	struct nuca_follower *follower = testbed->follower;
 
-	if (testbed->retimer == NULL || now - testbed->ranked_at < RERANK_EVERY_NS)
+	if (follower == NULL || nuca_now_ns() - testbed->ranked_at < RERANK_EVERY_NS)
 		return;
-	memcpy(row, testbed->row, sizeof(row));
-	while (nuca_now_ns() < now + RERANK_LIMIT_NS)
-		if (nuca_retimer_step(testbed->retimer, row) == 1) {
-			memcpy(testbed->row, row, sizeof(row));
-			break;
-		}
+	while (nuca_follower_step(follower) == NUCA_FOLLOW_TIMING)
+		continue;
+	if (nuca_follower_row(follower) != NULL)
+		memcpy(testbed->row, nuca_follower_row(follower), sizeof(testbed->row));
+	nuca_follower_release_row(follower);
 	testbed->ranked_at = nuca_now_ns();
 }
 
@@ -87,15 +76,16 @@ static int
 set_up(struct nuca_testbed *testbed, int cpu)
 {
 	const struct nuca_machine *machine = testbed->machine;
-	const struct nuca_hash *hash = testbed->profile != NULL ? &testbed->profile->hash : NULL;
+	const struct nuca_hash *hash = &testbed->profile->hash;
 	int node = machine->info.cpus[cpu].node;
 
+	testbed->stream.lines = NUCA_STREAMED;
 	testbed->stream.bytes = nuca_stream_bytes(&machine->info);
 	testbed->buffer = nuca_buffer_create(machine, hash, testbed->bytes, node);
 	if (testbed->buffer == NULL)
 		return -errno;
 	testbed->stream_memory = nuca_buffer_create(machine, NULL, testbed->stream.bytes, node);
-	if (testbed->stream_memory == NULL || (hash != NULL && rank_first(testbed, cpu) < 0))
+	if (testbed->stream_memory == NULL || rank_first(testbed, cpu) < 0)
 		return -errno;
 	testbed->stream.start = nuca_buffer_memory(testbed->stream_memory)->start;
 	testbed->workers = nuca_workers_create(&cpu, 1);
@@ -124,8 +114,7 @@ void
 nuca_testbed_free(struct nuca_testbed *testbed)
 {
 	nuca_workers_free(testbed->workers);
-	if (testbed->retimer != NULL)
-		nuca_retimer_free(testbed->retimer);
+	nuca_follower_free(testbed->follower);
 	nuca_buffer_free(testbed->buffer);
 	nuca_buffer_free(testbed->stream_memory);
 	free(testbed);
@@ -141,13 +130,10 @@ nuca_testbed_buffer(struct nuca_testbed *testbed)
 static size_t
 room_for(const struct nuca_testbed *testbed, enum nuca_policy policy)
 {
-	unsigned slices;
+	unsigned slices = testbed->profile->hash.slices;
 
 	if (policy == NUCA_CONTIGUOUS)
 		return testbed->bytes;
-	if (testbed->profile == NULL)
-		return 0;
-	slices = testbed->profile->hash.slices;
 	return (size_t)nuca_buffer_depth(testbed->buffer) * NUCA_LINE *
 	       (policy == NUCA_POLICY_DYNAMIC ? slices : nuca_policy_width(policy, slices));
 }
@@ -174,22 +160,19 @@ begin_batch(void *context, unsigned number)
 	const struct nuca_experiment *experiment = context;
 	struct nuca_testbed *testbed = experiment->testbed;
 	size_t sets = experiment->subject_count, count = experiment->bytes / NUCA_LINE;
-	bool cycle = experiment->pattern == NUCA_PATTERN_CYCLE;
+	bool cycle = !experiment->zipf;
 
 	(void)number;
 	testbed->line_count = (uint32_t)count;
-	testbed->draw_count = cycle ? 1
-			      : experiment->pattern == NUCA_PATTERN_SEQUENTIAL
-				      ? count
-				      : NUCA_MAX(count * DRAWS_PER_LINE, MIN_DRAWS);
+	testbed->draw_count = cycle ? 1 : NUCA_MAX(count * DRAWS_PER_LINE, MIN_DRAWS);
 	testbed->lines = calloc((cycle ? sets : 1) * count, sizeof(*testbed->lines));
 	testbed->draws = calloc(testbed->draw_count, sizeof(*testbed->draws));
 	testbed->visits = calloc(sets * testbed->draw_count, sizeof(*testbed->visits));
 	if (testbed->lines == NULL || testbed->draws == NULL || testbed->visits == NULL)
 		return nuca_fail(ENOMEM, "no memory to list %zu lines", count);
 	if (!cycle)
-		nuca_draw(experiment->pattern, experiment->alpha, testbed->line_count,
-			  testbed->draws, testbed->draw_count, &testbed->seed);
+		nuca_draw(NUCA_PATTERN_ZIPF, NUCA_ZIPF_ALPHA, testbed->line_count, testbed->draws,
+			  testbed->draw_count, &testbed->seed);
 	return 0;
 }
 
@@ -213,13 +196,12 @@ take_lines(struct nuca_testbed *testbed, enum nuca_policy policy, void **lines)
 }
 
 static void
-list_visits(struct nuca_testbed *testbed, enum nuca_pattern pattern, uint32_t *visits)
+list_visits(struct nuca_testbed *testbed, uint32_t *visits)
 {
 	const char *base = nuca_buffer_memory(testbed->buffer)->start;
 
 	/* Popular lines lie anywhere in the set, as they would in a table. */
-	if (pattern == NUCA_PATTERN_ZIPF)
-		nuca_shuffle(testbed->lines, testbed->line_count, &testbed->seed);
+	nuca_shuffle(testbed->lines, testbed->line_count, &testbed->seed);
 	for (size_t i = 0; i < testbed->draw_count; i++)
 		visits[i] =
 			(uint32_t)(((char *)testbed->lines[testbed->draws[i]] - base) / NUCA_LINE);
@@ -230,7 +212,7 @@ place_subject(void *context, unsigned subject)
 {
 	const struct nuca_experiment *experiment = context;
 	struct nuca_testbed *testbed = experiment->testbed;
-	bool cycle = experiment->pattern == NUCA_PATTERN_CYCLE;
+	bool cycle = !experiment->zipf;
 	void **lines = testbed->lines + (cycle ? (size_t)subject * testbed->line_count : 0);
 	int status = take_lines(testbed, experiment->subjects[subject], lines);
 
@@ -238,8 +220,7 @@ place_subject(void *context, unsigned subject)
 	if (status < 0)
 		return status == -ENOSPC ? NUCA_DROP_BATCH : status;
 	if (!cycle) {
-		list_visits(testbed, experiment->pattern,
-			    testbed->visits + subject * testbed->draw_count);
+		list_visits(testbed, testbed->visits + subject * testbed->draw_count);
 		return 0;
 	}
 	for (uint32_t i = 0; i < testbed->line_count; i++)
@@ -255,13 +236,12 @@ run_trial(void *context, unsigned subject, unsigned round)
 	struct nuca_testbed *testbed = experiment->testbed;
 
 	(void)round;
-	testbed->stream.lines = experiment->streamed;
-	if (experiment->pattern == NUCA_PATTERN_CYCLE)
+	if (!experiment->zipf)
 		return nuca_time_cycle(testbed->lines + (size_t)subject * testbed->line_count,
 				       testbed->line_count, &testbed->stream);
 	return nuca_time_visits(nuca_buffer_memory(testbed->buffer)->start,
 				testbed->visits + subject * testbed->draw_count,
-				testbed->draw_count, &testbed->stream);
+				testbed->draw_count);
 }
 
 static int

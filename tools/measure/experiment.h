@@ -18,9 +18,7 @@
 
 struct nuca_experiment {
 	size_t bytes;
-	enum nuca_pattern pattern;
-	double alpha;	   /* Zipf's exponent */
-	unsigned streamed; /* lines of other data between two loads */
+	bool zipf; /* Zipf draws with no stream, in place of a linked list beside a stream */
 	enum nuca_policy subjects[NUCA_MAX_SUBJECTS];
 	unsigned subject_count;
 
@@ -52,8 +50,7 @@ void nuca_experiments_release(struct nuca_experiment *experiments, unsigned coun
 
 /*
  * With `bytes` of the host's memory for the working sets. The calling thread stays on `cpu` until
- * it frees the testbed. `profile` must last, and have slices; with NULL all subjects are
- * contiguous.
+ * it frees the testbed. `profile` must last, and have slices.
  */
 struct nuca_testbed *nuca_testbed_create(const struct nuca_profile *profile, int cpu, size_t bytes);
 void nuca_testbed_free(struct nuca_testbed *testbed);
@@ -67,8 +64,5 @@ void nuca_experiment_add(struct nuca_experiment *experiment, const struct nuca_t
 /* Shares the time among the experiments. Each batch takes other lines, by the latest ranking. */
 int nuca_testbed_run(struct nuca_testbed *testbed, struct nuca_experiment *experiments,
 		     unsigned count, const struct nuca_schedule *schedule);
-
-/* The next of the sizes 2, 3, 4, 6, 8, 12 and so on that is above `bytes`. */
-size_t nuca_next_size(size_t bytes);
 
 #endif

@@ -264,17 +264,21 @@ next_stage(struct survey *survey, const char *stage, unsigned percent, unsigned 
 				      .context = survey};
 }
 
-static struct nuca_experiment
-streamed_experiment(size_t bytes)
+/* The next of the sizes 2, 3, 4, 6, 8, 12 and so on that is above `bytes`. */
+static size_t
+next_size(size_t bytes)
 {
-	return (struct nuca_experiment){
-		.bytes = bytes, .pattern = NUCA_PATTERN_CYCLE, .streamed = NUCA_STREAMED};
+	size_t power = 2;
+
+	while (power * 2 <= bytes)
+		power *= 2;
+	return bytes < power + power / 2 ? power + power / 2 : power * 2;
 }
 
 static size_t
 first_size(const struct survey *survey)
 {
-	return nuca_next_size(NUCA_MAX(survey->machine->info.l2.bytes / 4, SMALLEST_SET) - 1);
+	return next_size(NUCA_MAX(survey->machine->info.l2.bytes / 4, SMALLEST_SET) - 1);
 }
 
 /* The largest size that gains about as much as the best one; `otherwise` if none gains. */
@@ -312,12 +316,11 @@ trim_capacity(struct survey *survey, const struct nuca_schedule *schedule)
 	unsigned count = 0;
 	int status;
 
-	for (size_t bytes = first_size(survey);
-	     bytes <= nuca_next_size(*capacity) && count < MAX_SIZES;
-	     bytes = nuca_next_size(bytes)) {
+	for (size_t bytes = first_size(survey); bytes <= next_size(*capacity) && count < MAX_SIZES;
+	     bytes = next_size(bytes)) {
 		struct nuca_experiment *experiment = &experiments[count++];
 
-		*experiment = streamed_experiment(bytes);
+		*experiment = (struct nuca_experiment){.bytes = bytes};
 		nuca_experiment_add(experiment, survey->testbed, NUCA_CONTIGUOUS);
 		nuca_experiment_add(experiment, survey->testbed, NUCA_POLICY_CLOSEST_ONE);
 	}
@@ -332,10 +335,10 @@ static void
 plan_experiments(struct survey *survey)
 {
 	for (size_t bytes = first_size(survey); survey->experiment_count < MAX_SIZES;
-	     bytes = nuca_next_size(bytes)) {
+	     bytes = next_size(bytes)) {
 		struct nuca_experiment *experiment = &survey->experiments[survey->experiment_count];
 
-		*experiment = streamed_experiment(bytes);
+		*experiment = (struct nuca_experiment){.bytes = bytes};
 		for (enum nuca_policy policy = NUCA_CONTIGUOUS; policy <= NUCA_POLICY_FARTHEST;
 		     policy++)
 			nuca_experiment_add(experiment, survey->testbed, policy);
@@ -356,8 +359,7 @@ plan_checks(struct survey *survey)
 		struct nuca_experiment *check = &survey->checks[size];
 
 		check->bytes = survey->experiments[size].bytes;
-		check->pattern = NUCA_PATTERN_ZIPF;
-		check->alpha = NUCA_ZIPF_ALPHA;
+		check->zipf = true;
 		for (unsigned i = 0; i < NUCA_COUNT(candidates); i++) {
 			struct nuca_outcome outcome = outcome_of(survey, size, candidates[i]);
 

@@ -5,10 +5,6 @@
 
 #include "profile/profile.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define NUCA_IMPORT_MAX_FILES 2
 #define NUCA_IMPORT_NAME "imported" /* of a hash that is not shipped */
 
@@ -23,9 +19,5 @@ struct nuca_import_text {
  */
 struct nuca_profile *nuca_import_texts(const struct nuca_import_text *texts, unsigned count);
 struct nuca_profile *nuca_import_files(const char *const *paths, unsigned count);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -40,7 +40,7 @@ loads_for(const struct nuca_sampler *sampler, enum level level)
 
 	/* For L1, use so few lines that those of one column fit its sets. */
 	return (struct nuca_loads){.count = level == L1 ? LINES / 4 : LINES,
-				   .evictor = sampler->evictor.start,
+				   .evictor = sampler->evictor.mapping.start,
 				   .evictor_bytes = between[level],
 				   .flush = level == DRAM,
 				   .calibrate = true};

@@ -5,10 +5,6 @@
 
 #include "profile/profile.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 struct nuca_probe_conf {
 	const struct nuca_machine *machine;
 	/* May be NULL. `fraction` runs from 0 to 1 within each stage. */
@@ -31,9 +27,5 @@ struct nuca_profile *nuca_probe(const struct nuca_probe_conf *conf);
  */
 int nuca_recheck_ranking(const struct nuca_probe_conf *conf, struct nuca_profile *profile,
 			 unsigned times);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -6,6 +6,7 @@
 #include "probe/steps.h"
 #include "steering/locate.h"
 #include "timing/fit.h"
+#include "timing/follow.h"
 #include "timing/patterns.h"
 #include "timing/timing.h"
 

@@ -15,10 +15,6 @@
 #include "machine/machine.h"
 #include "profile/hash.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 struct sim_noise {
 	float jitter;	/* standard deviation of one timed load, in cycles */
 	float step;	/* cycles in one tick of the timer */
@@ -101,9 +97,5 @@ void sim_occupy(struct sim *sim, int cpu);
 /* Whether a thread has been started on `cpu`. */
 bool sim_was_disturbed(const struct sim *sim, int cpu);
 void sim_wait(struct sim *sim, unsigned milliseconds);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

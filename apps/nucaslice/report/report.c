@@ -138,8 +138,7 @@ run_step(const char *step, json_t *results)
 static int
 measure_all(const char *profile, struct report *report)
 {
-	static const char *const steps[] = {"probe", "bench memory", "bench pool", "bench lines",
-					    "bench flows"};
+	static const char *const steps[] = {"probe", "bench pool", "bench lines", "bench flows"};
 	unsigned first = *profile != '\0', count = NUCA_COUNT(steps);
 
 	if (*profile != '\0' && setenv("NUCASLICE_PROFILE", profile, 1) < 0)
@@ -219,7 +218,7 @@ static const struct cli_command report_command = {
 	.help = "The page holds the latest run of each benchmark and comparison on this machine,\n"
 		"or else the files named, which come from `bench` or `compare` with --json.\n\n"
 		"  -o, --output FILE  the page to write\n"
-		"  --measure          first run `probe`, which replaces your profile, and the memory,\n"
+		"  --measure          first run `probe`, which replaces your profile, and the\n"
 		"                     pool, lines and flows benchmarks: a few minutes\n"
 		"  --profile P        a profile's path or shipped name, instead of this machine's;\n"
 		"                     --measure then does not probe\n",

@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <nucaslice/flow.h>
+
 #include "arena/directory.h"
 #include "fixture.h"
 #include "probe/write.h"
@@ -143,6 +145,37 @@ with_no_hash_it_steers_and_follows_by_page_patterns(void **state UNUSED)
 	for (unsigned step = 0; nuca_arena_retime(arena) != 1; step++)
 		assert_true(step < 50);
 	assert_true(sim_latency(sim, 0, nuca_alloc(arena)) == latency_at_rank(sim, 0));
+	nuca_arena_destroy(arena);
+	sim_free(sim);
+}
+
+static void
+a_flow_tables_state_is_near_by_page_patterns(void **state UNUSED)
+{
+	struct sim_conf conf = sim_ice_lake_guest();
+	struct nuca_flow_table *table;
+	struct nuca_arena *arena;
+	struct recipe recipe;
+	struct sim *sim;
+	double sum = 0;
+
+	conf.move_ms = 0;
+	sim = start(conf, &recipe, NUCA_POLICY_CLOSEST_HALF);
+	strcpy(recipe.settings.profile, "none");
+	arena = arena_on(sim, &recipe);
+	table = nuca_flow_table_create(&(struct nuca_flow_conf){.arena = arena, .state_bytes = 64});
+	require(table != NULL);
+	for (uint16_t port = 1; port <= 2000; port++) {
+		struct nuca_packet packet = {.key = {.sport = port, .proto = 17, .version = 4}};
+		struct nuca_flow_ref ref;
+
+		nuca_flow_track(table, &packet, 1, &ref);
+		require(ref.state != NULL);
+		sum += sim_latency(sim, 0, ref.state);
+	}
+	assert_true(sum / 2000 < 0.9 * mean_latency(sim));
+	assert_int_equal(info_of(arena).unsteered_bytes, 0);
+	nuca_flow_table_destroy(table);
 	nuca_arena_destroy(arena);
 	sim_free(sim);
 }
@@ -351,6 +384,7 @@ main(void)
 		cmocka_unit_test(lines_and_colors_follow_physical_addresses),
 		cmocka_unit_test(on_a_flat_machine_it_says_that_it_does_not_steer),
 		cmocka_unit_test(with_no_hash_it_steers_and_follows_by_page_patterns),
+		cmocka_unit_test(a_flow_tables_state_is_near_by_page_patterns),
 		cmocka_unit_test(when_the_timing_budget_is_spent_it_owns_up),
 		cmocka_unit_test(retiming_pairs_anew_and_moves_nothing),
 		cmocka_unit_test(following_needs_no_call),

@@ -89,16 +89,6 @@ random_draws_have_their_distribution(void **state UNUSED)
 		assert_int_equal(draws[i], 0);
 }
 
-static void
-ordered_draws_repeat_one_pass(void **state UNUSED)
-{
-	uint64_t seed = 1;
-
-	nuca_draw(NUCA_PATTERN_SEQUENTIAL, 0, ITEMS, draws, 3 * ITEMS, &seed);
-	for (unsigned i = 0; i < 3 * ITEMS; i++)
-		assert_int_equal(draws[i], i % ITEMS);
-}
-
 static double
 note_cpu(void *context, unsigned worker)
 {
@@ -143,7 +133,6 @@ main(void)
 		cmocka_unit_test(a_cycle_passes_every_line_once),
 		cmocka_unit_test(a_stream_advances_and_wraps),
 		cmocka_unit_test(random_draws_have_their_distribution),
-		cmocka_unit_test(ordered_draws_repeat_one_pass),
 		cmocka_unit_test(workers_run_on_its_cpus_and_gives_the_caller_back),
 	};
 

@@ -143,6 +143,32 @@ without_a_hash_only_lcores_are_timed_and_have_homes(void **state UNUSED)
 }
 
 static void
+a_cpu_that_moves_while_a_pool_is_placed_is_paired_where_it_ends_up(void **state UNUSED)
+{
+	struct sim_conf machine = sim_ice_lake_guest();
+	const size_t bytes = 16 * NUCA_MIB;
+	struct server server;
+	uint8_t order[NUCA_MAX_SLICES];
+	char *start, *object;
+
+	machine.move_ms = 0;
+	start_server(&server, machine);
+	nuca_settings_set(&server.fixture.settings, "profile", "none");
+	server.conf.users.lcore[0] = true;
+	plan_pool(&server);
+	start = fixture_map(&server.fixture, bytes, NUCA_PAGES_HUGE);
+	sim_move(server.fixture.sim);
+	require(nuca_builder_survey(server.builder, start, bytes) == 0);
+	for (size_t i = 0; i < server.conf.objects; i++)
+		nuca_builder_note(server.builder, start + i * SLOT);
+	server.backend = build_backend(server.builder);
+	require(nuca_backend_get(server.backend, 0, (void **)&object, 1) >= 0);
+	nuca_rank_slices(sim_row(server.fixture.sim, 0), 32, order);
+	assert_int_equal(sim_slice(server.fixture.sim, object + PACKET), order[0]);
+	stop_server(&server);
+}
+
+static void
 a_later_thread_has_a_home_if_its_cpu_has_a_row(void **state UNUSED)
 {
 	struct server server;
@@ -298,6 +324,8 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_busy_cpu_and_a_far_socket_do_not_stop_steering),
 		cmocka_unit_test(without_a_hash_only_lcores_are_timed_and_have_homes),
+		cmocka_unit_test(
+			a_cpu_that_moves_while_a_pool_is_placed_is_paired_where_it_ends_up),
 		cmocka_unit_test(a_later_thread_has_a_home_if_its_cpu_has_a_row),
 		cmocka_unit_test(
 			an_lcore_on_another_node_is_never_at_home_and_spares_those_that_are),

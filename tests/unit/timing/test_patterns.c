@@ -478,6 +478,29 @@ distance_is_the_mean_latency_of_the_lines(void **state UNUSED)
 	stop(&placed);
 }
 
+static void
+assert_pages_differ(const struct nuca_mapping *memory)
+{
+	const char *start = memory->start;
+
+	for (size_t page = NUCA_PAGE; page < memory->bytes; page += NUCA_PAGE)
+		for (size_t other = 0; other < page; other += NUCA_PAGE)
+			require(memcmp(start + page, start + other, NUCA_PAGE) != 0);
+}
+
+static void
+a_host_finds_no_equal_pages_to_merge(void **state UNUSED)
+{
+	const struct nuca_patterns *patterns;
+	struct placed placed;
+
+	start(&placed, sim_ice_lake_guest());
+	patterns = open_steering(&placed)->profile->hash.patterns;
+	assert_pages_differ(&patterns->reference.mapping);
+	assert_pages_differ(&patterns->pass.sampler.evictor.mapping);
+	stop(&placed);
+}
+
 /* The real timer writes to every line. Whatever this machine's caches are like, none may change. */
 static void
 timing_real_pages_leaves_their_contents(void **state UNUSED)
@@ -518,6 +541,7 @@ main(void)
 		cmocka_unit_test(the_time_allowed_is_obeyed),
 		cmocka_unit_test(a_follower_catches_a_move_within_100_ms),
 		cmocka_unit_test(distance_is_the_mean_latency_of_the_lines),
+		cmocka_unit_test(a_host_finds_no_equal_pages_to_merge),
 		cmocka_unit_test(timing_real_pages_leaves_their_contents),
 	};
 

@@ -2,6 +2,7 @@
 /* Ranking, confirming and re-timing, on simulated machines. */
 #include "truth.h"
 
+#include "timing/follow.h"
 #include "timing/timing.h"
 
 #define BUDGET_MS 250
@@ -132,55 +133,60 @@ says_what_stops_it(UNUSED void **state)
 	assert_int_equal(nuca_time_slices(sim_machine(sim), sim_hash(sim), first_cpus(), 1, 5, rows,
 					  &confirmed),
 			 -EPERM);
-	assert_null(nuca_retimer_create(sim_machine(sim), sim_hash(sim)));
+	assert_null(nuca_follower_create(sim_machine(sim), sim_hash(sim), 200));
 	assert_int_equal(errno, EPERM);
 	sim_free(sim);
 }
 
 /* Returns how many steps the row took. */
 static unsigned
-step_to_a_row(struct sim *sim, struct nuca_retimer *retimer, float *row)
+step_to_a_row(struct sim *sim, struct nuca_follower *follower, float *row)
 {
 	for (unsigned steps = 1; steps < 2000; steps++) {
 		double before = sim_elapsed_ms(sim);
-		int done = nuca_retimer_step(retimer, row);
+		bool done = nuca_follower_step(follower) == NUCA_FOLLOW_DONE;
 
 		assert_true(sim_elapsed_ms(sim) - before <= 0.2);
-		if (done)
+		if (done) {
+			memcpy(row, nuca_follower_row(follower),
+			       sim_hash(sim)->slices * sizeof(*row));
+			nuca_follower_release_row(follower);
 			return steps;
+		}
 		sim_wait(sim, 10);
 	}
-	fail_msg("the retimer never gave a row");
+	fail_msg("the follower never gave a row");
 	return 0;
 }
 
 static void
-the_retimer_follows_a_moving_cpu_in_short_steps(UNUSED void **state)
+the_follower_follows_a_moving_cpu_in_short_steps(UNUSED void **state)
 {
 	const struct sim_conf confs[] = {sim_zen3(), sim_gold_6134(), sim_mesh(56, 14, 3)};
 
 	for (unsigned i = 0; i < NUCA_COUNT(confs); i++) {
 		struct sim *sim = must_simulate(&confs[i]);
-		struct nuca_retimer *retimer = nuca_retimer_create(sim_machine(sim), sim_hash(sim));
+		struct nuca_follower *follower =
+			nuca_follower_create(sim_machine(sim), sim_hash(sim), 200);
 		float first[NUCA_MAX_SLICES] = {0}, later[NUCA_MAX_SLICES] = {0};
 
-		require(retimer != NULL);
-		assert_in_range(step_to_a_row(sim, retimer, first), 2, 100);
+		require(follower != NULL);
+		assert_in_range(step_to_a_row(sim, follower, first), 2, 100);
 		assert_true_row(sim, 0, first, 3);
-		step_to_a_row(sim, retimer, later);
+		step_to_a_row(sim, follower, later);
 		assert_false(nuca_ranking_changed(first, later, confs[i].hash.slices));
 		/* A move in the middle of a row must not give a blend of two. */
 		for (unsigned step = 0; step < 3; step++)
-			nuca_retimer_step(retimer, later);
+			nuca_follower_step(follower);
 		sim_move(sim);
-		step_to_a_row(sim, retimer, later);
+		step_to_a_row(sim, follower, later);
 		assert_true(nuca_ranking_changed(first, later, confs[i].hash.slices));
 		assert_true_row(sim, 0, later, 3.5F);
-		nuca_retimer_step(retimer, later);
+		nuca_follower_step(follower);
 		sim_set_cpu(sim, 2);
-		step_to_a_row(sim, retimer, later);
+		step_to_a_row(sim, follower, later);
 		assert_true_row(sim, 2, later, 3);
-		nuca_retimer_free(retimer);
+		nuca_follower_free(follower);
 		sim_free(sim);
 	}
 }
@@ -206,7 +212,7 @@ main(void)
 		cmocka_unit_test(never_confirms_on_a_flat_cache_however_it_drifts),
 		cmocka_unit_test(confirms_only_page_local_hashes_in_a_guest),
 		cmocka_unit_test(says_what_stops_it),
-		cmocka_unit_test(the_retimer_follows_a_moving_cpu_in_short_steps),
+		cmocka_unit_test(the_follower_follows_a_moving_cpu_in_short_steps),
 		cmocka_unit_test(a_swap_of_near_equals_is_no_change),
 	};
 

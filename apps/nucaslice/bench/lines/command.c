@@ -10,7 +10,8 @@
 #define DEFAULT_SECONDS 40
 #define MIN_BYTES (4 * NUCA_KIB)
 #define MAX_BYTES (1024 * NUCA_MIB)
-#define PART_COST (1U << WORKLOADS)
+#define PART_LIST 1U
+#define PART_COST 2U
 
 static const unsigned default_kib[] = {32,   64,   128,	 256,  384,  512,   768,
 				       1024, 1536, 2048, 3072, 4096, 16384, 65536};
@@ -54,14 +55,14 @@ parse_sizes(const char *list, struct walk_plan *plan)
 static int
 take_option(void *context, int option, char *value)
 {
-	static const char *const parts[] = {"list", "map", "cost"}, *const cores[] = {"one", "all"};
+	static const char *const parts[] = {"list", "cost"}, *const cores[] = {"one", "all"};
 	static const char *const streams[] = {"off", "on"};
 	struct walk_plan *plan = context;
 	double seconds;
 
 	switch (option) {
 	case 'o':
-		return cli_parse_set("--only", value, parts, NUCA_COUNT(parts), &plan->workloads);
+		return cli_parse_set("--only", value, parts, NUCA_COUNT(parts), &plan->parts);
 	case 'c':
 		return cli_parse_set("--cores", value, cores, NUCA_COUNT(cores), &plan->cores);
 	case 'm':
@@ -104,7 +105,7 @@ parse(int argc, char **argv, struct walk_plan *plan)
 	};
 
 	*plan = (struct walk_plan){
-		.workloads = ~0U, .cores = 3, .streams = 3, .budget_ms = DEFAULT_SECONDS * 1000};
+		.parts = ~0U, .cores = 3, .streams = 3, .budget_ms = DEFAULT_SECONDS * 1000};
 	for (size_t i = 0; i < NUCA_COUNT(default_kib); i++)
 		plan->sizes[plan->size_count++] = default_kib[i] * NUCA_KIB;
 	return cli_parse(argc, argv, &(struct cli_syntax){.options = options, .take = take_option},
@@ -120,12 +121,12 @@ measure(const struct walk_plan *plan, enum nuca_pages pages, struct results *res
 	results_note(
 		results,
 		"Every subject's nodes are aligned to 64 bytes and lie in %s pages. The stream "
-		"reads 4 lines between two nodes of a list, or two look-ups. `spread` is "
+		"reads 4 lines between two nodes of a list. `spread` is "
 		"contiguous too, and so shows the noise.",
 		pages == NUCA_PAGES_PLAIN ? "plain" : "huge");
-	if (status == 0 && (plan->workloads & PART_COST) != 0)
+	if (status == 0 && (plan->parts & PART_COST) != 0)
 		status = measure_costs(&allocators, results);
-	if (status == 0 && (plan->workloads & (PART_COST - 1)) != 0)
+	if (status == 0 && (plan->parts & PART_LIST) != 0)
 		status = measure_walks(&allocators, plan, results);
 	chunks_free(allocators.chunks);
 	return status;
@@ -149,16 +150,16 @@ run(int argc, char **argv)
 
 static const struct cli_command lines_command = {
 	.name = "bench lines",
-	.summary = "Compare arenas with malloc, jemalloc and mimalloc on lists and maps",
+	.summary = "Compare arenas with malloc, jemalloc and mimalloc",
 	.arguments = "[OPTION...]",
-	.help = "Walks a list and looks keys up in a std::map, with the nodes placed by each policy and\n"
-		"by each peer, and times the calls themselves. Arenas take their other settings from the\n"
-		"environment. Maps, and the policies with fixed slices, stop at 4 MiB.\n\n"
-		"  --only LIST     some of list, map and cost\n"
+	.help = "Walks a list whose nodes are placed by each policy and by each peer, and times the\n"
+		"calls themselves. Arenas take their other settings from the environment. The\n"
+		"policies with fixed slices stop at 4 MiB.\n\n"
+		"  --only LIST     list, cost, or list,cost (the default)\n"
 		"  --cores LIST    one, all, or one,all (the default); all are those of one LLC\n"
 		"  --stream LIST   off, on, or off,on (the default): a packet stream through the cache\n"
 		"  --sizes LIST    working sets for each core, such as 512K,1M (default 32K to 64M)\n"
-		"  --seconds N     for lists and maps; every point gets at least two rounds (default 40)\n"
+		"  --seconds N     for the lists; every point gets at least two rounds (default 40)\n"
 		"  --json          print JSON\n",
 	.run = run,
 };

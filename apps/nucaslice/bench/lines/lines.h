@@ -8,17 +8,11 @@
 
 #define MAX_SIZES 32
 
-enum workload {
-	WORKLOAD_LIST,
-	WORKLOAD_MAP,
-	WORKLOADS,
-};
-
 /* Each of the sets has bit i for choice i. */
 struct walk_plan {
-	unsigned workloads; /* the bit after the last workload asks for the cost of the calls */
-	unsigned cores;	    /* one core, all cores */
-	unsigned streams;   /* without the packet stream, with it */
+	unsigned parts;	  /* the walks, the cost of the calls */
+	unsigned cores;	  /* one core, all cores */
+	unsigned streams; /* without the packet stream, with it */
 	size_t sizes[MAX_SIZES];
 	unsigned size_count;
 	unsigned budget_ms;

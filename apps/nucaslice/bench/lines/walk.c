@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * List walks and map look-ups on each subject's lines. A host may move a CPU every few seconds, so
+ * List walks on each subject's lines. A host may move a CPU every few seconds, so
  * the time goes in short batches, each with a new ranking, new arenas and other memory.
  */
 #include <stdio.h>
@@ -8,21 +8,20 @@
 #include <string.h>
 
 #include "bench/lines/lines.h"
-#include "bench/lines/tree.h"
+#include "measure/access.h"
+#include "measure/comparison.h"
 #include "measure/workers.h"
 #include "util/text.h"
 
 #define BATCH_ROUNDS 2
 #define MAX_ROUNDS 1024
 #define STREAM_CHOICES 2
-/* Beyond these sizes, building the subjects takes seconds, and would only confirm the trend. */
-#define MAX_MAP_BYTES (4 * NUCA_MIB)
+/* Beyond this size, building the subjects takes seconds, and would only confirm the trend. */
 #define MAX_STEERED_BYTES (4 * NUCA_MIB)
 
-/* One workload at one size. It gives a point on the charts with and without the stream. */
+/* One size of list. It gives a point on the charts with and without the stream. */
 struct point {
 	struct walk *walk;
-	enum workload workload;
 	size_t bytes;
 	const struct allocator *subjects[MAX_SUBJECTS];
 	struct nuca_comparison comparison;
@@ -32,7 +31,6 @@ struct core {
 	struct nuca_mapping stream_memory;
 	struct nuca_stream stream;
 	struct line_set sets[MAX_SUBJECTS];
-	struct tree *trees[MAX_SUBJECTS];
 	uint64_t seed;
 };
 
@@ -42,7 +40,7 @@ struct walk {
 	struct nuca_workers *workers;
 	struct core *cores;
 	unsigned core_count;
-	struct point points[WORKLOADS * MAX_SIZES];
+	struct point points[MAX_SIZES];
 	unsigned point_count, budget_ms;
 	bool variant_streams[STREAM_CHOICES]; /* which variants of a comparison have the stream */
 	unsigned variants;
@@ -101,10 +99,6 @@ link_subject(void *context, unsigned index)
 	uint32_t count = line_count(walk->point);
 	unsigned word = 0;
 
-	if (walk->point->workload == WORKLOAD_MAP) {
-		core->trees[walk->subject] = tree_create(lines, count, &core->seed);
-		return core->trees[walk->subject] != NULL ? 0 : -ENOMEM;
-	}
 	for (unsigned i = 0; i < walk->subject; i++)
 		word += walk->point->subjects[i]->kind != ALLOCATOR_PEER;
 	for (uint32_t i = 0; i < count; i++)
@@ -118,11 +112,8 @@ close_subjects(void *context, unsigned index)
 {
 	struct core *core = &((struct walk *)context)->cores[index];
 
-	for (unsigned i = 0; i < MAX_SUBJECTS; i++) {
-		tree_free(core->trees[i]);
-		core->trees[i] = NULL;
+	for (unsigned i = 0; i < MAX_SUBJECTS; i++)
 		line_set_close(&core->sets[i]);
-	}
 	return 0;
 }
 
@@ -133,8 +124,6 @@ time_subject(void *context, unsigned index)
 	struct core *core = &walk->cores[index];
 
 	core->stream.lines = walk->streamed;
-	if (walk->point->workload == WORKLOAD_MAP)
-		return tree_time(core->trees[walk->subject], &core->stream);
 	return nuca_time_cycle(core->sets[walk->subject].lines, line_count(walk->point),
 			       &core->stream);
 }
@@ -183,8 +172,7 @@ place_subject(void *context, unsigned subject)
 	double result;
 
 	walk->subject = subject;
-	if (point->workload == WORKLOAD_LIST)
-		chunks_rewind(walk->allocators->chunks);
+	chunks_rewind(walk->allocators->chunks);
 	result = nuca_workers_run(walk->workers, open_subject, walk);
 	if (result >= 0)
 		result = nuca_workers_run(walk->workers, fill_subject, walk);
@@ -198,15 +186,13 @@ start_variant(void *context, unsigned variant)
 {
 	struct point *point = context;
 	struct walk *walk = point->walk;
-	double result = 0;
 
 	walk->streamed = walk->variant_streams[variant] ? NUCA_STREAMED : 0;
-	if (variant > 0)
-		return 0;
-	for (walk->subject = 0; walk->subject < point->comparison.subjects && result >= 0;
-	     walk->subject++)
-		result = nuca_workers_run(walk->workers, link_subject, walk);
-	return step_status(point, result);
+	for (unsigned i = 0; variant == 0 && i < point->comparison.subjects; i++) {
+		walk->subject = i;
+		nuca_workers_run(walk->workers, link_subject, walk);
+	}
+	return 0;
 }
 
 static int
@@ -253,7 +239,7 @@ takes_part(const struct allocator *subject, size_t bytes)
 }
 
 static void
-add_point(struct walk *walk, enum workload workload, size_t bytes)
+add_point(struct walk *walk, size_t bytes)
 {
 	static const struct nuca_batch_ops ops = {.begin = begin_batch,
 						  .set_up = place_subject,
@@ -262,7 +248,7 @@ add_point(struct walk *walk, enum workload workload, size_t bytes)
 						  .tear_down = end_batch};
 	struct point *point = &walk->points[walk->point_count++];
 
-	*point = (struct point){.walk = walk, .workload = workload, .bytes = bytes};
+	*point = (struct point){.walk = walk, .bytes = bytes};
 	point->comparison = (struct nuca_comparison){
 		.ops = &ops,
 		.context = point,
@@ -284,11 +270,8 @@ add_points(struct walk *walk)
 	for (unsigned stream = 0; stream < STREAM_CHOICES; stream++)
 		if ((plan->streams >> stream & 1) != 0)
 			walk->variant_streams[walk->variants++] = stream;
-	for (enum workload workload = 0; workload < WORKLOADS; workload++)
-		for (unsigned i = 0; i < plan->size_count; i++)
-			if ((plan->workloads >> workload & 1) != 0 &&
-			    (workload == WORKLOAD_LIST || plan->sizes[i] <= MAX_MAP_BYTES))
-				add_point(walk, workload, plan->sizes[i]);
+	for (unsigned i = 0; i < plan->size_count; i++)
+		add_point(walk, plan->sizes[i]);
 }
 
 static double
@@ -307,28 +290,26 @@ map_stream(void *context, unsigned index)
 }
 
 static void
-start_chart(const struct walk *walk, enum workload workload, bool stream, struct results *results)
+start_chart(const struct walk *walk, bool stream, struct results *results)
 {
-	bool list = workload == WORKLOAD_LIST, all = walk->core_count > 1;
+	bool all = walk->core_count > 1;
 	char id[32], title[96];
 
-	snprintf(id, sizeof(id), "%s-%s%s", list ? "list" : "map", all ? "all" : "one",
-		 stream ? "-stream" : "");
-	snprintf(title, sizeof(title), "%s on %u core%s%s",
-		 list ? "List walk" : "std::map look-ups", walk->core_count, all ? "s" : "",
+	snprintf(id, sizeof(id), "list-%s%s", all ? "all" : "one", stream ? "-stream" : "");
+	snprintf(title, sizeof(title), "List walk on %u core%s%s", walk->core_count, all ? "s" : "",
 		 stream ? ", with a packet stream" : "");
 	results_chart(results, &(struct results_chart){
 				       .id = id,
 				       .title = title,
 				       .axis = RESULTS_BYTES,
 				       .x_label = "working set of each core",
-				       .unit = list ? "ns per node" : "ns per look-up",
+				       .unit = "ns per node",
 				       .baseline = walk->allocators->subjects[0].name,
 			       });
 }
 
 static void
-chart(const struct walk *walk, enum workload workload, unsigned variant, struct results *results)
+chart(const struct walk *walk, unsigned variant, struct results *results)
 {
 	bool started = false;
 
@@ -336,10 +317,10 @@ chart(const struct walk *walk, enum workload workload, unsigned variant, struct 
 	     point++) {
 		struct nuca_paired *paired = point->comparison.paired[variant];
 
-		if (point->workload != workload || point->comparison.batches == 0)
+		if (point->comparison.batches == 0)
 			continue;
 		if (!started)
-			start_chart(walk, workload, walk->variant_streams[variant], results);
+			start_chart(walk, walk->variant_streams[variant], results);
 		started = true;
 		for (unsigned i = 0; i < point->comparison.subjects; i++)
 			results_subject(results, point->subjects[i]->name, (double)point->bytes,
@@ -359,9 +340,8 @@ report(const struct walk *walk, struct results *results)
 		most = NUCA_MAX(most, nuca_comparison_rounds(comparison));
 		dropped += comparison->dropped_batches;
 	}
-	for (enum workload workload = 0; workload < WORKLOADS; workload++)
-		for (unsigned variant = 0; variant < walk->variants; variant++)
-			chart(walk, workload, variant, results);
+	for (unsigned variant = 0; variant < walk->variants; variant++)
+		chart(walk, variant, results);
 	if (walk->point_count > 0)
 		results_note(results, "Points on %u core%s rest on %u to %u paired rounds.",
 			     walk->core_count, walk->core_count > 1 ? "s" : "", fewest, most);
