@@ -239,11 +239,10 @@ nuca_flow_count(struct nuca_flow_table *table, const struct flow_lookup *lookup,
 		/* A miss changes nothing, so an idle flow is left for expiry to end. */
 		table->unmatched++;
 		set_miss(ref, NUCA_MISS_UNKNOWN);
-	} else if (found == NULL) {
-		begin(table, lookup, traffic, ref);
-	} else if (table->second_key_count == 0 && !nuca_flow_is_referenced(table, found)) {
+	} else if (found != NULL && table->second_key_count == 0 &&
+		   !nuca_flow_is_referenced(table, found)) {
 		begin_in_place(table, found, lookup, traffic, end, ref);
-	} else if (nuca_flow_end(table, node_flow(found), end)) {
+	} else if (found == NULL || nuca_flow_end(table, node_flow(found), end)) {
 		begin(table, lookup, traffic, ref);
 	} else {
 		report_untracked(table, lookup, traffic);
