@@ -34,7 +34,7 @@ nuca_local_route(const struct nuca_backend *backend, const struct nuca_local *lo
 	return backend->conf.parks ? &unparked : NULL;
 }
 
-/* A CPU with no home keeps whatever it frees, as one that does not steer. */
+/* A CPU that has no home, or does not steer, keeps all but parked and sampled objects. */
 static void
 set_state(const struct nuca_backend *backend, struct nuca_local *local, enum nuca_cpu_state state)
 {
@@ -44,10 +44,10 @@ set_state(const struct nuca_backend *backend, struct nuca_local *local, enum nuc
 	NUCA_WRITE_ONCE(local->state, state);
 	route = nuca_local_route(backend, local);
 	homes = route != NULL && route != &unparked ? NUCA_READ_ONCE(route->own) : 0;
-	memset(local->keeps, homes == 0, sizeof(local->keeps));
+	local->keeps[NUCA_TAG_HOMELESS] = homes == 0;
+	memset(&local->keeps[NUCA_TAG_HOME], homes == 0, NUCA_MAX_SLICES * sizeof(bool));
 	for (unsigned i = 0; i < homes; i++)
 		local->keeps[NUCA_READ_ONCE(route->order[i])] = true;
-	local->keeps[NUCA_TAG_PARKED] = local->keeps[NUCA_TAG_SAMPLED] = false;
 }
 
 static void

@@ -112,6 +112,39 @@ a_first_call_holds_none_of_dpdks_locks(void **state UNUSED)
 	rte_mempool_free(stepped);
 }
 
+/* Like a secondary, the child has no log hook until the driver gives it one. */
+static void
+a_first_call_can_log(void **state UNUSED)
+{
+	struct nuca_settings settings = steered(NUCA_POLICY_SPREAD, NUCA_LAYOUT_AUTO);
+	struct rte_mempool *pool;
+	struct rte_mbuf *held;
+
+	settings.track = NUCA_TRACK_ON;
+	pool = mbuf_pool(SMALL, 0, &settings);
+	held = rte_pktmbuf_alloc(pool);
+	for (unsigned reports = 0; reports < 2; reports++) {
+		pid_t child = fork();
+		int status;
+
+		if (child == 0) {
+			FILE *log = tmpfile();
+
+			rte_openlog_stream(log);
+			nuca_set_log_hook(NULL, NULL);
+			if (reports)
+				nuca_mempool_report_held(pool);
+			else
+				rte_mempool_put(pool, &status);
+			_exit(ftell(log) <= 0);
+		}
+		require(waitpid(child, &status, 0) == child);
+		assert_int_equal(status, 0);
+	}
+	rte_pktmbuf_free(held);
+	rte_mempool_free(pool);
+}
+
 static int
 recycle_and_flush(void *pool)
 {
@@ -281,6 +314,7 @@ test_contract(void)
 	const struct CMUnitTest contract[] = {
 		cmocka_unit_test(counting_and_failing_neither_hold_nor_need_a_lock),
 		cmocka_unit_test(a_first_call_holds_none_of_dpdks_locks),
+		cmocka_unit_test(a_first_call_can_log),
 		cmocka_unit_test(after_a_flush_another_lcore_gets_every_object),
 		cmocka_unit_test(a_free_of_an_address_that_is_no_object_is_dropped),
 		cmocka_unit_test(a_machine_with_dpaa_ports_is_refused),

@@ -24,6 +24,20 @@ void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
 void *__real_rte_zmalloc_socket(const char *type, size_t size, unsigned align, int socket);
 void *__wrap_rte_zmalloc_socket(const char *type, size_t size, unsigned align, int socket);
+typedef const struct rte_memzone *reserver(const char *name, size_t size, int socket,
+					   unsigned flags);
+reserver __real_rte_memzone_reserve, __wrap_rte_memzone_reserve;
+
+/* Under --huge-unlink=never, a new memzone holds whatever an earlier run left there. */
+const struct rte_memzone *
+__wrap_rte_memzone_reserve(const char *name, size_t size, int socket, unsigned flags)
+{
+	const struct rte_memzone *zone = __real_rte_memzone_reserve(name, size, socket, flags);
+
+	if (zone != NULL)
+		memset(zone->addr, 0xa5, zone->len);
+	return zone;
+}
 
 void *
 __wrap_malloc(size_t size)

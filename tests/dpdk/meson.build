@@ -10,7 +10,8 @@ executable('pool_tests', 'main.c', 'objects.c', 'contract.c', 'homes.c', 'colors
 
 # Linked statically, so that the linker can put a failing allocator, or a simulated machine, in the
 # driver's way.
-foreach name, wrapped : {'faults': 'malloc,--wrap=calloc,--wrap=rte_zmalloc_socket',
+foreach name, wrapped : {'faults': ('malloc,--wrap=calloc,--wrap=rte_zmalloc_socket,'
+                                    + '--wrap=rte_memzone_reserve'),
                          'follow': 'nuca_machine_host'}
   executable('pool_' + name, name + '.c',
     objects: harness_objects,

@@ -150,6 +150,7 @@ nuca_mempool_report_held(const struct rte_mempool *mp)
 {
 	struct nuca_pool *pool = nuca_pool_of(mp);
 
+	nuca_pool_join();
 	return pool != NULL ? nuca_track_report(&pool->tracking) : -EINVAL;
 }
 

@@ -69,7 +69,6 @@ put_checked(struct rte_mempool *mp, void *const *objects, unsigned count, void *
 	void *sound[BATCH];
 	int kept = nuca_track_put(&pool->tracking, objects, count, sound, caller);
 
-	nuca_pool_join();
 	if (kept < 0)
 		kept = (int)drop_strays(mp, objects, count, sound);
 	if (pool->backend != NULL)
@@ -93,7 +92,9 @@ enqueue(struct rte_mempool *mp, void *const *objects, unsigned count, void *call
 			return 0;
 		nuca_pool_join();
 		done = nuca_backend_put(pool->backend, cpu, objects, count, false);
-	} else if (!nuca_pool_is_this_release(pool)) {
+	} else if (nuca_pool_is_this_release(pool)) {
+		nuca_pool_join();
+	} else {
 		return nuca_pool_refuse(mp);
 	}
 	for (; done < count; done += BATCH)

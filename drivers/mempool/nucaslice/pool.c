@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include <rte_eal.h>
+#include <rte_eal_memconfig.h>
 #include <rte_memzone.h>
 
 #include "track/family.h"
@@ -94,15 +95,19 @@ nuca_pool_private(const struct nuca_pool *pool)
 	return pool->creator == nuca_family_id() ? pool->priv : NULL;
 }
 
-/* NULL if no process has made a pool yet. A new memzone is zeroed, and so an empty list. */
+/* NULL if no process has made a pool yet. DPDK's lock hides a new list until it has been zeroed. */
 static struct pool_list *
 lock_list(bool creates)
 {
-	const struct rte_memzone *zone = NULL;
+	const struct rte_memzone *zone;
 
-	if (creates)
-		zone = rte_memzone_reserve(LIST_ZONE, sizeof(struct pool_list), SOCKET_ID_ANY, 0);
-	if (zone == NULL && (zone = rte_memzone_lookup(LIST_ZONE)) == NULL)
+	rte_mcfg_tailq_write_lock();
+	zone = rte_memzone_lookup(LIST_ZONE);
+	if (zone == NULL && creates &&
+	    (zone = rte_memzone_reserve(LIST_ZONE, sizeof(struct pool_list), SOCKET_ID_ANY, 0)))
+		memset(zone->addr, 0, zone->len);
+	rte_mcfg_tailq_write_unlock();
+	if (zone == NULL)
 		return NULL;
 	nuca_pool_join();
 	nuca_lock(&((struct pool_list *)zone->addr)->lock);

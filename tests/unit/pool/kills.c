@@ -152,6 +152,34 @@ a_favoured_thread_can_be_killed_too(void **state UNUSED)
 	toy_check_and_free(&toy);
 }
 
+static unsigned unnoticed;
+
+static void
+review(void)
+{
+	nuca_traffic_review(toy.backend, toy.backend->local_of[VICTIM_CPU]);
+}
+
+static void
+look_at_what_is_kept(void)
+{
+	const bool *keeps = toy.backend->local_of[VICTIM_CPU]->keeps;
+
+	unnoticed += keeps[NUCA_TAG_SAMPLED] || keeps[NUCA_TAG_PARKED];
+}
+
+/* On a stack it would be handed out unannounced, and its next free dropped as a second one. */
+static void
+no_kill_leaves_a_cpu_keeping_sampled_objects(void **state UNUSED)
+{
+	needs_trap_flag();
+	toy = toy_create((struct toy_conf){.count = OBJECTS, .samples = true});
+	nuca_backend_local(toy.backend, VICTIM_CPU);
+	assert_true(step_through(review, look_at_what_is_kept) > 20);
+	assert_int_equal(unnoticed, 0);
+	toy_check_and_free(&toy);
+}
+
 static struct {
 	struct nuca_queue queue;
 	void *slots[8];
@@ -208,6 +236,7 @@ main(void)
 		cmocka_unit_test(a_get_that_is_killed_as_it_reclaims_loses_little),
 		cmocka_unit_test(a_killed_put_loses_little),
 		cmocka_unit_test(a_favoured_thread_can_be_killed_too),
+		cmocka_unit_test(no_kill_leaves_a_cpu_keeping_sampled_objects),
 		cmocka_unit_test(a_queue_loses_only_what_was_held),
 	};
 
