@@ -204,7 +204,7 @@ begin_in_place(struct nuca_flow_table *table, struct flow_node *node,
 	void *state = state_of(table, node);
 
 	nuca_flow_report(table, node, state, end);
-	if (state != NULL)
+	if (table->conf.state_bytes > 0)
 		memset(state, 0, table->conf.state_bytes);
 	restart(node, lookup, traffic, table->conf.direction_times);
 	conclude(table, node, lookup->side, traffic, true, ref);
