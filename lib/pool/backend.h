@@ -299,7 +299,7 @@ nuca_local_pop(struct nuca_local *local, void **objects, unsigned count)
 	memcpy(objects, &local->stack[depth], count * sizeof(*objects));
 }
 
-/* The quick part of a get, which works only if the CPU's stack has the objects. */
+/* The quick part of a get. It looks at the stack first, so a get that must fail takes no lock. */
 static inline __attribute__((always_inline)) bool
 nuca_backend_pop(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count)
 {
@@ -307,7 +307,7 @@ nuca_backend_pop(struct nuca_backend *backend, unsigned cpu, void **objects, uns
 	struct nuca_lock *held;
 	bool pops;
 
-	if (!NUCA_LIKELY(local != NULL && count <= NUCA_STACK_SIZE &&
+	if (!NUCA_LIKELY(local != NULL && count <= NUCA_READ_ONCE(local->depth) &&
 			 (held = nuca_biased_try_lock(&local->lock)) != NULL))
 		return false;
 	pops = local->depth >= count && local->totals.gets + count <= local->tick_at;
