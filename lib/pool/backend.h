@@ -137,12 +137,10 @@ struct nuca_backend {
 
 /* `llcs` gives each CPU's LLC, numbered from 0. */
 size_t nuca_backend_bytes(const struct nuca_backend_conf *conf, const uint16_t *llcs);
-/* Both `backend` and its `tables` are zeroed, and aligned to two lines. Every object starts in use.
- */
+/* `backend` and its `tables` must be zeroed and aligned to two lines. No object is free yet. */
 void nuca_backend_init(struct nuca_backend *backend, void *tables,
 		       const struct nuca_backend_conf *conf, const uint16_t *llcs);
-/* Frees objects, given in address order, in equal parts to the first `llcs` LLCs. Before any use.
- */
+/* Before any call, divides the free objects among the first `llcs` LLCs, in the order given. */
 void nuca_backend_fill(struct nuca_backend *backend, unsigned llcs, void *const *objects,
 		       uint32_t count);
 struct nuca_route *nuca_backend_route(const struct nuca_backend *backend, unsigned cpu);
@@ -202,8 +200,7 @@ enum nuca_get_event {
 	NUCA_GET_SAMPLED = 4, /* some of the objects are sampled ones */
 };
 
-/* Gets all the objects, and returns its events. -ENOBUFS only if at one instant too few were free.
- */
+/* Gets all the objects and returns its events, or -ENOBUFS if at one instant too few were free. */
 int nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count);
 
 /* Readers sum totals without the lock, and must see a CPU's changes in the order they were made. */
@@ -213,8 +210,7 @@ nuca_total_add(uint64_t *total, uint64_t count)
 	__atomic_store_n(total, *total + count, __ATOMIC_RELEASE);
 }
 
-/* The CPU that the caller is on, which the kernel keeps in the thread's memory; or a huge number.
- */
+/* The caller's CPU, which the kernel keeps in the thread's memory. Without rseq, a huge number. */
 static inline unsigned
 nuca_cpu_without_call(void)
 {

@@ -13,15 +13,8 @@
 /* A home with under this part of the largest one's objects is not worth pairing with. */
 #define RUNT_RATIO 16
 #define SMALL_PAGE 4096
-/* Sampled tracking follows one object in so many. It is odd, so that it spares no home or colour.
- */
+/* Sampled tracking follows one object in so many. An odd ratio meets every home and colour. */
 #define SAMPLE_RATIO 31
-
-static bool
-needs_colors(const struct nuca_builder *builder)
-{
-	return builder->conf.steering->confined || nuca_builder_is_tenant(builder);
-}
 
 /* Spends the budget only as far as it buys latency, which only a hash can foretell. */
 static void
@@ -187,19 +180,20 @@ nuca_builder_survey(struct nuca_builder *builder, void *start, size_t length)
 	struct nuca_steering *steering = builder->conf.steering;
 	uintptr_t first = (uintptr_t)start & ~(uintptr_t)(NUCA_LINE - 1);
 	size_t lines = ((uintptr_t)start + length - first + NUCA_LINE - 1) / NUCA_LINE;
+	bool needs_colors = steering->confined || nuca_builder_is_tenant(builder);
 	struct nuca_run *run = &builder->run;
 
 	*run = (struct nuca_run){.start = first};
 	run->lines = ((uintptr_t)start + length - first) / NUCA_LINE;
 	builder->cursor = (uintptr_t)start;
-	if (lines == 0 || (!nuca_steering_active(steering) && !needs_colors(builder)))
+	if (lines == 0 || (!nuca_steering_active(steering) && !needs_colors))
 		return 0;
 	free(builder->survey);
 	builder->survey = malloc(2 * lines);
 	if (builder->survey == NULL)
 		return nuca_fail(ENOMEM, "no memory to survey %s", nuca_format_size(length).text);
 	make_resident(start, length);
-	if (needs_colors(builder)) {
+	if (needs_colors) {
 		nuca_steering_colors(steering, (void *)first, lines, builder->survey + lines);
 		run->colors = builder->survey + lines;
 	}

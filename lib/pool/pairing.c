@@ -54,13 +54,6 @@ list_choices(const struct nuca_pairing *pairing)
 	return choices;
 }
 
-static void
-restore_numbers(struct nuca_share *share, const struct choices *choices, unsigned slices)
-{
-	for (unsigned i = 0; i < slices; i++)
-		share->order[i] = choices->slices[i < choices->count ? share->order[i] : i];
-}
-
 static int
 share_choices(struct nuca_pairing *pairing, const struct choices *choices, float *rows)
 {
@@ -114,8 +107,12 @@ nuca_pairing_update(struct nuca_pairing *pairing)
 	status = rows != NULL && pairing->shares != NULL
 			 ? share_choices(pairing, &choices, rows)
 			 : nuca_fail(ENOMEM, "no memory to pair CPUs with slices");
-	for (unsigned i = 0; status == 0 && i < steering->cpu_count; i++)
-		restore_numbers(&pairing->shares[i], &choices, steering->slices);
+	for (unsigned i = 0; status == 0 && i < steering->cpu_count; i++) {
+		uint8_t *order = pairing->shares[i].order;
+
+		for (unsigned rank = 0; rank < steering->slices; rank++)
+			order[rank] = choices.slices[rank < choices.count ? order[rank] : rank];
+	}
 	free(rows);
 	return status;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which CPUs a pool is for, which homes each has, and what that asks of the layout and of the
- * backend. */
+/* Which CPUs a pool is for, which homes each has, and what that asks of layout and backend. */
 #ifndef NUCA_PAIRING_H
 #define NUCA_PAIRING_H
 
@@ -33,8 +32,8 @@ struct nuca_pairing {
 	/* The steering's first `lcores` CPUs choose first, and objects are carved for them. */
 	unsigned lcores;
 	bool usable[NUCA_MAX_SLICES]; /* the slices in which objects are, or can be */
-	struct nuca_share
-		*shares; /* for each of the steering's CPUs; may be freed until an update */
+	/* For each of the steering's CPUs. It may be freed, for an update makes it anew. */
+	struct nuca_share *shares;
 };
 
 /*
@@ -54,8 +53,7 @@ void nuca_pairing_homes(const struct nuca_pairing *pairing, const struct nuca_sh
 /* Marks the slices that are some lcore's home, and returns how many they are. */
 unsigned nuca_pairing_claimed(const struct nuca_pairing *pairing, bool claimed[NUCA_MAX_SLICES]);
 
-/* Gives each CPU its route, even while the backend is in use. One that the steering lacks has no
- * home. */
+/* Writes every route, even while the backend is in use. A CPU outside the steering has no home. */
 void nuca_pairing_routes(const struct nuca_pairing *pairing, struct nuca_backend *backend);
 
 #endif

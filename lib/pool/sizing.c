@@ -14,24 +14,19 @@
 #define TRIAL_LINES (1 << 15)
 #define MIN_TRIAL_OBJECTS 64
 
-/* A CPU that only may use the pool is not counted, unless none is known to. */
-static unsigned
-certain_users(const struct nuca_pairing *pairing)
-{
-	return NUCA_MAX(pairing->steering->known_count, 1);
-}
-
 double
 nuca_smallest_home(const struct nuca_pairing *pairing, const uint32_t *members)
 {
 	const struct nuca_share *shares = pairing->shares;
+	/* A CPU that only may use the pool is not counted, unless none is known to. */
+	unsigned lcores = NUCA_MAX(pairing->steering->known_count, 1);
 	unsigned users[NUCA_MAX_SLICES] = {0};
 	double smallest = INFINITY;
 
-	for (unsigned i = 0; i < certain_users(pairing); i++)
+	for (unsigned i = 0; i < lcores; i++)
 		for (unsigned own = 0; own < shares[i].count; own++)
 			users[shares[i].order[own]]++;
-	for (unsigned i = 0; i < certain_users(pairing); i++) {
+	for (unsigned i = 0; i < lcores; i++) {
 		double objects = 0;
 
 		for (unsigned own = 0; own < shares[i].count; own++)
@@ -50,14 +45,6 @@ nuca_dense_share(const struct nuca_pairing *pairing)
 	for (unsigned home = 0; home < NUCA_MAX_SLICES; home++)
 		one_each[home] = 1;
 	return nuca_smallest_home(pairing, one_each) / pairing->steering->slices;
-}
-
-bool
-nuca_carving_enlarges_homes(const struct nuca_pairing *pairing)
-{
-	bool claimed[NUCA_MAX_SLICES];
-
-	return nuca_pairing_claimed(pairing, claimed) < pairing->steering->slices;
 }
 
 uint32_t

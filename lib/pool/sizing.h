@@ -14,9 +14,6 @@ double nuca_smallest_home(const struct nuca_pairing *pairing, const uint32_t *me
 /* The same, as a part of a dense pool, whose objects fall evenly on the slices. */
 double nuca_dense_share(const struct nuca_pairing *pairing);
 
-/* Whether some slice is no lcore's home, so that carving can move its objects to one that is. */
-bool nuca_carving_enlarges_homes(const struct nuca_pairing *pairing);
-
 /* The size of a pool in which `share` of the objects comes to `wanted`, with some to spare. */
 uint32_t nuca_objects_for(double share, uint32_t wanted);
 

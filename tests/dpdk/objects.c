@@ -207,8 +207,7 @@ a_high_mask_goes_by_physical_addresses(void **state UNUSED)
 		int slice = __builtin_parityll(address & 0x1201040) |
 			    __builtin_parityll(address & 0x40402080) << 1;
 
-		assert_int_equal(nuca_mempool_slice(pool, objects[i]),
-				 slice);
+		assert_int_equal(nuca_mempool_slice(pool, objects[i]), slice);
 	}
 	free(objects);
 	rte_mempool_free(pool);

@@ -18,16 +18,6 @@ cached_by(const struct rte_mempool *mp, unsigned lcore)
 	return *(const volatile uint32_t *)&mp->local_cache[lcore].len;
 }
 
-static uint32_t
-cached_by_all(const struct rte_mempool *mp, uint32_t at_most)
-{
-	uint32_t cached = 0;
-
-	for (unsigned lcore = 0; mp->cache_size > 0 && lcore < RTE_MAX_LCORE; lcore++)
-		cached += cached_by(mp, lcore);
-	return NUCA_MIN(cached, at_most);
-}
-
 /* Objects that are out of the driver. It errs low, so that a race cannot raise the peak. */
 static uint32_t
 count_taken(const struct rte_mempool *mp)
@@ -52,13 +42,16 @@ raise_to(uint32_t *mark, uint32_t value)
 	return false;
 }
 
-/* Only the counts of objects. */
+/* Fills in the counts of objects, and notes the peak. */
 static struct nuca_mempool_counters
 take_stock(const struct rte_mempool *mp)
 {
 	struct nuca_pool *pool = mp->pool_data;
-	uint32_t taken = count_taken(mp), cached = cached_by_all(mp, taken);
+	uint32_t taken = count_taken(mp), cached = 0;
 
+	for (unsigned lcore = 0; lcore < RTE_MAX_LCORE; lcore++)
+		cached += cached_by(mp, lcore);
+	cached = NUCA_MIN(cached, taken);
 	raise_to(&pool->peak_in_use, taken - cached);
 	return (struct nuca_mempool_counters){.size = mp->populated_size,
 					      .in_use = taken - cached,

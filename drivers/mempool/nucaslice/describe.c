@@ -21,23 +21,16 @@
 /* More than the driver's own tables take. */
 #define STATE_BYTES_PER_OBJECT 128
 
-/* The node that the objects will be on, as far as DPDK can tell. */
-static int
-node_of(int socket)
-{
-	/* Other numbers are those of external heaps. */
-	return socket >= 0 && socket < RTE_MAX_NUMA_NODES ? socket : NUCA_ANY_NODE;
-}
-
 /* An lcore's number says nothing about its CPU, so this goes by its cpuset. */
 static void
 find_users(int socket, struct nuca_pool_users *users)
 {
+	/* Other numbers are those of external heaps. */
+	int node = socket >= 0 && socket < RTE_MAX_NUMA_NODES ? socket : NUCA_ANY_NODE;
 	unsigned lcore;
 
 	/* A program with one lcore, such as Open vSwitch, starts its workers itself, anywhere. */
-	*users = (struct nuca_pool_users){.node = node_of(socket),
-					  .workers_unknown = rte_lcore_count() == 1};
+	*users = (struct nuca_pool_users){.node = node, .workers_unknown = rte_lcore_count() == 1};
 	RTE_LCORE_FOREACH(lcore) {
 		rte_cpuset_t cpuset = rte_lcore_cpuset(lcore);
 
@@ -115,7 +108,6 @@ choose_layout(const struct nuca_private *priv, struct nuca_builder_conf *conf)
 	const struct nuca_settings *settings = &priv->settings;
 	bool aligned = !(priv->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN);
 	bool colored = priv->steering->confined && *settings->tenant == '\0';
-
 	bool asked =
 		nuca_steering_active(priv->steering) &&
 		(settings->layout == NUCA_LAYOUT_CARVED || settings->layout == NUCA_LAYOUT_STRIDED);
@@ -139,12 +131,13 @@ bool
 nuca_gaps_would_help(const struct nuca_private *priv)
 {
 	const struct nuca_builder *builder = priv->builder;
+	bool claimed[NUCA_MAX_SLICES];
 
-	/* A pool that follows its CPUs is carved for every slice alike. */
+	/* Carving shuns the slices that are no lcore's home, unless the pool follows its CPUs. */
 	return !builder->conf.carved && nuca_steering_active(priv->steering) &&
 	       priv->settings.follow_ms == 0 && priv->settings.budget_percent > 0 &&
 	       !af_xdp_needs_stride() && !(priv->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN) &&
-	       nuca_carving_enlarges_homes(&builder->pairing);
+	       nuca_pairing_claimed(&builder->pairing, claimed) < priv->steering->slices;
 }
 
 static bool
@@ -259,21 +252,6 @@ nuca_describe_pool(struct nuca_private *priv)
 	return priv->builder != NULL ? carve_if_safe(priv) : -errno;
 }
 
-static int
-size_for(const struct nuca_steering *steering, bool workers_unknown, unsigned per_lcore)
-{
-	struct nuca_pairing pairing;
-	int result;
-
-	if (!nuca_steering_active(steering))
-		return 0;
-	result = nuca_pairing_init(&pairing, steering, workers_unknown);
-	if (result == 0)
-		result = (int)nuca_objects_for(nuca_dense_share(&pairing), per_lcore);
-	free(pairing.shares);
-	return result;
-}
-
 int
 nuca_mempool_size_for(const char *name, unsigned per_lcore, int socket_id,
 		      const struct nuca_settings *given)
@@ -282,7 +260,8 @@ nuca_mempool_size_for(const char *name, unsigned per_lcore, int socket_id,
 	struct nuca_settings settings;
 	struct nuca_pool_users users;
 	struct nuca_steering *steering;
-	int result;
+	struct nuca_pairing pairing = {0};
+	int result = 0;
 
 	if (machine == NULL || read_settings(name, given, &settings) < 0)
 		return -errno;
@@ -292,7 +271,10 @@ nuca_mempool_size_for(const char *name, unsigned per_lcore, int socket_id,
 	steering = nuca_pool_steering(machine, &settings, &users);
 	if (steering == NULL)
 		return -errno;
-	result = size_for(steering, users.workers_unknown, per_lcore);
+	if (nuca_steering_active(steering) &&
+	    (result = nuca_pairing_init(&pairing, steering, users.workers_unknown)) == 0)
+		result = (int)nuca_objects_for(nuca_dense_share(&pairing), per_lcore);
+	free(pairing.shares);
 	nuca_steering_close(steering);
 	return result;
 }

@@ -9,7 +9,6 @@
 #include <nucaslice/tenant.h>
 
 #include "pool/builder.h"
-#include "pool/queue.h"
 #include "track/track.h"
 
 /* What only the process that created a pool knows about it, and its forks. */
@@ -45,8 +44,8 @@ struct nuca_pool {
 	bool returns_caches; /* an lcore may take its cache back */
 	bool complete;	     /* every object has been added */
 	bool closing;	     /* DPDK is taking the objects back, to free the pool */
-	struct nuca_backend
-		*backend; /* `own_backend`, or NULL while `queue` has the free objects */
+	/* `own_backend`, or NULL while `queue` has the free objects. */
+	struct nuca_backend *backend;
 	struct nuca_tracking tracking;
 	struct nuca_index index; /* has no tables until the pool is complete */
 

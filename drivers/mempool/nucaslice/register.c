@@ -35,16 +35,10 @@ is_registered(void)
 }
 
 static bool
-equals(const char *text, const char *wanted)
-{
-	return text != NULL && strcmp(text, wanted) == 0;
-}
-
-static bool
 was_asked_for(void)
 {
-	return equals(rte_eal_mbuf_user_pool_ops(), NUCA_MEMPOOL_OPS) ||
-	       equals(getenv("NUCASLICE_DEFAULT_OPS"), "1");
+	return strcmp(rte_eal_mbuf_user_pool_ops() ?: "", NUCA_MEMPOOL_OPS) == 0 ||
+	       strcmp(getenv("NUCASLICE_DEFAULT_OPS") ?: "", "1") == 0;
 }
 
 static void

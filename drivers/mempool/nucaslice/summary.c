@@ -2,6 +2,7 @@
 /* The line that each pool logs, and the facts behind it. */
 #include <stdio.h>
 
+#include "machine/threads.h"
 #include "pool.h"
 #include "pool/sizing.h"
 #include "util/text.h"
@@ -47,23 +48,18 @@ static void
 describe_lcore(const struct nuca_backend *backend, unsigned lcore, char *line, size_t room)
 {
 	rte_cpuset_t cpuset = rte_lcore_cpuset(lcore);
+	const struct nuca_route *route;
 
 	nuca_append(line, room, " %u->", lcore);
 	if (CPU_COUNT(&cpuset) != 1) {
 		nuca_append(line, room, "by-cpu");
 		return;
 	}
-	for (unsigned cpu = 0; cpu < backend->conf.cpus; cpu++) {
-		const struct nuca_route *route = nuca_backend_route(backend, cpu);
-
-		if (!CPU_ISSET(cpu, &cpuset))
-			continue;
-		if (route->own == 0)
-			nuca_append(line, room, "remote");
-		for (unsigned i = 0; i < route->own; i++)
-			nuca_append(line, room, "%s%u", i > 0 ? "+" : "",
-				    route->order[i] - NUCA_TAG_HOME);
-	}
+	route = nuca_backend_route(backend, (unsigned)nuca_first_cpu(cpuset) % backend->conf.cpus);
+	if (route->own == 0)
+		nuca_append(line, room, "remote");
+	for (unsigned i = 0; i < route->own; i++)
+		nuca_append(line, room, "%s%u", i > 0 ? "+" : "", route->order[i] - NUCA_TAG_HOME);
 }
 
 static void
@@ -98,8 +94,8 @@ describe_steering(const struct nuca_private *priv, char *line, size_t room)
 	for (unsigned home = 0; home < steering->slices; home++)
 		homed += pool->facts.objects[home];
 	if (homed < priv->mp->size)
-nuca_append(line, room, ", %s%u of %u objects have a home", homed < priv->mp->size * 0.99 ? "only " : "", homed,
-			    priv->mp->size);
+		nuca_append(line, room, ", %s%u of %u objects have a home",
+			    homed < priv->mp->size * 0.99 ? "only " : "", homed, priv->mp->size);
 }
 
 static void

@@ -230,7 +230,8 @@ the_advised_size_holds_every_lcore_of_every_ccx(void **state UNUSED)
 	plan_pool(&server);
 	server.conf.objects = nuca_objects_for(nuca_dense_share(&server.builder->pairing), 64);
 	assert_in_range(server.conf.objects, CCXS * CCX_CORES * 64, CCXS * CCX_CORES * 80);
-	assert_false(nuca_carving_enlarges_homes(&server.builder->pairing));
+	assert_int_equal(nuca_pairing_claimed(&server.builder->pairing, (bool[NUCA_MAX_SLICES]){0}),
+			 server.fixture.steering->slices);
 	nuca_builder_free(server.builder);
 	nuca_steering_close(server.fixture.steering);
 	create_pool(&server);
