@@ -186,10 +186,15 @@ take_kept(const struct nuca_backend *backend, struct nuca_local *local, void **o
 	  unsigned count)
 {
 	const struct nuca_index *index = &backend->conf.index;
-	unsigned stacked;
+	unsigned stacked, refill_to = count < NUCA_MAX_IN_TRANSIT ? count : 0;
 
-	if (local->depth < count && count < NUCA_MAX_IN_TRANSIT) {
-		unsigned refill = NUCA_MIN(local->set.count, NUCA_MAX_IN_TRANSIT);
+	if (count <= NUCA_MAX_STACKED_BURST && local->totals.puts < local->totals.gets / 2 &&
+	    local->totals.gets > NUCA_REVIEW_PERIOD)
+		refill_to = NUCA_STACK_SIZE;
+	/* The next small gets are then quick. A CPU that only gets has use for a whole stack. */
+	while (local->depth < refill_to && local->set.count > 0) {
+		unsigned refill = NUCA_MIN(NUCA_MIN(local->set.count, NUCA_MAX_IN_TRANSIT),
+					   NUCA_STACK_SIZE - local->depth);
 
 		nuca_set_take(&local->set, index, &local->stack[local->depth + refill - 1], -1,
 			      refill);
