@@ -92,7 +92,6 @@ struct nuca_local {
 	uint32_t set_limit;
 	unsigned cpu, llc, turn;
 	uint64_t peak_check_at; /* in gets */
-	uint64_t reclaimed;	/* objects that it got from the parts of other CPUs */
 
 	uint32_t epoch;
 	unsigned bad_periods;		/* in a row */

@@ -7,8 +7,7 @@
 
 /* A small get fetches ahead, as DPDK's cache would, so that it seldom needs a shared lock. */
 #define MAX_FETCH_AHEAD 256
-/* The words in which a get looks in vain for a home's objects, before it takes any that are free.
- */
+/* A get looks in vain for a home's objects in so many words, and then takes any. */
 #define PATIENCE 1024
 /* Attempts before a get stops every other CPU. Others may take the objects that it has seen. */
 #define ATTEMPTS_WITH_OWN_LOCK 3
@@ -109,8 +108,7 @@ fetch_own(const struct nuca_backend *backend, struct nuca_local *local, unsigned
 	local->set_limit = (uint32_t)NUCA_MIN(limit - search->missing, backend->conf.size);
 }
 
-/* Fetches from the homes of others, nearest first, and then any, but parked ones as a
- * `last_resort`. */
+/* Fetches from other homes, nearest first, and then any. Parked ones are a `last_resort`. */
 static void
 fetch_foreign(const struct nuca_backend *backend, struct nuca_local *local, bool last_resort,
 	      struct nuca_search *search)
@@ -146,7 +144,7 @@ reclaim(struct nuca_backend *backend, struct nuca_local *local, bool all_locks,
 		if (!all_locks)
 			nuca_unlock(&other->lock.lock);
 	}
-	nuca_total_add(&local->reclaimed, wanted - search->missing);
+	nuca_total_add(&local->totals.away, wanted - search->missing);
 	local->peak_check_at = 0;
 }
 
@@ -186,12 +184,12 @@ take_kept(const struct nuca_backend *backend, struct nuca_local *local, void **o
 	  unsigned count)
 {
 	const struct nuca_index *index = &backend->conf.index;
+	bool only_gets = local->totals.gets > 2 * local->totals.puts + NUCA_REVIEW_PERIOD;
 	unsigned stacked, refill_to = count < NUCA_MAX_IN_TRANSIT ? count : 0;
 
-	if (count <= NUCA_MAX_STACKED_BURST && local->totals.puts < local->totals.gets / 2 &&
-	    local->totals.gets > NUCA_REVIEW_PERIOD)
+	/* The stack makes the next small gets quick. A CPU that only gets has use for all of it. */
+	if (only_gets && count <= NUCA_MAX_STACKED_BURST)
 		refill_to = NUCA_STACK_SIZE;
-	/* The next small gets are then quick. A CPU that only gets has use for a whole stack. */
 	while (local->depth < refill_to && local->set.count > 0) {
 		unsigned refill = NUCA_MIN(NUCA_MIN(local->set.count, NUCA_MAX_IN_TRANSIT),
 					   NUCA_STACK_SIZE - local->depth);

@@ -145,7 +145,7 @@ nuca_traffic_stats(const struct nuca_backend *backend, unsigned cpu)
 	away_then = NUCA_READ_ONCE(local->reviewed[1].away);
 	away = NUCA_READ_ONCE(local->totals.away);
 	stats.recent = NUCA_READ_ONCE(local->totals.gets) - gets_then;
-	stats.steals = away + NUCA_READ_ONCE(local->reclaimed);
+	stats.steals = away;
 	stats.state = NUCA_READ_ONCE(local->state);
 	/* A CPU that has given way, or has no home, does not look at homes, so it claims none. */
 	if (backend->conf.steers && !has_given_way(stats.state) &&
