@@ -5,6 +5,7 @@ Usage: demo.py [BUILD_FOLDER]
 """
 import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -22,6 +23,13 @@ def cpus_move() -> bool:
         return bool(json.loads(path.read_text(encoding="utf-8-sig")).get("ranking_moves"))
     except (OSError, ValueError):
         return False  # a shipped profile's name, or a file that the driver will complain of
+
+
+def is_guest(build: Path) -> bool:
+    info = subprocess.run([build / "apps/nucaslice/nucaslice", "info", "--json"],
+                          stdout=subprocess.PIPE, env={**os.environ, "NUCASLICE_PROFILE": "none",
+                                                       "NUCASLICE_POLICY": "spread"}, check=True)
+    return bool(json.loads(info.stdout)["cpu"]["guest"])
 
 
 def describe_placement(pool: dict[str, Any], log: str) -> None:
@@ -59,10 +67,12 @@ def forward(build: Path, env: dict[str, str]) -> None:
 
 def main() -> int:
     build = Path(sys.argv[1] if len(sys.argv) > 1 else "build")
-    follow = {"NUCASLICE_FOLLOW_MS": "100"} if cpus_move() else {}
+    follow = {"NUCASLICE_FOLLOW_MS": "100"}
+    # A host can leave its vCPUs in place for the whole of a probe, and move them a moment later.
+    may_move = cpus_move() or is_guest(build)
     try:
-        for policy in ["closest-one", "auto"]:
-            forward(build, {"NUCASLICE_POLICY": policy, **follow})
+        forward(build, {"NUCASLICE_POLICY": "closest-one", **(follow if may_move else {})})
+        forward(build, {"NUCASLICE_POLICY": "auto", **(follow if cpus_move() else {})})
     except RuntimeError as error:
         print(error, file=sys.stderr)
         return 1

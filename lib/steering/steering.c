@@ -224,11 +224,12 @@ use_patterns(struct nuca_steering *steering, const struct nuca_steering_conf *co
 	const struct nuca_machine *machine = steering->machine;
 	uint64_t started_ns = nuca_clock(machine);
 	struct nuca_timing_limits limits = limits_of(steering);
+	bool had_profile = steering->profile != NULL;
 	int status;
 
 	if (conf->cpu_count == 0)
 		return nuca_fail(ENODEV, "no lcore is on the pool's NUMA node");
-	if (steering->profile == NULL)
+	if (!had_profile)
 		steering->profile = nuca_profile_create("page-patterns");
 	if (steering->profile == NULL)
 		return -ENOMEM;
@@ -237,6 +238,10 @@ use_patterns(struct nuca_steering *steering, const struct nuca_steering_conf *co
 	if (status == 0)
 		status = nuca_steering_fill_rows(steering, steering->profile, steering->timing_ms,
 						 conf->fresh);
+	if (status < 0 && !had_profile) {
+		nuca_profile_free(steering->profile);
+		steering->profile = NULL;
+	}
 	if (status < 0)
 		return status;
 	steering->rows_ns = nuca_clock(machine);

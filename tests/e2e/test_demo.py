@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The second half of scripts/demo shows what it promises. No test looks at a figure's size."""
+import json
 import re
 import sys
 
 from dpdk import steering
-from support import BUILD, SOURCE, run, slow_when_sanitized
+from support import BUILD, NUCASLICE, SOURCE, run, slow_when_sanitized
 
 
 @slow_when_sanitized
@@ -19,3 +20,5 @@ def test_the_demo_shows_placement_and_distance(tmp_path):
         assert re.search(r"pool: 65535 mbufs made in [\d.]+ s", part)
         assert re.search(r"ring of 1024 are [\d.]+ cycles away, a stock pool's [\d.]+"
                          r"|distance: not measured: \w", part)
+    guest = json.loads(run(NUCASLICE, "info", "--json").stdout)["cpu"]["guest"]
+    assert ("closest-one NUCASLICE_FOLLOW_MS=100" in output) == guest

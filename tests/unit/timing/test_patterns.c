@@ -413,6 +413,7 @@ the_time_allowed_is_obeyed(void **state UNUSED)
 	start(&placed, sim_ice_lake_guest());
 	placed.settings.timing_ms = 20;
 	assert_non_null(strstr(open_steering(&placed)->reason, "NUCASLICE_TIMING_MS"));
+	assert_null(placed.steering->profile);
 	assert_true(sim_elapsed_ms(placed.sim) < 25);
 	placed.settings.timing_ms = 250;
 	place(&placed, 64 * NUCA_MIB);
