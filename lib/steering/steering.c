@@ -331,6 +331,15 @@ decide(struct nuca_steering *steering, const struct nuca_steering_conf *conf)
 	return status == -ENOMEM ? status : 0;
 }
 
+/* The rows had room for the most slices of any machine, which each of many pools would keep. */
+static void
+trim_rows(struct nuca_steering *steering)
+{
+	size_t count = (size_t)steering->cpu_count * steering->slices;
+
+	steering->rows = reallocarray(steering->rows, count + 1, sizeof(float)) ?: steering->rows;
+}
+
 struct nuca_steering *
 nuca_steering_open(const struct nuca_steering_conf *conf)
 {
@@ -349,6 +358,7 @@ nuca_steering_open(const struct nuca_steering_conf *conf)
 		nuca_steering_close(steering);
 		return NULL;
 	}
+	trim_rows(steering);
 	return steering;
 }
 
