@@ -91,6 +91,8 @@ describe_steering(const struct nuca_private *priv, char *line, size_t room)
 			    " (UNVERIFIED: a guest's physical addresses, taken on trust)");
 	nuca_append(line, room, ", policy %s", nuca_policy_name(steering->policy));
 	describe_pairing(pool->backend, line, room);
+	if (steering->by_patterns && steering->machine->info.guest && priv->settings.follow_ms == 0)
+		nuca_append(line, room, " (until the host moves a vCPU: see NUCASLICE_FOLLOW_MS)");
 	for (unsigned home = 0; home < steering->slices; home++)
 		homed += pool->facts.objects[home];
 	if (homed < priv->mp->size)
