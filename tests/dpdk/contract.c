@@ -49,15 +49,6 @@ get_and_put_all(void)
 		wrong_answers++;
 }
 
-static unsigned stop_at;
-
-static void
-get_and_put_at_one_stop(void)
-{
-	if (stepper_steps == stop_at)
-		get_and_put_all();
-}
-
 /* If the call that is stopped held a lock, the other would wait for ever. */
 static void
 counting_and_failing_neither_hold_nor_need_a_lock(void **state UNUSED)
@@ -69,8 +60,7 @@ counting_and_failing_neither_hold_nor_need_a_lock(void **state UNUSED)
 		get_and_put_all();
 		/* Only the first failure is logged, and the log does have a lock. */
 		count_and_fail();
-		for (stop_at = 1; step_through(count_and_fail, get_and_put_at_one_stop) > stop_at;)
-			stop_at++;
+		assert_true(step_through(count_and_fail, get_and_put_all) > 20);
 		step_through(get_and_put_all, count_and_fail);
 		assert_int_equal(wrong_answers, 0);
 		rte_mempool_free(stepped);
