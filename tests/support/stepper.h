@@ -34,7 +34,7 @@ step_through(void (*call)(void), void (*inspect)(void))
 {
 	stepper_inspect = inspect;
 	stepper_steps = 0;
-	signal(SIGTRAP, stepper_trap);
+	sigaction(SIGTRAP, &(struct sigaction){.sa_handler = stepper_trap}, NULL);
 #ifdef __x86_64__
 	__asm__ volatile("pushfq; orq $0x100, (%%rsp); popfq" ::: "memory", "cc");
 	call();

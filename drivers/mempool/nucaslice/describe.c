@@ -95,17 +95,13 @@ af_xdp_needs_stride(void)
 	return false;
 }
 
-static bool
-pages_have_slack(const struct nuca_shape *shape)
-{
-	return shape->slot <= shape->page && shape->page % shape->slot > shape->page / SLACK_SHARE;
-}
-
 /* At first `auto` leaves gaps only where a stock pool has them too, or for the sake of colours. */
 static int
 choose_layout(const struct nuca_private *priv, struct nuca_builder_conf *conf)
 {
 	const struct nuca_settings *settings = &priv->settings;
+	size_t slot = conf->shape.slot, page = conf->shape.page;
+	bool slack = slot <= page && page % slot > page / SLACK_SHARE;
 	bool aligned = !(priv->mp->flags & RTE_MEMPOOL_F_NO_CACHE_ALIGN);
 	bool colored = priv->steering->confined && *settings->tenant == '\0';
 	bool asked =
@@ -121,8 +117,8 @@ choose_layout(const struct nuca_private *priv, struct nuca_builder_conf *conf)
 			"NUCASLICE_%s%s leaves gaps between mbufs, which af_xdp cannot use before DPDK 24.07",
 			colored ? "COLORS" : "LAYOUT=",
 			colored ? "" : nuca_layout_name(settings->layout));
-	conf->carved = colored || (aligned && settings->layout != NUCA_LAYOUT_DENSE &&
-				   (asked || pages_have_slack(&conf->shape)));
+	conf->carved =
+		colored || (aligned && settings->layout != NUCA_LAYOUT_DENSE && (asked || slack));
 	conf->budget_percent = asked || colored ? settings->budget_percent : 0;
 	return 0;
 }

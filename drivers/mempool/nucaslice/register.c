@@ -34,16 +34,11 @@ is_registered(void)
 	return false;
 }
 
-static bool
-was_asked_for(void)
-{
-	return strcmp(rte_eal_mbuf_user_pool_ops() ?: "", NUCA_MEMPOOL_OPS) == 0 ||
-	       strcmp(getenv("NUCASLICE_DEFAULT_OPS") ?: "", "1") == 0;
-}
-
 static void
 register_driver(void *unused __rte_unused)
 {
+	bool asked_for = strcmp(rte_eal_mbuf_user_pool_ops() ?: "", NUCA_MEMPOOL_OPS) == 0 ||
+			 strcmp(getenv("NUCASLICE_DEFAULT_OPS") ?: "", "1") == 0;
 	static bool done;
 
 	/* The bus is scanned again whenever a device is attached. */
@@ -52,7 +47,7 @@ register_driver(void *unused __rte_unused)
 	done = true;
 	if (!nuca_slots_are_full() && rte_mempool_register_ops(&nuca_pool_ops) >= 0)
 		nuca_telemetry_register();
-	else if (was_asked_for())
+	else if (asked_for)
 		nuca_driver_log(NUCA_LOG_ERROR, NUCA_NO_SLOT ". " NUCA_NO_SLOT_CURE, NULL);
 }
 
