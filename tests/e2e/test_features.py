@@ -23,7 +23,7 @@ def small_system(tmp_path_factory):
         (folder / file.name).symlink_to(file)
         lines = run("pkg-config", "--print-requires", "--print-requires-private", name).stdout
         names += {line.split()[0] for line in lines.splitlines()} - set(names)
-    assert "libfixbuf" not in names and "liblz4" not in names
+    assert "liblz4" not in names
     return {"PKG_CONFIG_LIBDIR": str(folder), "PKG_CONFIG_PATH": ""}
 
 
@@ -47,4 +47,4 @@ def test_the_driver_is_built_without_the_flow_libraries_and_runs_testpmd(small_s
 
 def test_to_ask_for_the_flow_programs_there_is_an_error(small_system, tmp_path):
     output = run("meson", "setup", tmp_path, SOURCE, "-Dflow=enabled", env=small_system, status=1)
-    assert re.search(r"ERROR: .*(libpcap|libfixbuf)", output.stdout)
+    assert re.search(r"ERROR: .*(libpcap|liblz4|liblzma|libzstd|bz2)", output.stdout)
