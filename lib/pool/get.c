@@ -178,10 +178,10 @@ gather(struct nuca_backend *backend, struct nuca_local *local, unsigned count, u
 	return search.missing;
 }
 
-/* The lowest addresses go where the caller will use them first. A stack is used from its top. */
+/* The lowest addresses go first, or last `from_end`. A stack is used from its top. */
 static void
-take_kept(const struct nuca_backend *backend, struct nuca_local *local, void **objects,
-	  unsigned count)
+take_kept(const struct nuca_backend *backend, struct nuca_local *local, bool from_end,
+	  void **objects, unsigned count)
 {
 	const struct nuca_index *index = &backend->conf.index;
 	bool only_gets = local->totals.gets > 2 * local->totals.puts + NUCA_REVIEW_PERIOD;
@@ -199,8 +199,8 @@ take_kept(const struct nuca_backend *backend, struct nuca_local *local, void **o
 		__atomic_store_n(&local->depth, local->depth + refill, __ATOMIC_RELEASE);
 	}
 	stacked = NUCA_MIN(local->depth, count);
-	nuca_local_pop(local, backend->conf.cached ? objects + count - stacked : objects, stacked);
-	if (stacked < count && backend->conf.cached)
+	nuca_local_pop(local, from_end ? objects + count - stacked : objects, stacked);
+	if (stacked < count && from_end)
 		nuca_set_take(&local->set, index, objects + count - stacked - 1, -1,
 			      count - stacked);
 	else if (stacked < count)
@@ -221,6 +221,12 @@ static int
 take(struct nuca_backend *backend, struct nuca_local *local, void **objects, unsigned count,
      unsigned attempt)
 {
+	/*
+	 * DPDK hands a refill out from its end, and a CPU's own objects do best from the lowest up.
+	 * New ones come as from the ring, so that a loop which never calls again runs just as it
+	 * would there.
+	 */
+	bool from_end = backend->conf.cached && kept_by(local) >= count;
 	unsigned sampled, events = 0;
 
 	nuca_traffic_review(backend, local);
@@ -231,7 +237,7 @@ take(struct nuca_backend *backend, struct nuca_local *local, void **objects, uns
 		return -ENOBUFS;
 	if (sampled == 0 && events != 0 && count > 0)
 		sampled = nuca_queue_get(backend->samples, objects, 1) == 0;
-	take_kept(backend, local, objects + sampled, count - sampled);
+	take_kept(backend, local, from_end, objects + sampled, count - sampled);
 	nuca_total_add(&local->totals.gets, count);
 	if (events != 0)
 		nuca_traffic_tick(local);
