@@ -94,17 +94,16 @@ nuca_backend_init(struct nuca_backend *backend, void *tables, const struct nuca_
 void
 nuca_backend_fill(struct nuca_backend *backend, unsigned llcs, void *const *objects, uint32_t count)
 {
-	struct nuca_index index = backend->conf.index;
+	const struct nuca_index *index = &backend->conf.index;
 	uint32_t body = count - count / TAIL_RATIO;
 
 	for (uint64_t i = 0; i < count; i++) {
-		uint32_t number = nuca_index_number(&index, &backend->conf.index, objects[i]);
 		uint64_t set = i < body ? i * llcs / body : backend->llc_count;
 
-		if (nuca_index_tag_at(&index, number, objects[i]) == NUCA_TAG_SAMPLED)
+		if (nuca_index_tag(index, objects[i]) == NUCA_TAG_SAMPLED)
 			nuca_queue_put(backend->samples, &objects[i], 1);
 		else
-			nuca_set_add(&backend->shared[set].set, &number, 1);
+			nuca_set_add(&backend->shared[set].set, index, &objects[i], 1);
 	}
 	backend->filled = count;
 }

@@ -241,10 +241,10 @@ nuca_local_of(const struct nuca_backend *backend, unsigned cpu)
 		       : NULL;
 }
 
-/* Counts the first objects that the CPU keeps, in the first region. `numbers` may be NULL. */
+/* Counts the first objects that the CPU keeps. It looks only in the pool's first region. */
 static inline __attribute__((always_inline)) size_t
 nuca_local_count_kept(const struct nuca_local *local, struct nuca_index index, void *const *objects,
-		      size_t count, uint32_t *numbers)
+		      size_t count)
 {
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
@@ -255,8 +255,6 @@ nuca_local_count_kept(const struct nuca_local *local, struct nuca_index index, v
 			tag = nuca_index_tag_at(&index, number, objects[i]);
 		if (!NUCA_LIKELY(tag < NUCA_TAG_STRAY && local->keeps[tag]))
 			return i;
-		if (numbers != NULL)
-			numbers[i] = (uint32_t)number;
 	}
 	return count;
 }
@@ -275,7 +273,7 @@ nuca_backend_push(struct nuca_backend *backend, unsigned cpu, void *const *objec
 		return false;
 	depth = local->depth;
 	pushes = depth + count <= NUCA_STACK_SIZE &&
-		 nuca_local_count_kept(local, backend->conf.index, objects, count, NULL) == count;
+		 nuca_local_count_kept(local, backend->conf.index, objects, count) == count;
 	if (NUCA_LIKELY(pushes)) {
 		memcpy(&local->stack[depth], objects, count * sizeof(*objects));
 		nuca_total_add(&local->totals.puts, count);

@@ -8,14 +8,20 @@
 /* Objects that are sorted in one go: a whole flush of DPDK's largest cache. */
 #define BATCH 768
 
-/* A set drops an object that was freed twice. Counting it as taken keeps the totals true. */
-static void
-add_to(struct nuca_local *local, struct nuca_set *set, const uint32_t *numbers, unsigned count)
+/*
+ * A set drops an object that was freed twice, and stops at a stray. Counting all that it did not
+ * add as taken keeps the totals true. Returns how many objects came before any stray.
+ */
+static unsigned
+add_to(const struct nuca_backend *backend, struct nuca_local *local, struct nuca_set *set,
+       void *const *objects, unsigned count)
 {
-	unsigned dropped = nuca_set_add(set, numbers, count);
+	uint32_t expected = set->count + count;
+	unsigned done = nuca_set_add(set, &backend->conf.index, objects, count);
 
-	if (dropped > 0)
-		nuca_total_add(&local->totals.gets, dropped);
+	if (set->count != expected)
+		nuca_total_add(&local->totals.gets, expected - set->count);
+	return done;
 }
 
 static void
@@ -34,42 +40,38 @@ unlock_with_any_tag(const struct nuca_backend *backend, struct nuca_shared *shar
 	nuca_unlock(&shared->lock);
 }
 
-static void
-share(struct nuca_backend *backend, struct nuca_local *local, const uint32_t *numbers,
-      unsigned count)
+static unsigned
+share(struct nuca_backend *backend, struct nuca_local *local, void *const *objects, unsigned count)
 {
 	struct nuca_shared *shared = &backend->shared[local->llc];
+	struct nuca_index index = backend->conf.index;
 
 	nuca_shared_lock(backend, shared);
-	add_to(local, &shared->set, numbers, count);
+	count = add_to(backend, local, &shared->set, objects, count);
 	if (nuca_local_route(backend, local) == NULL) {
 		unlock_with_any_tag(backend, shared);
-		return;
+		return count;
 	}
 	for (unsigned i = 0; i < count; i++) {
-		uint8_t tag = (uint8_t)NUCA_READ_ONCE(backend->conf.index.entries[numbers[i]]);
+		size_t number = nuca_index_number(&index, &backend->conf.index, objects[i]);
 
-		lower_to(&shared->lowest[tag], numbers[i] / NUCA_WORD_BITS);
-		lower_to(&shared->lowest[NUCA_TAG_UNPARKED], numbers[i] / NUCA_WORD_BITS);
+		lower_to(&shared->lowest[nuca_index_tag_at(&index, number, objects[i])],
+			 number / NUCA_WORD_BITS);
+		lower_to(&shared->lowest[NUCA_TAG_UNPARKED], number / NUCA_WORD_BITS);
 	}
 	nuca_unlock(&shared->lock);
+	return count;
 }
 
 void
 nuca_local_unstack(const struct nuca_backend *backend, struct nuca_local *local,
 		   struct nuca_set *set)
 {
-	struct nuca_index index = backend->conf.index;
-
 	while (local->depth > 0) {
 		unsigned count = NUCA_MIN(local->depth, NUCA_MAX_IN_TRANSIT);
-		void *const *objects = &local->stack[local->depth - count];
-		uint32_t numbers[NUCA_MAX_IN_TRANSIT];
 
-		for (unsigned i = 0; i < count; i++)
-			numbers[i] = nuca_index_number(&index, &backend->conf.index, objects[i]);
 		NUCA_WRITE_ONCE(local->depth, local->depth - count);
-		add_to(local, set, numbers, count);
+		add_to(backend, local, set, &local->stack[local->depth], count);
 	}
 }
 
@@ -87,23 +89,19 @@ empty_stack(struct nuca_backend *backend, struct nuca_local *local)
 	unlock_with_any_tag(backend, shared);
 }
 
-/* For objects that suit this CPU. */
-static void
-keep(struct nuca_backend *backend, struct nuca_local *local, const uint32_t *numbers,
-     unsigned count)
+/* For objects that suit this CPU. Only a long burst may have strays: see add_to(). */
+static unsigned
+keep(struct nuca_backend *backend, struct nuca_local *local, void *const *objects, unsigned count)
 {
-	if (count <= NUCA_MAX_STACKED_BURST) {
-		if (local->depth + count > NUCA_STACK_SIZE)
-			empty_stack(backend, local);
-		for (unsigned i = 0; i < count; i++)
-			local->stack[local->depth + i] =
-				nuca_entry_object(&backend->conf.index.entries[numbers[i]]);
-		__atomic_store_n(&local->depth, local->depth + count, __ATOMIC_RELEASE);
-	} else if (local->set.count + count <= local->set_limit) {
-		add_to(local, &local->set, numbers, count);
-	} else {
-		share(backend, local, numbers, count);
-	}
+	if (count > NUCA_MAX_STACKED_BURST && local->set.count + count > local->set_limit)
+		return share(backend, local, objects, count);
+	if (count > NUCA_MAX_STACKED_BURST)
+		return add_to(backend, local, &local->set, objects, count);
+	if (local->depth + count > NUCA_STACK_SIZE)
+		empty_stack(backend, local);
+	memcpy(&local->stack[local->depth], objects, count * sizeof(*objects));
+	__atomic_store_n(&local->depth, local->depth + count, __ATOMIC_RELEASE);
+	return count;
 }
 
 /* Returns how many objects it freed, which is fewer if it met a stray or a sampled one. */
@@ -112,21 +110,27 @@ put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *o
 	  unsigned count)
 {
 	struct nuca_index index = backend->conf.index;
-	uint32_t kept[BATCH], foreign[BATCH];
-	unsigned done = nuca_local_count_kept(local, index, objects, count, kept),
-		 kept_count = done;
+	void *kept[BATCH], *foreign[BATCH];
+	unsigned done = 0, kept_count = 0;
 
+	/* The flush of a cache that needs no sorting is checked as it enters a set, in one pass. */
+	if ((count > NUCA_MAX_STACKED_BURST && backend->conf.samples == 0 &&
+	     nuca_local_route(backend, local) == NULL) ||
+	    nuca_local_count_kept(local, index, objects, count) == count) {
+		nuca_total_add(&local->totals.puts, count);
+		return keep(backend, local, objects, count);
+	}
 	for (; done < count; done++) {
 		size_t number = nuca_index_number(&index, &backend->conf.index, objects[done]);
 		uint64_t tag = number != SIZE_MAX ? nuca_index_tag_at(&index, number, objects[done])
 						  : NUCA_TAG_STRAY;
 
-		if (__builtin_expect(tag >= NUCA_TAG_STRAY || tag == NUCA_TAG_SAMPLED, 0))
+		if (tag >= NUCA_TAG_STRAY || tag == NUCA_TAG_SAMPLED)
 			break;
 		if (local->keeps[tag])
-			kept[kept_count++] = (uint32_t)number;
+			kept[kept_count++] = objects[done];
 		else
-			foreign[done - kept_count] = (uint32_t)number;
+			foreign[done - kept_count] = objects[done];
 	}
 	nuca_total_add(&local->totals.puts, done);
 	local->totals.foreign += done - kept_count;

@@ -88,25 +88,32 @@ nuca_set_repair(struct nuca_set *set)
 
 /* Objects mostly come back near their neighbours, so each word is gathered in a register. */
 unsigned
-nuca_set_add(struct nuca_set *set, const uint32_t *numbers, unsigned count)
+nuca_set_add(struct nuca_set *set, const struct nuca_index *index, void *const *objects,
+	     unsigned count)
 {
-	uint32_t word = count > 0 ? numbers[0] / NUCA_WORD_BITS : 0;
+	struct nuca_index copy = *index;
+	size_t done = 0, word = 0;
 	unsigned added = 0;
 	uint64_t bits = 0;
 
 #pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++) {
-		if (!NUCA_LIKELY(numbers[i] / NUCA_WORD_BITS == word)) {
-			added += add_bits(set, word, bits);
-			word = numbers[i] / NUCA_WORD_BITS;
+	for (; done < count; done++) {
+		size_t number = nuca_index_number(&copy, index, objects[done]);
+
+		if (!NUCA_LIKELY(number / NUCA_WORD_BITS == word)) {
+			if (number == SIZE_MAX)
+				break;
+			added += bits != 0 ? add_bits(set, word, bits) : 0;
+			word = number / NUCA_WORD_BITS;
 			bits = 0;
 		}
-		bits |= bit_of(numbers[i]);
+		if (!NUCA_LIKELY(nuca_index_tag_at(&copy, number, objects[done]) < NUCA_TAG_STRAY))
+			break;
+		bits |= bit_of(number);
 	}
-	if (bits != 0)
-		added += add_bits(set, word, bits);
+	added += bits != 0 ? add_bits(set, word, bits) : 0;
 	NUCA_WRITE_ONCE(set->count, set->count + added);
-	return count - added;
+	return (unsigned)done;
 }
 
 /* Some of the lowest of `bits`: at least one, and no more than `most` or NUCA_MAX_IN_TRANSIT. */

@@ -33,8 +33,9 @@ size_t nuca_set_bytes(uint32_t length);
 void nuca_set_init(struct nuca_set *set, uint32_t length, void *memory);
 void nuca_set_repair(struct nuca_set *set);
 
-/* Returns how many of the objects it held already. */
-unsigned nuca_set_add(struct nuca_set *set, const uint32_t *numbers, unsigned count);
+/* Stops at the first address that is no object's, and returns how many came before it. */
+unsigned nuca_set_add(struct nuca_set *set, const struct nuca_index *index, void *const *objects,
+		      unsigned count);
 
 /*
  * Moves objects from `source`, starting at word `from`, and only those in `mask` unless that is
