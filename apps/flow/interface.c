@@ -197,13 +197,16 @@ open_interface(struct listener *listener, const struct flow_job *job)
 
 	if (handle == NULL)
 		return nuca_fail(EIO, "%s: %s", listener->name, error);
-	pcap_set_snaplen(handle, SNAP_LENGTH);
-	pcap_set_promisc(handle, job->ports.promiscuous && !is_any);
-	pcap_set_timeout(handle, TICK_MS);
-	pcap_set_buffer_size(handle,
-			     (int)(job->buffer_bytes > 0 ? job->buffer_bytes : USUAL_BUFFER));
-	pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO); /* or else microseconds */
-	status = pcap_activate(handle);
+	/* These fail only on an active handle, or where times come in microseconds, which will do.
+	 */
+	status = pcap_set_snaplen(handle, SNAP_LENGTH) |
+		 pcap_set_promisc(handle, job->ports.promiscuous && !is_any) |
+		 pcap_set_timeout(handle, TICK_MS) |
+		 pcap_set_buffer_size(
+			 handle, (int)(job->buffer_bytes > 0 ? job->buffer_bytes : USUAL_BUFFER));
+	if (status == 0 &&
+	    pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO) != PCAP_ERROR_ACTIVATED)
+		status = pcap_activate(handle);
 	if (status < 0)
 		return activation_failure(listener, status);
 	if (status > 0)

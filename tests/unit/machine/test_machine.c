@@ -204,7 +204,11 @@ timing_only_reads(UNUSED void **state)
 	const struct nuca_machine *machine = host();
 	char *memory = mmap(NULL, NUCA_MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	const void *lines[] = {memory, memory + NUCA_MIB - NUCA_LINE};
-	struct nuca_loads loads = {.lines = lines, .count = 2, .evictor = memory, .evictor_bytes = NUCA_MIB, .flush = true};
+	struct nuca_loads loads = {.lines = lines,
+				   .count = 2,
+				   .evictor = memory,
+				   .evictor_bytes = NUCA_MIB,
+				   .flush = true};
 	float cycles[] = {-1e9F, -1e9F, -1e9F};
 
 	require(memory != MAP_FAILED);

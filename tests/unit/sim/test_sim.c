@@ -83,7 +83,10 @@ loads_are_as_noisy_as_on_a_real_guest(UNUSED void **state)
 		lines[i] = mapped.start + i * 512;
 	sim_machine(mapped.sim)
 		->ops->time_loads(sim_machine(mapped.sim),
-				  &(struct nuca_loads){.lines = lines, .count = NUCA_COUNT(lines), .evictor = mapped.start, .evictor_bytes = 2 * NUCA_MIB},
+				  &(struct nuca_loads){.lines = lines,
+						       .count = NUCA_COUNT(lines),
+						       .evictor = mapped.start,
+						       .evictor_bytes = 2 * NUCA_MIB},
 				  cycles);
 	for (size_t i = 0; i < NUCA_COUNT(lines); i++) {
 		double error = cycles[i] - sim_latency(mapped.sim, 0, lines[i]);
