@@ -197,8 +197,7 @@ open_interface(struct listener *listener, const struct flow_job *job)
 
 	if (handle == NULL)
 		return nuca_fail(EIO, "%s: %s", listener->name, error);
-	/* These fail only on an active handle, or where times come in microseconds, which will do.
-	 */
+	/* These fail only on an active handle. Without nanoseconds, microseconds will do. */
 	status = pcap_set_snaplen(handle, SNAP_LENGTH) |
 		 pcap_set_promisc(handle, job->ports.promiscuous && !is_any) |
 		 pcap_set_timeout(handle, TICK_MS) |

@@ -37,8 +37,7 @@ struct nuca_track_conf {
 
 /* For a pool that is complete, and that no other thread uses yet. It logs what it does. */
 void nuca_track_start(struct nuca_tracking *tracking, const struct nuca_track_conf *conf);
-/* Reports what is left, and ends tracking. DPDK has begun to free the pool, with gets by `caller`.
- */
+/* Reports what is left, and ends tracking. DPDK is freeing the pool, with gets by `caller`. */
 void nuca_track_close(struct nuca_tracking *tracking, void *caller);
 
 /*
