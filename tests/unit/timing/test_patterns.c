@@ -92,7 +92,7 @@ place(struct placed *placed, size_t bytes)
 }
 
 static void
-stop(struct placed *placed)
+stop_sim(struct placed *placed)
 {
 	nuca_steering_close(placed->steering);
 	sim_free(placed->sim);
@@ -183,7 +183,7 @@ a_large_pool_is_placed_in_three_seconds(void **state UNUSED)
 	placed.lines /= 16;
 	assert_true(share_at_true_cost(&placed) >= 0.99);
 	assert_true(share_placed_alike_again(&placed) >= 0.99);
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 /* A guest with two CPUs, which its host moves all over the mesh. */
@@ -213,7 +213,7 @@ is_placed_well(const char *name, struct sim_conf conf)
 	print_message("%-11s %2u patterns, %2u slices, %4.0f ms: %.2f%% right, %.2f%% twice\n",
 		      name, placed.steering->profile->hash.patterns->count, placed.steering->slices,
 		      ms, 100 * right, 100 * alike);
-	stop(&placed);
+	stop_sim(&placed);
 	return right >= 0.98 && alike >= 0.99;
 }
 
@@ -305,7 +305,7 @@ recorded_timings_give_the_recorded_shifts(void **state UNUSED)
 					 placed.slices[line % NUCA_PAGE_LINES ^
 						       shifts[line / NUCA_PAGE_LINES]]);
 	}
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 static void
@@ -322,7 +322,7 @@ assert_declines(struct sim_conf conf, const char *words)
 	assert_true(first_ms < 2000);
 	assert_non_null(strstr(open_steering(&placed)->reason, words));
 	assert_true(sim_elapsed_ms(placed.sim) < first_ms + 1);
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 static void
@@ -366,7 +366,7 @@ a_page_that_fits_no_pattern_gets_no_home(void **state UNUSED)
 	for (size_t line = 0; line < placed.lines; line++)
 		assert_int_equal(placed.slices[line] == NUCA_SLICE_UNKNOWN,
 				 line < odd_bytes / NUCA_LINE);
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 static void
@@ -381,7 +381,7 @@ a_process_learns_once(void **state UNUSED)
 	first = loads_timed;
 	assert_true(open_steering(&placed)->by_patterns);
 	assert_true(loads_timed - first < first / 10);
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 static void
@@ -401,7 +401,7 @@ contiguous_hugepages_need_few_pages(void **state UNUSED)
 				     placed.slices);
 		assert_true(loads_timed < placed.lines * (i + 1) / 2);
 		assert_true(share_at_true_cost(&placed) >= 0.98);
-		stop(&placed);
+		stop_sim(&placed);
 	}
 }
 
@@ -421,7 +421,7 @@ the_time_allowed_is_obeyed(void **state UNUSED)
 	assert_true(sim_elapsed_ms(placed.sim) < 25 + 250 + 15);
 	assert_true(share_known(&placed) > 0.01 && share_known(&placed) < 0.5);
 	assert_non_null(strstr(nuca_steering_why_unplaced(placed.steering), "NUCASLICE_TIMING_MS"));
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 /* One step every 2 ms, as pools and arenas take them. */
@@ -454,7 +454,7 @@ a_follower_catches_a_move_within_100_ms(void **state UNUSED)
 	assert_true(nuca_ranking_changed(placed.steering->rows, nuca_follower_row(follower), 32));
 	assert_false(nuca_ranking_changed(row, nuca_follower_row(follower), 32));
 	nuca_follower_free(follower);
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 static void
@@ -476,7 +476,7 @@ distance_is_the_mean_latency_of_the_lines(void **state UNUSED)
 	}
 	assert_int_equal(nuca_time_distance(placed.machine, lines, NUCA_COUNT(lines), &cycles), 0);
 	assert_true(fabs(cycles - truth) < 0.5);
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 static void
@@ -499,7 +499,7 @@ a_host_finds_no_equal_pages_to_merge(void **state UNUSED)
 	patterns = open_steering(&placed)->profile->hash.patterns;
 	assert_pages_differ(&patterns->reference.mapping);
 	assert_pages_differ(&patterns->pass.sampler.evictor.mapping);
-	stop(&placed);
+	stop_sim(&placed);
 }
 
 /* The real timer writes to every line. Whatever this machine's caches are like, none may change. */
