@@ -51,7 +51,7 @@ while request := client.recv(1024).decode():
     if command == "/ethdev/stats":
         readings += 1
         reply = [{"ipackets": 90 * n, "opackets": 90 * n, "imissed": (10 if ours else 30) * n},
-                 {"ipackets": 100 * n, "opackets": n, "rx_nombuf": n},
+                 {"ipackets": 1000 * n, "opackets": n, "rx_nombuf": n},
                  {"ipackets": 1000 - n}, None, {"ipackets": readings // 2},
                  {"ipackets": 100 * n, "opackets": 23 * n},
                  {"ipackets": 23 * n, "opackets": 23 * n}][int(port)]
