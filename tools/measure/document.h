@@ -28,7 +28,7 @@ number_at(const json_t *object, const char *key)
 }
 
 static inline struct nuca_quartiles
-spread_at(const json_t *object, const char *key)
+quartiles_at(const json_t *object, const char *key)
 {
 	const json_t *spread = json_object_get(object, key);
 

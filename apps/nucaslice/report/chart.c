@@ -46,7 +46,8 @@ write_figures(FILE *out, const json_t *chart, const char *quantity)
 			const json_t *point = series_point_at(series, x);
 
 			html(out, "<td>$</td>",
-			     point != NULL ? format_spread(spread_at(point, quantity)).text : "");
+			     point != NULL ? format_quartiles(quartiles_at(point, quantity)).text
+					   : "");
 		}
 		fputs("</tr>\n", out);
 	}
@@ -87,9 +88,9 @@ percent(double value, double most)
 }
 
 static void
-write_spread(FILE *out, struct nuca_quartiles spread)
+write_quartiles(FILE *out, struct nuca_quartiles spread)
 {
-	struct nuca_label figure = format_spread(spread);
+	struct nuca_label figure = format_quartiles(spread);
 	char *quartiles = figure.text, *median = strsep(&quartiles, " ");
 
 	html(out, "<td>$ <small>$</small></td>", median, quartiles != NULL ? quartiles : "");
@@ -98,7 +99,7 @@ write_spread(FILE *out, struct nuca_quartiles spread)
 static void
 write_bar(FILE *out, const json_t *chart, const json_t *series, double most)
 {
-	struct nuca_quartiles value = spread_at(only_point(series), "value");
+	struct nuca_quartiles value = quartiles_at(only_point(series), "value");
 	const char *name = text_at(series, "name");
 
 	html(out, "<tr><th>$</th><td class=\"bar $\">", name,
@@ -107,9 +108,9 @@ write_bar(FILE *out, const json_t *chart, const json_t *series, double most)
 		percent(value.median, most));
 	fprintf(out, "<line x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"8\" y2=\"8\"/></svg></td>",
 		percent(value.low, most), percent(value.high, most));
-	write_spread(out, value);
+	write_quartiles(out, value);
 	if (*text_at(chart, "baseline") != '\0')
-		write_spread(out, spread_at(only_point(series), "speedup"));
+		write_quartiles(out, quartiles_at(only_point(series), "speedup"));
 	fputs("</tr>\n", out);
 }
 
@@ -121,7 +122,7 @@ write_bars(FILE *out, const json_t *chart)
 	size_t i;
 
 	json_array_foreach(all, i, series) {
-		struct nuca_quartiles value = spread_at(only_point(series), "value");
+		struct nuca_quartiles value = quartiles_at(only_point(series), "value");
 
 		most = fmax(most, fmax(value.median, value.high));
 	}

@@ -32,7 +32,7 @@ format_value(double value)
 }
 
 struct nuca_label
-format_spread(struct nuca_quartiles spread)
+format_quartiles(struct nuca_quartiles spread)
 {
 	struct nuca_label label = format_value(spread.median);
 	int decimals = decimals_for(spread.median);

@@ -10,7 +10,7 @@ struct nuca_label format_x(const json_t *chart, double x);
 /* To three or four significant digits. */
 struct nuca_label format_value(double value);
 /* The median, and then the quartiles in brackets if they differ. */
-struct nuca_label format_spread(struct nuca_quartiles spread);
+struct nuca_label format_quartiles(struct nuca_quartiles spread);
 
 /* One of a comparison's "ratios": its value, and its interval in brackets. */
 struct nuca_label format_ratio(const json_t *ratio);

@@ -154,7 +154,7 @@ fit_scales(struct plot *plot)
 	plot->x = plot->y = (struct scale){.least = INFINITY, .most = -INFINITY};
 	json_array_foreach(json_object_get(plot->chart, "series"), i, series)
 		json_array_foreach(json_object_get(series, "points"), j, point) {
-			struct nuca_quartiles spread = spread_at(point, plot->quantity);
+			struct nuca_quartiles spread = quartiles_at(point, plot->quantity);
 
 			include(&plot->x, number_at(point, "x"));
 			include(&plot->y, spread.median);
@@ -269,13 +269,13 @@ write_curve(FILE *out, const struct plot *plot, const json_t *series)
 		write_vertex(out, plot, point, "median");
 	fputs("\"/>", out);
 	json_array_foreach(points, i, point) {
-		struct nuca_quartiles spread = spread_at(point, plot->quantity);
+		struct nuca_quartiles spread = quartiles_at(point, plot->quantity);
 		double x = number_at(point, "x");
 
 		fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.4\">", x_of(plot, x),
 			y_of(plot, spread.median));
 		html(out, "<title>$, $: $</title></circle>", text_at(series, "name"),
-		     format_x(plot->chart, x).text, format_spread(spread).text);
+		     format_x(plot->chart, x).text, format_quartiles(spread).text);
 	}
 }
 

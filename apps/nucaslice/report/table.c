@@ -21,11 +21,11 @@ static struct nuca_label
 cell(const struct grid *grid, size_t column, double x)
 {
 	const json_t *point = series_point_at(json_array_get(grid->series, column), x);
-	struct nuca_quartiles spread = spread_at(point, grid->quantity);
+	struct nuca_quartiles spread = quartiles_at(point, grid->quantity);
 
 	if (point == NULL)
 		return (struct nuca_label){"-"};
-	return grid->with_spread ? format_spread(spread) : format_value(spread.median);
+	return grid->with_spread ? format_quartiles(spread) : format_value(spread.median);
 }
 
 static const char *
