@@ -17,18 +17,6 @@
 static struct rte_mempool *stepped;
 static unsigned wrong_answers;
 
-/* Steered, unsteered, first in first out, and sampled. */
-static struct rte_mempool *
-pool_of_kind(unsigned kind, unsigned count, unsigned cache)
-{
-	struct nuca_settings settings =
-		steered(kind == 0 ? NUCA_POLICY_CLOSEST_ONE : NUCA_POLICY_SPREAD, NUCA_LAYOUT_AUTO);
-
-	settings.handoff = kind == 2 ? NUCA_HANDOFF_FIFO : NUCA_HANDOFF_AUTO;
-	settings.track = kind == 3 ? NUCA_TRACK_SAMPLED : NUCA_TRACK_OFF;
-	return mbuf_pool(count, cache, &settings);
-}
-
 static void
 count_and_fail(void)
 {
@@ -56,7 +44,7 @@ counting_and_failing_neither_hold_nor_need_a_lock(void **state UNUSED)
 	needs_trap_flag();
 	alarm(60);
 	for (unsigned kind = 0; kind < 3; kind++) {
-		stepped = pool_of_kind(kind, SMALL, 0);
+		stepped = pool_of_kind(kind, NUCA_TRACK_SAMPLED, SMALL, 0);
 		get_and_put_all();
 		/* Only the first failure is logged, and the log does have a lock. */
 		count_and_fail();
@@ -91,7 +79,7 @@ a_first_call_holds_none_of_dpdks_locks(void **state UNUSED)
 	pid_t child;
 
 	needs_trap_flag();
-	stepped = pool_of_kind(0, SMALL, 0);
+	stepped = pool_of_kind(0, NUCA_TRACK_SAMPLED, SMALL, 0);
 	child = fork();
 	if (child == 0) {
 		alarm(60);
@@ -148,7 +136,7 @@ static void
 after_a_flush_another_lcore_gets_every_object(void **state UNUSED)
 {
 	for (unsigned kind = 0; kind < 4; kind++) {
-		struct rte_mempool *pool = pool_of_kind(kind, 511, 32);
+		struct rte_mempool *pool = pool_of_kind(kind, NUCA_TRACK_SAMPLED, 511, 32);
 		struct rte_mbuf *mbufs[511];
 
 		on_worker(recycle_and_flush, pool);
@@ -162,7 +150,7 @@ static void
 a_free_of_an_address_that_is_no_object_is_dropped(void **state UNUSED)
 {
 	for (unsigned kind = 0; kind < 4; kind++) {
-		struct rte_mempool *pool = pool_of_kind(kind, 511, 0);
+		struct rte_mempool *pool = pool_of_kind(kind, NUCA_TRACK_SAMPLED, 511, 0);
 		struct nuca_mempool_counters counters;
 		void *live, *objects[511], *many[100];
 

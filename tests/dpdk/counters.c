@@ -16,18 +16,6 @@ counters_of(const struct rte_mempool *pool)
 	return counters;
 }
 
-/* Steered, unsteered, first in first out, and tracked. */
-static struct rte_mempool *
-pool_of_kind(unsigned kind, unsigned cache)
-{
-	struct nuca_settings settings =
-		steered(kind == 0 ? NUCA_POLICY_CLOSEST_ONE : NUCA_POLICY_SPREAD, NUCA_LAYOUT_AUTO);
-
-	settings.handoff = kind == 2 ? NUCA_HANDOFF_FIFO : NUCA_HANDOFF_AUTO;
-	settings.track = kind == 3 ? NUCA_TRACK_ON : NUCA_TRACK_OFF;
-	return mbuf_pool(MBUFS, cache, &settings);
-}
-
 static void
 take_singly(struct rte_mempool *pool, unsigned count)
 {
@@ -39,7 +27,8 @@ static void
 a_peak_is_kept_though_nobody_looked(void **state UNUSED)
 {
 	for (unsigned kind = 0; kind < 8; kind++) {
-		struct rte_mempool *pool = pool_of_kind(kind / 2, kind % 2 * CACHE);
+		struct rte_mempool *pool =
+			pool_of_kind(kind / 2, NUCA_TRACK_ON, MBUFS, kind % 2 * CACHE);
 		struct nuca_mempool_counters counters;
 
 		take_singly(pool, 1000);
@@ -63,7 +52,7 @@ only_a_get_that_the_program_sees_fail_is_exhaustion(void **state UNUSED)
 	static const unsigned caches[] = {CACHE, 50, 250};
 
 	for (unsigned i = 0; i < 4 * NUCA_COUNT(caches); i++) {
-		struct rte_mempool *pool = pool_of_kind(i % 4, caches[i / 4]);
+		struct rte_mempool *pool = pool_of_kind(i % 4, NUCA_TRACK_ON, MBUFS, caches[i / 4]);
 
 		take_singly(pool, MBUFS);
 		assert_int_equal(counters_of(pool).failed_gets, 0);
@@ -83,7 +72,7 @@ static void
 a_cache_of_the_programs_own_fails_only_near_the_end(void **state UNUSED)
 {
 	struct rte_mempool_cache *cache = rte_mempool_cache_create(100, SOCKET_ID_ANY);
-	struct rte_mempool *pool = pool_of_kind(1, 0);
+	struct rte_mempool *pool = pool_of_kind(1, NUCA_TRACK_ON, MBUFS, 0);
 	unsigned taken = 0;
 	void *object;
 
@@ -99,7 +88,7 @@ a_cache_of_the_programs_own_fails_only_near_the_end(void **state UNUSED)
 static void
 refills_with_no_second_try_count(void **state UNUSED)
 {
-	struct rte_mempool *pool = pool_of_kind(1, CACHE);
+	struct rte_mempool *pool = pool_of_kind(1, NUCA_TRACK_ON, MBUFS, CACHE);
 
 	take_singly(pool, MBUFS);
 	for (unsigned i = 0; i < 5; i++)
@@ -120,7 +109,7 @@ static void
 the_line_counts_other_caches_and_freeing_the_pool_is_silent(void **state UNUSED)
 {
 	for (unsigned fails = 0; fails < 2; fails++) {
-		struct rte_mempool *pool = pool_of_kind(1, CACHE);
+		struct rte_mempool *pool = pool_of_kind(1, NUCA_TRACK_ON, MBUFS, CACHE);
 
 		take_singly(pool, MBUFS);
 		on_worker(free_twenty, NULL);

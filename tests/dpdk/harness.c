@@ -115,6 +115,17 @@ mbuf_pool(unsigned count, unsigned cache, const struct nuca_settings *settings)
 	return pool;
 }
 
+struct rte_mempool *
+pool_of_kind(unsigned kind, enum nuca_track track, unsigned count, unsigned cache)
+{
+	struct nuca_settings settings =
+		steered(kind == 0 ? NUCA_POLICY_CLOSEST_ONE : NUCA_POLICY_SPREAD, NUCA_LAYOUT_AUTO);
+
+	settings.handoff = kind == 2 ? NUCA_HANDOFF_FIFO : NUCA_HANDOFF_AUTO;
+	settings.track = kind == 3 ? track : NUCA_TRACK_OFF;
+	return mbuf_pool(count, cache, &settings);
+}
+
 struct nuca_mempool_stats
 stats_of(const struct rte_mempool *pool, int cpu)
 {

@@ -45,6 +45,9 @@ packet_of(const struct rte_mbuf *mbuf)
 }
 
 struct rte_mempool *mbuf_pool(unsigned count, unsigned cache, const struct nuca_settings *settings);
+/* Kinds 0 to 3: steered, unsteered, first in first out, and tracked as `track` says. */
+struct rte_mempool *pool_of_kind(unsigned kind, enum nuca_track track, unsigned count,
+				 unsigned cache);
 struct nuca_mempool_stats stats_of(const struct rte_mempool *pool, int cpu);
 void on_worker(lcore_function_t *function, void *argument);
 

@@ -19,7 +19,10 @@
 /* Objects that a put checks in one go. */
 #define BATCH 64
 
-/* DPDK has no public way to say that it frees a pool, but it counts the objects down as it does. */
+/*
+ * Whether a call may go straight to the backend. That ends when DPDK frees the pool, which shows
+ * only in its counting `populated_size` down.
+ */
 static inline bool
 is_quick(const struct rte_mempool *mp)
 {
