@@ -10,6 +10,8 @@
 /* For steered lcores to converge, and for the order of the mbufs to decay as far as it will. */
 #define SETTLE_US 30000
 #define WARM_US 1000
+/* For each mbuf: other subjects' turns evict a pool's lines, so it first goes round a few times. */
+#define WARM_NS_PER_MBUF 200
 #define TIMED_US 4000
 /* Between cache complexes, a round trip takes three or four times as long as inside one. */
 #define FAR_RATIO 1.8
@@ -94,8 +96,11 @@ static double
 run_trial(void *context, unsigned subject, unsigned round __rte_unused)
 {
 	struct pool_comparison *comparison = context;
+	struct pool_traffic *traffic = &comparison->traffic[subject];
+	uint64_t lap_us = (uint64_t)traffic->pool->size * WARM_NS_PER_MBUF / 1000;
 
-	return pool_traffic_run(&comparison->traffic[subject], WARM_US, TIMED_US);
+	return pool_traffic_run(traffic, WARM_US + (traffic->scenario->recycles ? 0 : lap_us),
+				TIMED_US);
 }
 
 /* A home rate is the driver's own opinion. This times the lines that it really handed out. */

@@ -20,10 +20,10 @@
 #define ROUND_TRIPS_PER_SAMPLE 200
 
 const struct pool_scenario pool_scenarios[POOL_SCENARIOS] = {
-	{"forward", "Forward: each lcore receives and frees",
-	 .loops = {loop_forward, loop_forward}},
+	{"forward", "Forward: each lcore receives and frees", .loops = {loop_forward, loop_forward},
+	 .recycles = true},
 	{"aged", "Aged: forward through a full TX ring, with early drops",
-	 .loops = {loop_aged, loop_aged}},
+	 .loops = {loop_aged, loop_aged}, .recycles = true},
 	{"bursty", "Bursty: each lcore queues 64 to 4,096 packets, then drains them",
 	 .loops = {loop_bursty, loop_bursty}},
 	{"pipeline", "Pipeline: one lcore receives, the other touches and frees",
@@ -35,13 +35,13 @@ const struct pool_scenario pool_scenarios[POOL_SCENARIOS] = {
 	{"single", "Single: uncached, one mbuf a call", .loops = {loop_single, loop_single},
 	 .uncached = true},
 	{"cached-single", "Cached single: one mbuf a call, with a cache",
-	 .loops = {loop_single, loop_single}},
+	 .loops = {loop_single, loop_single}, .recycles = true},
 	{"oversubscribed", "Oversubscribed: uncached, with 8 threads on 2 CPUs",
 	 .loops = {loop_forward, loop_forward}, .uncached = true, .oversubscribed = true},
 	{"evicted", "Evicted: forward, with each packet's line out of L2 as after a NIC's write",
-	 .loops = {loop_forward, loop_forward}, .lap = lap_evicted},
+	 .loops = {loop_forward, loop_forward}, .recycles = true, .lap = lap_evicted},
 	{"serial", "Serial: evicted, and each packet in turn is parsed, looked up and rewritten",
-	 .loops = {loop_forward, loop_forward}, .lap = lap_serial},
+	 .loops = {loop_forward, loop_forward}, .recycles = true, .lap = lap_serial},
 };
 
 struct trial {

@@ -27,6 +27,7 @@ struct pool_scenario {
 	pool_loop *loops[2]; /* by CPU */
 	pool_lap *lap;	     /* if set, this is what is timed, and the loops only warm up */
 	bool uncached;
+	bool recycles;	     /* DPDK's cache serves the loop, so it never goes round the pool */
 	bool oversubscribed; /* threads with no lcore id take turns on the lcores' CPUs */
 };
 
