@@ -85,6 +85,8 @@ nuca_backend_init(struct nuca_backend *backend, void *tables, const struct nuca_
 		nuca_set_init(&backend->shared[i].set, conf->index.words, bits);
 		backend->shared[i].lowest = (uint32_t *)(bits + nuca_set_bytes(conf->index.words));
 		backend->shared[i].fewest = UINT32_MAX;
+		if (conf->handoff == NUCA_HANDOFF_HOT)
+			backend->shared[i].handoff.options = NUCA_OPTION_HOT;
 	}
 	*backend->samples = (struct nuca_queue){.capacity = conf->samples,
 						.slots = (void **)(backend->samples + 1)};

@@ -70,7 +70,7 @@ struct nuca_shared {
 	uint32_t fewest; /* objects that a take has ever left in the set */
 	struct nuca_set set;
 	uint32_t *lowest;		    /* by tag: no word below this has such an object */
-	struct nuca_handoff_choice handoff; /* under `auto` */
+	struct nuca_handoff_choice handoff; /* only `auto` changes it */
 } NUCA_OWN_LINES;
 
 /* Running totals of objects. They only grow, which is what lets them be summed without a lock. */
@@ -90,6 +90,7 @@ struct nuca_local {
 
 	struct nuca_set set;
 	uint32_t set_limit;
+	uint32_t to_prefetch; /* how many of the objects that next leave the set */
 	unsigned cpu, llc, turn;
 	uint64_t peak_check_at; /* in gets */
 
@@ -113,6 +114,7 @@ struct nuca_backend_conf {
 	bool parks;		 /* a tenant's: objects can be set aside for their colour */
 	uint32_t samples;	 /* how many objects have NUCA_TAG_SAMPLED */
 	bool cached;		 /* behind DPDK's caches, which hand out a refill from its end */
+	bool rising;		 /* even new objects go out from the lowest address up */
 	enum nuca_handoff handoff;
 };
 

@@ -13,7 +13,8 @@
 /* A home with under this part of the largest one's objects is not worth pairing with. */
 #define RUNT_RATIO 16
 #define SMALL_PAGE 4096
-/* Sampled tracking follows one object in so many. An odd ratio meets every home and colour. */
+/* Sampled tracking follows one object in so many. They come first, so the rest keep their stride.
+ */
 #define SAMPLE_RATIO 31
 
 /* Spends the budget only as far as it buys latency, which only a hash can foretell. */
@@ -273,7 +274,8 @@ nuca_builder_tag(const struct nuca_builder *builder, uint64_t colors, uint32_t f
 
 		if (colors != 0 && (record->colors == 0 || (record->colors & ~colors) != 0))
 			tag = NUCA_TAG_PARKED;
-		if (builder->conf.settings->track == NUCA_TRACK_SAMPLED && i % SAMPLE_RATIO == 0)
+		if (builder->conf.settings->track == NUCA_TRACK_SAMPLED &&
+		    (uint64_t)i * SAMPLE_RATIO < builder->count)
 			tag = NUCA_TAG_SAMPLED;
 		nuca_index_set_tag(&builder->index, record->object, tag);
 	}
@@ -334,6 +336,7 @@ struct nuca_backend_conf
 nuca_builder_index(struct nuca_builder *builder, void *tables)
 {
 	const struct nuca_builder_conf *conf = &builder->conf;
+	const struct nuca_machine_info *info = &conf->steering->machine->info;
 	bool tenant = nuca_builder_is_tenant(builder);
 
 	nuca_index_fill(&builder->index, builder->objects, builder->count, tables);
@@ -342,7 +345,7 @@ nuca_builder_index(struct nuca_builder *builder, void *tables)
 	return (struct nuca_backend_conf){
 		.index = builder->index,
 		.size = builder->count,
-		.cpus = conf->steering->machine->info.cpu_count,
+		.cpus = info->cpu_count,
 		.steers = nuca_steering_active(conf->steering),
 		.may_give_way = nuca_steering_active(conf->steering) &&
 				conf->settings->policy == NUCA_POLICY_AUTO,
@@ -350,7 +353,7 @@ nuca_builder_index(struct nuca_builder *builder, void *tables)
 		.samples = conf->settings->track == NUCA_TRACK_SAMPLED
 				   ? (builder->count + SAMPLE_RATIO - 1) / SAMPLE_RATIO
 				   : 0,
-		.handoff = conf->settings->handoff == NUCA_HANDOFF_FLUSH ? NUCA_HANDOFF_COOL
-									 : conf->settings->handoff,
+		.rising = strcmp(info->id.vendor, "GenuineIntel") == 0,
+		.handoff = conf->settings->handoff,
 	};
 }

@@ -5,8 +5,8 @@
  */
 #include "pool/backend.h"
 
-/* A small get fetches ahead, as DPDK's cache would, so that it seldom needs a shared lock. */
-#define MAX_FETCH_AHEAD 256
+/* A get fetches ahead, because each visit to a shared set waits for lines that others wrote. */
+#define MAX_FETCH_AHEAD 1024
 /* A get looks in vain for a home's objects in so many words, and then takes any. */
 #define PATIENCE 1024
 /* Attempts before a get stops every other CPU. Others may take the objects that it has seen. */
@@ -26,17 +26,19 @@ kept_by(const struct nuca_local *local)
  * that freed it. `hot` takes the lowest addresses, and so keeps the fewest objects in use.
  */
 static void
-move_any(const struct nuca_backend *backend, struct nuca_set *set, struct nuca_shared *shared,
+move_any(const struct nuca_backend *backend, struct nuca_local *local, struct nuca_shared *shared,
 	 struct nuca_search *search)
 {
-	bool chooses = backend->conf.handoff == NUCA_HANDOFF_AUTO;
-	unsigned wanted = search->missing;
+	unsigned wanted = search->missing, options = shared->handoff.options;
 
-	if (chooses ? !shared->handoff.hot : backend->conf.handoff == NUCA_HANDOFF_COOL)
-		shared->sweep = nuca_set_move(set, &shared->set, shared->sweep, NULL, search);
+	if (!(options & NUCA_OPTION_HOT))
+		shared->sweep =
+			nuca_set_move(&local->set, &shared->set, shared->sweep, NULL, search);
 	if (search->missing > 0)
-		shared->sweep = nuca_set_move(set, &shared->set, shared->set.lowest, NULL, search);
-	if (chooses)
+		shared->sweep =
+			nuca_set_move(&local->set, &shared->set, shared->set.lowest, NULL, search);
+	local->to_prefetch = (options & NUCA_OPTION_PREFETCH) ? local->set.count : 0;
+	if (backend->conf.handoff == NUCA_HANDOFF_AUTO)
 		nuca_handoff_count(&shared->handoff, backend->conf.size, wanted - search->missing,
 				   nuca_now_ns);
 }
@@ -53,7 +55,7 @@ fetch_from(const struct nuca_backend *backend, struct nuca_local *local, struct 
 		return;
 	nuca_shared_lock(backend, shared);
 	if (tag == ANY_TAG)
-		move_any(backend, &local->set, shared, search);
+		move_any(backend, local, shared, search);
 	else
 		NUCA_WRITE_ONCE(shared->lowest[tag],
 				nuca_set_move(&local->set, &shared->set, shared->lowest[tag],
@@ -164,7 +166,7 @@ gather(struct nuca_backend *backend, struct nuca_local *local, unsigned count, u
 {
 	struct nuca_search search = {.patience = PATIENCE};
 
-	if (kept_by(local) < count && count <= NUCA_MAX_STACKED_BURST) {
+	if (kept_by(local) < count) {
 		search.missing = fetch_ahead(&backend->shared[local->llc]);
 		fetch_own(backend, local, 1, &search);
 	}
@@ -178,12 +180,27 @@ gather(struct nuca_backend *backend, struct nuca_local *local, unsigned count, u
 	return search.missing;
 }
 
+/* A prefetch for reading, as far as L2, costs least when the program only reads the lines. */
+static void
+take_from_set(const struct nuca_backend *backend, struct nuca_local *local, void **objects,
+	      unsigned count, bool from_end)
+{
+	void **next = from_end ? objects + count - 1 : objects;
+	ptrdiff_t step = from_end ? -1 : 1;
+
+	nuca_set_take(&local->set, &backend->conf.index, next, step, count);
+	count = NUCA_MIN(count, local->to_prefetch);
+	for (local->to_prefetch -= count; count > 0; count--, next += step) {
+		__builtin_prefetch(*next, 0, 2);
+		__builtin_prefetch((char *)*next + NUCA_LINE, 0, 2);
+	}
+}
+
 /* The lowest addresses go first, or last `from_end`. A stack is used from its top. */
 static void
 take_kept(const struct nuca_backend *backend, struct nuca_local *local, bool from_end,
 	  void **objects, unsigned count)
 {
-	const struct nuca_index *index = &backend->conf.index;
 	bool only_gets = local->totals.gets > 2 * local->totals.puts + NUCA_REVIEW_PERIOD;
 	unsigned stacked, refill_to = count < NUCA_MAX_IN_TRANSIT ? count : 0;
 
@@ -194,17 +211,14 @@ take_kept(const struct nuca_backend *backend, struct nuca_local *local, bool fro
 		unsigned refill = NUCA_MIN(NUCA_MIN(local->set.count, NUCA_MAX_IN_TRANSIT),
 					   NUCA_STACK_SIZE - local->depth);
 
-		nuca_set_take(&local->set, index, &local->stack[local->depth + refill - 1], -1,
-			      refill);
+		take_from_set(backend, local, &local->stack[local->depth], refill, true);
 		__atomic_store_n(&local->depth, local->depth + refill, __ATOMIC_RELEASE);
 	}
 	stacked = NUCA_MIN(local->depth, count);
 	nuca_local_pop(local, from_end ? objects + count - stacked : objects, stacked);
-	if (stacked < count && from_end)
-		nuca_set_take(&local->set, index, objects + count - stacked - 1, -1,
-			      count - stacked);
-	else if (stacked < count)
-		nuca_set_take(&local->set, index, objects + stacked, 1, count - stacked);
+	if (stacked < count)
+		take_from_set(backend, local, from_end ? objects : objects + stacked,
+			      count - stacked, from_end);
 }
 
 /* Which of a burst is the sampled object is left to chance: a program may leak only the last. */
@@ -223,10 +237,10 @@ take(struct nuca_backend *backend, struct nuca_local *local, void **objects, uns
 {
 	/*
 	 * DPDK hands a refill out from its end, and a CPU's own objects do best from the lowest up.
-	 * New ones come as from the ring, so that a loop which never calls again runs just as it
-	 * would there.
+	 * So do new ones on Intel. On AMD they do better in the ring's order, which a loop that
+	 * never calls again then keeps.
 	 */
-	bool from_end = backend->conf.cached && kept_by(local) >= count;
+	bool from_end = backend->conf.cached && (backend->conf.rising || kept_by(local) >= count);
 	unsigned sampled, events = 0;
 
 	nuca_traffic_review(backend, local);

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Chooses between `cool` and `hot` for a pipeline, where every object passes through a shared set.
- *
- * `cool` reuses memory in the order of DPDK's ring driver, and so ties with it on any machine.
- * `hot` is several times as fast where going round the pool misses the LLC and the TLB, and a third
- * slower on an AMD EPYC whose CPUs are far apart. So a busy pool times both now and then, and is
- * `hot` only while that is clearly faster. Pure: the caller supplies the clock and the lock.
+ * Tunes a pipeline, where every object passes through a shared set. With no option, memory is
+ * reused as by DPDK's ring driver, which ties with it on any machine. Each option gains much with
+ * some machines and programs, and loses with others. So a busy pool times each now and then, and
+ * keeps it only while it is clearly faster. Pure: the caller supplies the clock and the lock.
  */
 #ifndef NUCA_HANDOFF_H
 #define NUCA_HANDOFF_H
@@ -14,13 +12,18 @@
 
 #define NUCA_HANDOFF_LAPS 5
 
-/* Starts as `cool` if zeroed. */
+enum nuca_handoff_option {
+	NUCA_OPTION_PREFETCH = 1, /* pays if the program sets up both lines of an mbuf's header */
+	NUCA_OPTION_HOT = 2,	  /* pays where going round the pool misses the LLC and the TLB */
+};
+
+/* Starts with no option if zeroed. */
 struct nuca_handoff_choice {
-	bool hot;
-	bool challenging; /* the mode in use is on trial against the other, which had `best_ns` */
-	unsigned laps;	  /* started so far; 0 while it waits */
-	uint64_t objects; /* since the wait or the lap began */
-	uint64_t wait;	  /* the objects to wait for, beyond the mode's own warm-up */
+	unsigned options;  /* in use */
+	unsigned on_trial; /* the option that has been switched, to beat `best_ns`; or 0 */
+	unsigned laps;	   /* started so far; 0 while it waits */
+	uint64_t objects;  /* since the wait or the lap began */
+	uint64_t rest;	   /* the objects to wait for, beyond the warm-up */
 	uint64_t lap_start_ns;
 	double lap_ns[NUCA_HANDOFF_LAPS], best_ns; /* for each object */
 };

@@ -33,23 +33,39 @@ find_regions(struct nuca_index *index, void *const *objects, uint32_t count)
 struct nuca_index
 nuca_index_plan(void *const *objects, uint32_t count, size_t spacing, unsigned mask_count)
 {
-	struct nuca_index index = {.inverse = UINT64_MAX / spacing + 1, .mask_count = mask_count};
+	struct nuca_index index = {
+		.inverse = UINT64_MAX / spacing + 1, .spacing = spacing, .mask_count = mask_count};
 	size_t numbers = nuca_align_up(find_regions(&index, objects, count), NUCA_WORD_BITS);
 
 	index.words = (uint32_t)(numbers / NUCA_WORD_BITS);
-	index.bytes = (numbers + (size_t)mask_count * index.words) * sizeof(uint64_t) +
+	index.bytes = (numbers + (mask_count + 1UL) * index.words) * sizeof(uint64_t) +
 		      index.region_count * sizeof(struct nuca_region);
 	return index;
+}
+
+static uintptr_t
+start_of(const uint64_t *entries, size_t spacing)
+{
+	uintptr_t start = (uintptr_t)nuca_entry_object(entries);
+
+	for (unsigned i = 1; i < NUCA_WORD_BITS; i++)
+		if ((uintptr_t)nuca_entry_object(&entries[i]) != start + i * spacing)
+			return 0;
+	return start;
 }
 
 void
 nuca_index_fill(struct nuca_index *index, void *const *objects, uint32_t count, void *memory)
 {
 	index->entries = memory;
-	index->masks = &index->entries[(size_t)index->words * NUCA_WORD_BITS];
+	index->starts = &index->entries[(size_t)index->words * NUCA_WORD_BITS];
+	index->masks = &index->starts[index->words];
 	index->regions = (struct nuca_region *)nuca_index_mask(index, index->mask_count);
 	find_regions(index, objects, count);
 	index->first_region = index->regions[0];
+	for (size_t word = 0; word < index->words; word++)
+		index->starts[word] =
+			start_of(&index->entries[word * NUCA_WORD_BITS], index->spacing);
 }
 
 static void

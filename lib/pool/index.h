@@ -39,10 +39,12 @@ struct nuca_index {
 	uint64_t inverse; /* 2^64 over the bytes of a granule, rounded up */
 	struct nuca_region first_region;
 	uint64_t *entries; /* by number: an object's address, shifted left, and its tag; or 0 */
+	uintptr_t *starts; /* by word: its first object, if it has 64 with no gap; or 0 */
 	uint64_t *masks;   /* a bitmap for each of the first `mask_count` tags */
 	struct nuca_region *regions;
 	unsigned region_count, mask_count;
 	uint32_t words; /* in a bitmap that has a bit for each number */
+	size_t spacing; /* the bytes of a granule */
 	size_t bytes;	/* of the tables */
 };
 

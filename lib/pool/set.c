@@ -86,34 +86,53 @@ nuca_set_repair(struct nuca_set *set)
 	NUCA_WRITE_ONCE(set->count, count);
 }
 
+/*
+ * In a word with no gaps, one product says which object an address is. Its high half is the
+ * quotient, and its low half is under `inverse` only if the division leaves nothing over (Lemire,
+ * Kaser and Kurz, 2019). That spares the table, which a pipeline would have to fetch from the LLC.
+ */
+static inline uint64_t
+bits_by_spacing(uintptr_t start, uint64_t inverse, void *const **next, void *const *end)
+{
+	uint64_t bits = 0;
+
+	for (; *next < end; ++*next) {
+		unsigned __int128 product =
+			(unsigned __int128)((uintptr_t) * *next - start) * inverse;
+
+		if (product >> 64 >= NUCA_WORD_BITS || (uint64_t)product >= inverse)
+			break;
+		bits |= bit_of(product >> 64);
+	}
+	return bits;
+}
+
 /* Objects mostly come back near their neighbours, so each word is gathered in a register. */
 unsigned
 nuca_set_add(struct nuca_set *set, const struct nuca_index *index, void *const *objects,
 	     unsigned count)
 {
+	void *const *next = objects, *const *end = objects + count;
 	struct nuca_index copy = *index;
-	size_t done = 0, word = 0;
 	unsigned added = 0;
-	uint64_t bits = 0;
+	size_t number;
 
-#pragma GCC unroll 4
-	for (; done < count; done++) {
-		size_t number = nuca_index_number(&copy, index, objects[done]);
+	while (next < end && (number = nuca_index_number(&copy, index, *next)) != SIZE_MAX) {
+		size_t word = number / NUCA_WORD_BITS;
+		uint64_t start = copy.starts[word];
+		uint64_t bits = start != 0 ? bits_by_spacing(start, copy.inverse, &next, end) : 0;
 
-		if (!NUCA_LIKELY(number / NUCA_WORD_BITS == word)) {
-			if (number == SIZE_MAX)
-				break;
-			added += bits != 0 ? add_bits(set, word, bits) : 0;
-			word = number / NUCA_WORD_BITS;
-			bits = 0;
+		while (start == 0 && number / NUCA_WORD_BITS == word &&
+		       nuca_index_tag_at(&copy, number, *next) < NUCA_TAG_STRAY) {
+			bits |= bit_of(number);
+			number = ++next < end ? nuca_index_number(&copy, index, *next) : SIZE_MAX;
 		}
-		if (!NUCA_LIKELY(nuca_index_tag_at(&copy, number, objects[done]) < NUCA_TAG_STRAY))
+		if (bits == 0)
 			break;
-		bits |= bit_of(number);
+		added += add_bits(set, word, bits);
 	}
-	added += bits != 0 ? add_bits(set, word, bits) : 0;
 	NUCA_WRITE_ONCE(set->count, set->count + added);
-	return (unsigned)done;
+	return (unsigned)(next - objects);
 }
 
 /* Some of the lowest of `bits`: at least one, and no more than `most` or NUCA_MAX_IN_TRANSIT. */
@@ -165,15 +184,18 @@ nuca_set_take(struct nuca_set *set, const struct nuca_index *index, void **next,
 	while (count > 0) {
 		uint32_t word = set->lowest = next_word(set, set->lowest);
 		const uint64_t *entries = &index->entries[(size_t)word * NUCA_WORD_BITS];
-		uint64_t left = set->words[word];
+		uint64_t left = set->words[word], object = index->starts[word],
+			 spacing = index->spacing;
+		unsigned first = (unsigned)__builtin_ctzll(left);
 
-		/* In a pipeline most words are full, and need no search for their bits. */
-		if (left == UINT64_MAX && count >= NUCA_WORD_BITS) {
-#pragma GCC unroll 8
-			for (unsigned i = 0; i < NUCA_WORD_BITS; i++, next += step)
-				*next = nuca_entry_object(&entries[i]);
-			count -= NUCA_WORD_BITS;
-			left = 0;
+		/* In a pipeline most words have one run of bits, and need no search for them. */
+		if (object != 0 && (left & (left + bit_of(first))) == 0) {
+			unsigned last = first + NUCA_MIN(count_bits(left), count) - 1;
+
+#pragma GCC unroll 4
+			for (unsigned i = first; i <= last; i++, next += step, count--)
+				*next = (void *)(object + i * spacing);
+			left &= ~1ULL << last;
 		}
 		for (; left != 0 && count > 0; left &= left - 1, count--, next += step)
 			*next = nuca_entry_object(&entries[__builtin_ctzll(left)]);

@@ -78,6 +78,22 @@ objects_come_back_in_address_order(void **state UNUSED)
 }
 
 static void
+new_objects_reach_a_cache_in_the_order_that_suits_the_machine(void **state UNUSED)
+{
+	for (unsigned rising = 0; rising < 2; rising++) {
+		struct toy toy = toy_create((struct toy_conf){.count = OBJECTS, .cached = true});
+		struct toy_object *refill[288];
+
+		toy.backend->conf.rising = rising;
+		toy_get(&toy, 0, refill, 288);
+		for (unsigned i = 0; i < 288; i++)
+			assert_int_equal(refill[rising ? 287 - i : i]->number, i);
+		toy_put(&toy, 0, refill, 288);
+		toy_check_and_free(&toy);
+	}
+}
+
+static void
 objects_stay_in_the_llc_that_freed_them(void **state UNUSED)
 {
 	struct toy toy = toy_create(
@@ -421,6 +437,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_cpu_gets_every_free_object_or_none),
 		cmocka_unit_test(objects_come_back_in_address_order),
+		cmocka_unit_test(new_objects_reach_a_cache_in_the_order_that_suits_the_machine),
 		cmocka_unit_test(objects_stay_in_the_llc_that_freed_them),
 		cmocka_unit_test(the_nearest_homes_come_first),
 		cmocka_unit_test(parked_objects_are_the_last_resort),

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The small parts of a pool: its index, its queue, its choice of handoff, and its own settings. */
+/* The small parts of a pool: its index, sets and queue, its choice of handoff, and its own
+ * settings. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "pool/handoff.h"
-#include "pool/index.h"
 #include "pool/queue.h"
+#include "pool/set.h"
 #include "support/support.h"
 
 #define POOL_SIZE 65535
@@ -47,6 +49,69 @@ every_object_has_a_number_of_its_own(void **state UNUSED)
 	}
 }
 
+enum {
+	SET_OBJECTS = 1000
+};
+
+/* Adds most of the objects, partly shuffled and beside strays, and expects them back in order. */
+static void
+check_set(const struct nuca_index *index, void *const *objects, uint64_t *seed)
+{
+	void *memory = test_calloc(1, nuca_set_bytes(index->words)), *burst[SET_OBJECTS];
+	unsigned count = 0;
+	void *sorted[SET_OBJECTS];
+	struct nuca_set set;
+
+	for (unsigned i = 0; i < SET_OBJECTS; i++)
+		if (nuca_random_below(seed, 100) > 0)
+			sorted[count++] = objects[i];
+	memcpy(burst, sorted, count * sizeof(*burst));
+	nuca_shuffle(burst, nuca_random_below(seed, count), seed);
+	nuca_set_init(&set, index->words, memory);
+	for (unsigned i = 0; i < count; i += 5) {
+		ptrdiff_t miss = i % 3 == 0 ? 1 : (ptrdiff_t)index->spacing - 1;
+		void *pair[] = {burst[i], (char *)burst[i] + (i % 2 == 0 ? miss : -miss)};
+
+		assert_int_equal(nuca_set_add(&set, index, pair, 2), 1);
+	}
+	assert_int_equal(nuca_set_add(&set, index, burst, count), count);
+	assert_int_equal(set.count, count);
+	for (unsigned taken = 0, step; taken < count; taken += step) {
+		step = 1 + nuca_random_below(seed, NUCA_MIN(count - taken, 150));
+		nuca_set_take(&set, index, &burst[taken], 1, step);
+	}
+	assert_memory_equal(burst, sorted, count * sizeof(*burst));
+	test_free(memory);
+}
+
+static void
+words_with_and_without_gaps_hold_the_same(void **state UNUSED)
+{
+	uint64_t seed = 3;
+
+	for (unsigned round = 0; round < 60; round++) {
+		size_t spacing =
+			round < 16 ? 8UL << round : 8UL * (1 + nuca_random_below(&seed, 9000));
+		uintptr_t address = 0x7f0000000040;
+		void *objects[SET_OBJECTS];
+		struct nuca_index index;
+
+		for (unsigned i = 0; i < SET_OBJECTS; i++) {
+			objects[i] = (void *)address;
+			address +=
+				spacing + (i % 300 == 299 ? 8 * nuca_random_below(&seed, 900) : 0);
+			address += i == 700 ? (uintptr_t)1 << 32 : 0;
+		}
+		index = nuca_index_plan(objects, SET_OBJECTS, spacing, 0);
+		nuca_index_fill(&index, objects, SET_OBJECTS, test_calloc(1, index.bytes));
+		assert_int_equal(index.starts[1], (uintptr_t)objects[64]);
+		check_set(&index, objects, &seed);
+		memset(index.starts, 0, index.words * sizeof(*index.starts));
+		check_set(&index, objects, &seed);
+		test_free(index.entries);
+	}
+}
+
 static void
 a_full_queue_drops_only_second_copies(void **state UNUSED)
 {
@@ -71,30 +136,36 @@ made_up_clock(void)
 	return now_ns;
 }
 
-/* Feeds it refills at the pace of each mode, with lulls. Returns those that were hot, in 1000. */
+/*
+ * Feeds it refills, with lulls, at the pace that `ns` gives for each choice of options. Returns how
+ * many in 1000 had the options `expected`.
+ */
 static unsigned
-hot_share(struct nuca_handoff_choice *choice, unsigned cool_ns, unsigned hot_ns)
+share_of(struct nuca_handoff_choice *choice, unsigned expected, const unsigned ns[4])
 {
-	const unsigned refills = 1000000;
-	unsigned hot = 0;
+	const unsigned refills = 2000000;
+	unsigned count = 0;
 
 	for (unsigned refill = 0; refill < refills; refill++) {
-		now_ns += REFILL * (choice->hot ? hot_ns : cool_ns) + (refill % 70 ? 0 : 5000000);
-		hot += choice->hot;
+		now_ns += REFILL * ns[choice->options] + (refill % 70 ? 0 : 5000000);
+		count += choice->options == expected;
 		nuca_handoff_count(choice, POOL_SIZE, REFILL, made_up_clock);
 	}
-	return hot / (refills / 1000);
+	return count / (refills / 1000);
 }
 
 static void
-auto_is_hot_only_while_that_is_clearly_faster(void **state UNUSED)
+an_option_is_kept_only_while_it_is_clearly_faster(void **state UNUSED)
 {
+	const unsigned prefetch = NUCA_OPTION_PREFETCH, hot = NUCA_OPTION_HOT;
 	struct nuca_handoff_choice choice = {0};
 
-	assert_in_range(hot_share(&choice, 38, 52), 1, 8);
-	assert_in_range(hot_share(&choice, 100, 92), 1, 8);
-	assert_in_range(hot_share(&choice, 185, 130), 975, 995);
-	assert_in_range(hot_share(&choice, 20, 25), 1, 50);
+	assert_in_range(share_of(&choice, 0, (unsigned[]){38, 45, 52, 60}), 980, 995);
+	assert_in_range(share_of(&choice, 0, (unsigned[]){100, 97, 97, 96}), 980, 995);
+	assert_in_range(share_of(&choice, hot, (unsigned[]){185, 190, 130, 140}), 960, 995);
+	assert_in_range(share_of(&choice, prefetch, (unsigned[]){57, 31, 65, 50}), 960, 995);
+	assert_in_range(share_of(&choice, prefetch | hot, (unsigned[]){90, 70, 60, 40}), 960, 995);
+	assert_in_range(share_of(&choice, 0, (unsigned[]){20, 20, 20, 20}), 960, 995);
 }
 
 static struct nuca_settings
@@ -147,8 +218,9 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_object_has_a_number_of_its_own),
+		cmocka_unit_test(words_with_and_without_gaps_hold_the_same),
 		cmocka_unit_test(a_full_queue_drops_only_second_copies),
-		cmocka_unit_test(auto_is_hot_only_while_that_is_clearly_faster),
+		cmocka_unit_test(an_option_is_kept_only_while_it_is_clearly_faster),
 		cmocka_unit_test(the_first_matching_pattern_overrides),
 		cmocka_unit_test(a_wrong_entry_is_named_even_if_it_does_not_match),
 	};
