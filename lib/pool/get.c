@@ -67,27 +67,19 @@ fetch_from(const struct nuca_backend *backend, struct nuca_local *local, struct 
 	nuca_unlock(&shared->lock);
 }
 
-/* The shared set to look in at the nth try: the CPU's own LLC, the others, and then the tail. */
-static struct nuca_shared *
-nth_shared(const struct nuca_backend *backend, const struct nuca_local *local, unsigned nth)
-{
-	unsigned llc = local->llc + nth;
-
-	if (nth >= backend->llc_count)
-		return &backend->shared[nth];
-	return &backend->shared[llc < backend->llc_count ? llc : llc - backend->llc_count];
-}
-
-/* Fetches at most `limit` objects, from the first `sets` shared sets. */
+/* Fetches at most `limit` objects from `sets` shared sets: its LLC's, the others, then the tail. */
 static void
 fetch(const struct nuca_backend *backend, struct nuca_local *local, unsigned sets, unsigned tag,
       unsigned limit, struct nuca_search *search)
 {
-	unsigned others = search->missing - NUCA_MIN(search->missing, limit);
+	unsigned others = search->missing - NUCA_MIN(search->missing, limit),
+		 llcs = backend->llc_count;
 
 	search->missing -= others;
 	for (unsigned nth = 0; nth < sets && search->missing > 0; nth++)
-		fetch_from(backend, local, nth_shared(backend, local, nth), tag, search);
+		fetch_from(backend, local,
+			   &backend->shared[nth < llcs ? (local->llc + nth) % llcs : nth], tag,
+			   search);
 	search->missing += others;
 }
 

@@ -3,8 +3,9 @@
 
 /* A gap of fewer granules costs less to number than another region costs to search. */
 #define MAX_GAP 4096
+#define LAST_BIT (NUCA_WORD_BITS - 1)
 
-/* Counts the regions and the numbers, and describes the regions too if the index has its tables. */
+/* Counts the regions and the numbers, and fills the tables too if the index has them. */
 static size_t
 find_regions(struct nuca_index *index, void *const *objects, uint32_t count)
 {
@@ -12,10 +13,11 @@ find_regions(struct nuca_index *index, void *const *objects, uint32_t count)
 
 	index->region_count = 0;
 	for (uint32_t i = 0; i < count; i++) {
-		size_t granule = nuca_granule_of(index->inverse, &last, objects[i]);
+		size_t granule = nuca_granule_of(index->inverse, &last, objects[i]), number;
+		uintptr_t object = (uintptr_t)objects[i];
 
 		if (i == 0 || granule > last.granules + MAX_GAP) {
-			last.start = (uintptr_t)objects[i];
+			last.start = object;
 			last.first_number += last.granules;
 			granule = 0;
 			index->region_count++;
@@ -24,8 +26,11 @@ find_regions(struct nuca_index *index, void *const *objects, uint32_t count)
 		if (index->entries == NULL)
 			continue;
 		index->regions[index->region_count - 1] = last;
-		index->entries[last.first_number + granule] = (uintptr_t)objects[i]
-							      << NUCA_TAG_BITS;
+		number = last.first_number + granule;
+		index->entries[number] = object << NUCA_TAG_BITS;
+		if (number % NUCA_WORD_BITS == 0 && count - i > LAST_BIT &&
+		    (uintptr_t)objects[i + LAST_BIT] == object + LAST_BIT * index->spacing)
+			index->starts[number / NUCA_WORD_BITS] = object;
 	}
 	return last.first_number + last.granules;
 }
@@ -43,17 +48,6 @@ nuca_index_plan(void *const *objects, uint32_t count, size_t spacing, unsigned m
 	return index;
 }
 
-static uintptr_t
-start_of(const uint64_t *entries, size_t spacing)
-{
-	uintptr_t start = (uintptr_t)nuca_entry_object(entries);
-
-	for (unsigned i = 1; i < NUCA_WORD_BITS; i++)
-		if ((uintptr_t)nuca_entry_object(&entries[i]) != start + i * spacing)
-			return 0;
-	return start;
-}
-
 void
 nuca_index_fill(struct nuca_index *index, void *const *objects, uint32_t count, void *memory)
 {
@@ -63,9 +57,6 @@ nuca_index_fill(struct nuca_index *index, void *const *objects, uint32_t count, 
 	index->regions = (struct nuca_region *)nuca_index_mask(index, index->mask_count);
 	find_regions(index, objects, count);
 	index->first_region = index->regions[0];
-	for (size_t word = 0; word < index->words; word++)
-		index->starts[word] =
-			start_of(&index->entries[word * NUCA_WORD_BITS], index->spacing);
 }
 
 static void

@@ -75,30 +75,24 @@ nuca_local_unstack(const struct nuca_backend *backend, struct nuca_local *local,
 	}
 }
 
-static void
-empty_stack(struct nuca_backend *backend, struct nuca_local *local)
-{
-	struct nuca_shared *shared = &backend->shared[local->llc];
-
-	if (local->set.count + local->depth <= local->set_limit) {
-		nuca_local_unstack(backend, local, &local->set);
-		return;
-	}
-	nuca_shared_lock(backend, shared);
-	nuca_local_unstack(backend, local, &shared->set);
-	unlock_with_any_tag(backend, shared);
-}
-
 /* For objects that suit this CPU. Only a long burst may have strays: see add_to(). */
 static unsigned
 keep(struct nuca_backend *backend, struct nuca_local *local, void *const *objects, unsigned count)
 {
+	struct nuca_shared *shared = &backend->shared[local->llc];
+	bool overflows = local->depth + count > NUCA_STACK_SIZE;
+
 	if (count > NUCA_MAX_STACKED_BURST && local->set.count + count > local->set_limit)
 		return share(backend, local, objects, count);
 	if (count > NUCA_MAX_STACKED_BURST)
 		return add_to(backend, local, &local->set, objects, count);
-	if (local->depth + count > NUCA_STACK_SIZE)
-		empty_stack(backend, local);
+	if (overflows && local->set.count + local->depth <= local->set_limit) {
+		nuca_local_unstack(backend, local, &local->set);
+	} else if (overflows) {
+		nuca_shared_lock(backend, shared);
+		nuca_local_unstack(backend, local, &shared->set);
+		unlock_with_any_tag(backend, shared);
+	}
 	memcpy(&local->stack[local->depth], objects, count * sizeof(*objects));
 	__atomic_store_n(&local->depth, local->depth + count, __ATOMIC_RELEASE);
 	return count;

@@ -28,8 +28,7 @@ append(struct nuca_queue *queue, void *const *objects, unsigned count)
 	unsigned before_end = NUCA_MIN(count, queue->capacity - tail);
 
 	memcpy(&queue->slots[tail], objects, before_end * sizeof(*objects));
-	if (before_end < count)
-		memcpy(queue->slots, objects + before_end, (count - before_end) * sizeof(*objects));
+	memcpy(queue->slots, objects + before_end, (count - before_end) * sizeof(*objects));
 	commit(queue, queue->state.head, queue->state.count + count);
 }
 
@@ -91,9 +90,7 @@ nuca_queue_get(struct nuca_queue *queue, void **objects, unsigned count)
 		unsigned before_end = NUCA_MIN(count, queue->capacity - queue->state.head);
 
 		memcpy(objects, &queue->slots[queue->state.head], before_end * sizeof(*objects));
-		if (before_end < count)
-			memcpy(objects + before_end, queue->slots,
-			       (count - before_end) * sizeof(*objects));
+		memcpy(objects + before_end, queue->slots, (count - before_end) * sizeof(*objects));
 		commit(queue, slot_at(queue, count), queue->state.count - count);
 		NUCA_WRITE_ONCE(queue->gets, queue->gets + count);
 	}

@@ -91,20 +91,12 @@ nuca_set_repair(struct nuca_set *set)
  * quotient, and its low half is under `inverse` only if the division leaves nothing over (Lemire,
  * Kaser and Kurz, 2019). That spares the table, which a pipeline would have to fetch from the LLC.
  */
-static inline uint64_t
-bits_by_spacing(uintptr_t start, uint64_t inverse, void *const **next, void *const *end)
+static inline size_t
+position_in_word(uintptr_t start, uint64_t inverse, const void *object)
 {
-	uint64_t bits = 0;
+	unsigned __int128 product = (unsigned __int128)((uintptr_t)object - start) * inverse;
 
-	for (; *next < end; ++*next) {
-		unsigned __int128 product =
-			(unsigned __int128)((uintptr_t) * *next - start) * inverse;
-
-		if (product >> 64 >= NUCA_WORD_BITS || (uint64_t)product >= inverse)
-			break;
-		bits |= bit_of(product >> 64);
-	}
-	return bits;
+	return NUCA_LIKELY((uint64_t)product < inverse) ? (size_t)(product >> 64) : SIZE_MAX;
 }
 
 /* Objects mostly come back near their neighbours, so each word is gathered in a register. */
@@ -118,10 +110,13 @@ nuca_set_add(struct nuca_set *set, const struct nuca_index *index, void *const *
 	size_t number;
 
 	while (next < end && (number = nuca_index_number(&copy, index, *next)) != SIZE_MAX) {
-		size_t word = number / NUCA_WORD_BITS;
-		uint64_t start = copy.starts[word];
-		uint64_t bits = start != 0 ? bits_by_spacing(start, copy.inverse, &next, end) : 0;
+		size_t word = number / NUCA_WORD_BITS, position;
+		uint64_t start = copy.starts[word], bits = 0;
 
+		for (; start != 0 && next < end &&
+		       (position = position_in_word(start, copy.inverse, *next)) < NUCA_WORD_BITS;
+		     next++)
+			bits |= bit_of(position);
 		while (start == 0 && number / NUCA_WORD_BITS == word &&
 		       nuca_index_tag_at(&copy, number, *next) < NUCA_TAG_STRAY) {
 			bits |= bit_of(number);
@@ -180,23 +175,17 @@ void
 nuca_set_take(struct nuca_set *set, const struct nuca_index *index, void **next, ptrdiff_t step,
 	      unsigned count)
 {
+	size_t spacing = index->spacing;
+
 	NUCA_WRITE_ONCE(set->count, set->count - count);
 	while (count > 0) {
 		uint32_t word = set->lowest = next_word(set, set->lowest);
 		const uint64_t *entries = &index->entries[(size_t)word * NUCA_WORD_BITS];
-		uint64_t left = set->words[word], object = index->starts[word],
-			 spacing = index->spacing;
-		unsigned first = (unsigned)__builtin_ctzll(left);
+		uint64_t left = set->words[word], start = index->starts[word];
 
-		/* In a pipeline most words have one run of bits, and need no search for them. */
-		if (object != 0 && (left & (left + bit_of(first))) == 0) {
-			unsigned last = first + NUCA_MIN(count_bits(left), count) - 1;
-
-#pragma GCC unroll 4
-			for (unsigned i = first; i <= last; i++, next += step, count--)
-				*next = (void *)(object + i * spacing);
-			left &= ~1ULL << last;
-		}
+		for (; start != 0 && left != 0 && count > 0;
+		     left &= left - 1, count--, next += step)
+			*next = (void *)(start + __builtin_ctzll(left) * spacing);
 		for (; left != 0 && count > 0; left &= left - 1, count--, next += step)
 			*next = nuca_entry_object(&entries[__builtin_ctzll(left)]);
 		leave_bits(set, word, left);

@@ -40,10 +40,8 @@ nuca_smallest_home(const struct nuca_pairing *pairing, const uint32_t *members)
 double
 nuca_dense_share(const struct nuca_pairing *pairing)
 {
-	uint32_t one_each[NUCA_MAX_SLICES];
+	static const uint32_t one_each[] = {[0 ... NUCA_MAX_SLICES - 1] = 1};
 
-	for (unsigned home = 0; home < NUCA_MAX_SLICES; home++)
-		one_each[home] = 1;
 	return nuca_smallest_home(pairing, one_each) / pairing->steering->slices;
 }
 

@@ -126,17 +126,6 @@ is_being_freed(const struct rte_mempool *mp, const struct nuca_pool *pool)
 	return mp->populated_size < mp->size;
 }
 
-/* This is one of DPDK's first gets as it frees the pool, and the objects are still mapped. */
-static void
-begin_closing(struct rte_mempool *mp, void *caller)
-{
-	struct nuca_pool *pool = mp->pool_data;
-
-	pool->closing = true;
-	nuca_pool_delist(pool);
-	nuca_track_close(&pool->tracking, caller);
-}
-
 static __rte_noinline int
 dequeue(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 {
@@ -150,8 +139,12 @@ dequeue(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 	if (!nuca_pool_is_this_release(pool))
 		return nuca_pool_refuse(mp);
 	nuca_pool_join();
-	if (unlikely(is_being_freed(mp, pool)) && pool->complete && !pool->closing)
-		begin_closing(mp, caller);
+	if (unlikely(pool->complete && !pool->closing && is_being_freed(mp, pool))) {
+		/* This is one of DPDK's first gets, and the objects are still mapped. */
+		pool->closing = true;
+		nuca_pool_delist(pool);
+		nuca_track_close(&pool->tracking, caller);
+	}
 	if (pool->backend != NULL)
 		events = nuca_backend_get(pool->backend, nuca_backend_cpu(pool->backend), objects,
 					  count);
