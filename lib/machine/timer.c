@@ -220,6 +220,21 @@ evict(const struct nuca_loads *loads, unsigned columns)
 			evict_column(loads, column);
 }
 
+/*
+ * Recent Intel cores notice a loop that reads an array of pointers, and prefetch what the next ones
+ * point to. Then nine timed loads in ten hit L2. An address that is read in parts is not noticed.
+ */
+static inline uintptr_t
+read_in_parts(const void *const *pointer)
+{
+	typedef const volatile uint16_t __attribute__((may_alias)) part;
+	uintptr_t address = 0;
+
+	for (unsigned i = 0; i < sizeof(*pointer) / sizeof(part); i++)
+		address |= (uintptr_t)((part *)pointer)[i] << i * 16;
+	return address;
+}
+
 void
 nuca_host_time_loads(const struct nuca_machine *machine, const struct nuca_loads *loads,
 		     float *cycles)
@@ -237,12 +252,14 @@ nuca_host_time_loads(const struct nuca_machine *machine, const struct nuca_loads
 		make_dirty(loads->lines[i]);
 	evict(loads, columns);
 	for (unsigned i = 0; i < loads->count; i++) {
+		uintptr_t line = read_in_parts(&loads->lines[i]);
+
 		if (loads->flush)
-			flush(loads->lines[i]);
+			flush((const void *)line);
 		/* Read another line of the page first, so that no TLB miss is timed. */
 		if (!loads->whole_pages)
-			touch((const void *)((uintptr_t)loads->lines[i] ^ SAME_PAGE_PARTNER));
-		cycles[i] = (float)time_load(loads->lines[i]) * step - overhead;
+			touch((const void *)(line ^ SAME_PAGE_PARTNER));
+		cycles[i] = (float)time_load((const void *)line) * step - overhead;
 	}
 }
 
