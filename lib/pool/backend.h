@@ -92,7 +92,8 @@ struct nuca_local {
 	uint32_t set_limit;
 	uint32_t to_prefetch; /* how many of the objects that next leave the set */
 	unsigned cpu, llc, turn;
-	uint64_t peak_check_at; /* in gets */
+	uint32_t lows;			     /* the backend's, as last seen */
+	uint64_t peak_check_at, peaks_until; /* in gets */
 
 	uint32_t epoch;
 	unsigned bad_periods;		/* in a row */
@@ -113,14 +114,15 @@ struct nuca_backend_conf {
 	bool may_give_way;	 /* a CPU stops steering where that cannot pay */
 	bool parks;		 /* a tenant's: objects can be set aside for their colour */
 	uint32_t samples;	 /* how many objects have NUCA_TAG_SAMPLED */
-	bool cached;		 /* behind DPDK's caches, which hand out a refill from its end */
-	bool rising;		 /* even new objects go out from the lowest address up */
+	bool cached;		 /* the pool was made with DPDK's caches */
+	bool rising;		 /* those hand out even new objects from the lowest address up */
 	enum nuca_handoff handoff;
 };
 
 struct nuca_backend {
 	struct nuca_backend_conf conf;
 	uint32_t epoch;	 /* change it after the routes or the tags, and every CPU starts afresh */
+	uint32_t lows;	 /* how often a shared set has been emptier than ever */
 	uint32_t filled; /* the objects that were free at the start */
 
 	struct nuca_local *locals;
@@ -201,8 +203,12 @@ enum nuca_get_event {
 	NUCA_GET_SAMPLED = 4, /* some of the objects are sampled ones */
 };
 
-/* Gets all the objects and returns its events, or -ENOBUFS if at one instant too few were free. */
-int nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count);
+/*
+ * Gets all the objects and returns its events, or -ENOBUFS if at one instant too few were free.
+ * A `refill` is for DPDK's cache, which hands it out from its end.
+ */
+int nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count,
+		     bool refill);
 
 /* Readers sum totals without the lock, and must see a CPU's changes in the order they were made. */
 static inline void

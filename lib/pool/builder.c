@@ -13,8 +13,7 @@
 /* A home with under this part of the largest one's objects is not worth pairing with. */
 #define RUNT_RATIO 16
 #define SMALL_PAGE 4096
-/* Sampled tracking follows one object in so many. They come first, so the rest keep their stride.
- */
+/* Sampled tracking follows one object in so many. */
 #define SAMPLE_RATIO 31
 
 /* Spends the budget only as far as it buys latency, which only a hash can foretell. */
@@ -267,6 +266,11 @@ void
 nuca_builder_tag(const struct nuca_builder *builder, uint64_t colors, uint32_t first,
 		 uint32_t count)
 {
+	const struct nuca_settings *settings = builder->conf.settings;
+	/* Samples lie together, so the rest keep their stride. A queue would give one ring them
+	 * all. */
+	bool fifo = settings->handoff == NUCA_HANDOFF_FIFO;
+
 	for (uint32_t i = first; i < first + count; i++) {
 		const struct nuca_record *record = &builder->records[i];
 		unsigned tag = record->home != NUCA_SLICE_UNKNOWN ? NUCA_TAG_HOME + record->home
@@ -274,8 +278,8 @@ nuca_builder_tag(const struct nuca_builder *builder, uint64_t colors, uint32_t f
 
 		if (colors != 0 && (record->colors == 0 || (record->colors & ~colors) != 0))
 			tag = NUCA_TAG_PARKED;
-		if (builder->conf.settings->track == NUCA_TRACK_SAMPLED &&
-		    (uint64_t)i * SAMPLE_RATIO < builder->count)
+		if (settings->track == NUCA_TRACK_SAMPLED &&
+		    (fifo ? i % SAMPLE_RATIO == 0 : i <= (builder->count - 1) / SAMPLE_RATIO))
 			tag = NUCA_TAG_SAMPLED;
 		nuca_index_set_tag(&builder->index, record->object, tag);
 	}

@@ -49,13 +49,6 @@ nuca_backend_count(const struct nuca_backend *backend)
 	return (struct nuca_free_count){NUCA_MIN(least, backend->conf.size), NUCA_MAX(most, 0)};
 }
 
-/* Stacks are filled with plain stores, but whatever a slot holds meanwhile is safe to look up. */
-__attribute__((no_sanitize("thread"))) static void *
-stacked(const struct nuca_local *local, uint32_t slot)
-{
-	return *(void *const volatile *)&local->stack[slot];
-}
-
 static void
 count_set(const struct nuca_index *index, const struct nuca_set *set, uint32_t *counts)
 {
@@ -65,7 +58,8 @@ count_set(const struct nuca_index *index, const struct nuca_set *set, uint32_t *
 				index->entries[word * NUCA_WORD_BITS + __builtin_ctzll(bits)])]++;
 }
 
-void
+/* Stacks are filled with plain stores, but whatever a slot holds meanwhile is safe to look up. */
+__attribute__((no_sanitize("thread"))) void
 nuca_backend_count_by_tag(const struct nuca_backend *backend, uint32_t *counts)
 {
 	const struct nuca_index *index = &backend->conf.index;
@@ -77,7 +71,8 @@ nuca_backend_count_by_tag(const struct nuca_backend *backend, uint32_t *counts)
 
 		count_set(index, &local->set, counts);
 		for (uint32_t slot = NUCA_READ_ONCE(local->depth); slot-- > 0;) {
-			uint64_t tag = nuca_index_tag(index, stacked(local, slot));
+			uint64_t tag =
+				nuca_index_tag(index, *(void *const volatile *)&local->stack[slot]);
 
 			counts[tag < NUCA_MAX_TAGS ? tag : NUCA_TAG_HOMELESS]++;
 		}

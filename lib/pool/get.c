@@ -5,8 +5,10 @@
  */
 #include "pool/backend.h"
 
-/* A get fetches ahead, because each visit to a shared set waits for lines that others wrote. */
-#define MAX_FETCH_AHEAD 1024
+/* A small get fetches ahead, as DPDK's cache would, so that it seldom needs a shared lock. */
+#define MAX_FETCH_AHEAD 256
+/* So does every get of a pipeline's receiver, which soon uses up whatever it keeps. */
+#define MAX_RECEIVER_FETCH 1024
 /* A get looks in vain for a home's objects in so many words, and then takes any. */
 #define PATIENCE 1024
 /* Attempts before a get stops every other CPU. Others may take the objects that it has seen. */
@@ -44,7 +46,7 @@ move_any(const struct nuca_backend *backend, struct nuca_local *local, struct nu
 }
 
 static void
-fetch_from(const struct nuca_backend *backend, struct nuca_local *local, struct nuca_shared *shared,
+fetch_from(struct nuca_backend *backend, struct nuca_local *local, struct nuca_shared *shared,
 	   unsigned tag, struct nuca_search *search)
 {
 	const struct nuca_index *index = &backend->conf.index;
@@ -62,14 +64,14 @@ fetch_from(const struct nuca_backend *backend, struct nuca_local *local, struct 
 					      nuca_index_mask(index, tag), search));
 	if (shared->set.count < shared->fewest) {
 		NUCA_WRITE_ONCE(shared->fewest, shared->set.count);
-		local->peak_check_at = 0;
+		__atomic_fetch_add(&backend->lows, 1, __ATOMIC_RELAXED);
 	}
 	nuca_unlock(&shared->lock);
 }
 
 /* Fetches at most `limit` objects from `sets` shared sets: its LLC's, the others, then the tail. */
 static void
-fetch(const struct nuca_backend *backend, struct nuca_local *local, unsigned sets, unsigned tag,
+fetch(struct nuca_backend *backend, struct nuca_local *local, unsigned sets, unsigned tag,
       unsigned limit, struct nuca_search *search)
 {
 	unsigned others = search->missing - NUCA_MIN(search->missing, limit),
@@ -85,7 +87,7 @@ fetch(const struct nuca_backend *backend, struct nuca_local *local, unsigned set
 
 /* Fetches only objects that suit this CPU. It may then keep as many more as it had to fetch. */
 static void
-fetch_own(const struct nuca_backend *backend, struct nuca_local *local, unsigned sets,
+fetch_own(struct nuca_backend *backend, struct nuca_local *local, unsigned sets,
 	  struct nuca_search *search)
 {
 	const struct nuca_route *route = nuca_local_route(backend, local);
@@ -102,9 +104,9 @@ fetch_own(const struct nuca_backend *backend, struct nuca_local *local, unsigned
 	local->set_limit = (uint32_t)NUCA_MIN(limit - search->missing, backend->conf.size);
 }
 
-/* Fetches from other homes, nearest first, and then any. Parked ones are a `last_resort`. */
+/* Fetches from other homes, nearest first, and then any. Parked ones and the tail come last. */
 static void
-fetch_foreign(const struct nuca_backend *backend, struct nuca_local *local, bool last_resort,
+fetch_foreign(struct nuca_backend *backend, struct nuca_local *local, bool last_resort,
 	      struct nuca_search *search)
 {
 	const struct nuca_route *route = nuca_local_route(backend, local);
@@ -114,7 +116,7 @@ fetch_foreign(const struct nuca_backend *backend, struct nuca_local *local, bool
 	     route != NULL && i < NUCA_READ_ONCE(route->length) && search->missing > 0; i++)
 		fetch(backend, local, sets, NUCA_READ_ONCE(route->order[i]), UINT32_MAX, search);
 	if (last_resort || !backend->conf.parks)
-		fetch(backend, local, sets + 1, ANY_TAG, UINT32_MAX, search);
+		fetch(backend, local, sets + last_resort, ANY_TAG, UINT32_MAX, search);
 	nuca_total_add(&local->totals.away, route != NULL ? wanted - search->missing : 0);
 }
 
@@ -142,24 +144,29 @@ reclaim(struct nuca_backend *backend, struct nuca_local *local, bool all_locks,
 	local->peak_check_at = 0;
 }
 
-/* Fetching further would hide the pool's peak, which is noted when a shared set is at a new low. */
-static unsigned
-fetch_ahead(const struct nuca_shared *shared)
+static bool
+only_gets(const struct nuca_local *local)
 {
-	uint32_t count = NUCA_READ_ONCE(shared->set.count), fewest = NUCA_READ_ONCE(shared->fewest);
-
-	return NUCA_MAX(NUCA_MIN(count - NUCA_MIN(count, fewest), MAX_FETCH_AHEAD),
-			NUCA_MAX_IN_TRANSIT);
+	return local->totals.gets > 2 * local->totals.puts + NUCA_REVIEW_PERIOD;
 }
 
 /* Makes the CPU keep at least `count` objects, or returns how many are missing. */
 static unsigned
 gather(struct nuca_backend *backend, struct nuca_local *local, unsigned count, unsigned attempt)
 {
+	const struct nuca_shared *shared = &backend->shared[local->llc];
+	bool receives = only_gets(local) && nuca_local_route(backend, local) == NULL;
 	struct nuca_search search = {.patience = PATIENCE};
 
-	if (kept_by(local) < count) {
-		search.missing = fetch_ahead(&backend->shared[local->llc]);
+	if (kept_by(local) < count && (receives || count <= NUCA_MAX_STACKED_BURST)) {
+		/* Fetching further would hide the peak, which is noted when a set is at a new low.
+		 */
+		int64_t spare =
+			(int64_t)NUCA_READ_ONCE(shared->set.count) - NUCA_READ_ONCE(shared->fewest);
+
+		search.missing =
+			(unsigned)NUCA_MIN(NUCA_MAX(spare, NUCA_MAX_IN_TRANSIT),
+					   receives ? MAX_RECEIVER_FETCH : MAX_FETCH_AHEAD);
 		fetch_own(backend, local, 1, &search);
 	}
 	search.missing = count - NUCA_MIN(kept_by(local), count);
@@ -193,11 +200,10 @@ static void
 take_kept(const struct nuca_backend *backend, struct nuca_local *local, bool from_end,
 	  void **objects, unsigned count)
 {
-	bool only_gets = local->totals.gets > 2 * local->totals.puts + NUCA_REVIEW_PERIOD;
 	unsigned stacked, refill_to = count < NUCA_MAX_IN_TRANSIT ? count : 0;
 
 	/* The stack makes the next small gets quick. A CPU that only gets has use for all of it. */
-	if (only_gets && count <= NUCA_MAX_STACKED_BURST)
+	if (only_gets(local) && count <= NUCA_MAX_STACKED_BURST)
 		refill_to = NUCA_STACK_SIZE;
 	while (local->depth < refill_to && local->set.count > 0) {
 		unsigned refill = NUCA_MIN(NUCA_MIN(local->set.count, NUCA_MAX_IN_TRANSIT),
@@ -213,26 +219,32 @@ take_kept(const struct nuca_backend *backend, struct nuca_local *local, bool fro
 			      count - stacked, from_end);
 }
 
-/* Which of a burst is the sampled object is left to chance: a program may leak only the last. */
-static void
-shuffle_first(void **objects, unsigned count, uint64_t seed)
+/* After a new low on any CPU, each get may be a peak until this CPU has used what it kept. */
+static bool
+may_be_peak(const struct nuca_backend *backend, struct nuca_local *local, unsigned count)
 {
-	void **other = &objects[nuca_random_below(&seed, count)], *first = objects[0];
+	uint32_t lows = NUCA_READ_ONCE(backend->lows);
+	uint64_t gets = local->totals.gets;
 
-	objects[0] = *other;
-	*other = first;
+	if (lows != local->lows)
+		local->peaks_until = gets + kept_by(local);
+	local->lows = lows;
+	if (gets - count >= local->peaks_until && gets < local->peak_check_at)
+		return false;
+	local->peak_check_at =
+		gets + (uint64_t)PEAK_CHECK_PERIOD * NUCA_READ_ONCE(backend->locals_given);
+	return true;
 }
 
 static int
 take(struct nuca_backend *backend, struct nuca_local *local, void **objects, unsigned count,
-     unsigned attempt)
+     bool refill, unsigned attempt)
 {
 	/*
-	 * DPDK hands a refill out from its end, and a CPU's own objects do best from the lowest up.
-	 * So do new ones on Intel. On AMD they do better in the ring's order, which a loop that
-	 * never calls again then keeps.
+	 * A CPU's own objects do best from the lowest up, and on Intel so do new ones. Elsewhere
+	 * those come in the ring's order, which a loop that never calls again then keeps.
 	 */
-	bool from_end = backend->conf.cached && (backend->conf.rising || kept_by(local) >= count);
+	bool from_end = refill && (backend->conf.rising || kept_by(local) >= count);
 	unsigned sampled, events = 0;
 
 	nuca_traffic_review(backend, local);
@@ -248,15 +260,16 @@ take(struct nuca_backend *backend, struct nuca_local *local, void **objects, uns
 	if (events != 0)
 		nuca_traffic_tick(local);
 	if (sampled > 0) {
-		shuffle_first(objects, count, local->tick_at);
+		/* Its place is left to chance, because a program may leak only a burst's last. */
+		void **other = &objects[nuca_random_below(&(uint64_t){local->tick_at}, count)];
+		void *first = objects[0];
+
+		objects[0] = *other;
+		*other = first;
 		nuca_total_add(&local->totals.away, backend->conf.steers ? sampled : 0);
 		events |= NUCA_GET_SAMPLED;
 	}
-	if (local->totals.gets < local->peak_check_at)
-		return (int)events;
-	local->peak_check_at = local->totals.gets +
-			       (uint64_t)PEAK_CHECK_PERIOD * NUCA_READ_ONCE(backend->locals_given);
-	return (int)events | NUCA_GET_PEAK;
+	return (int)events | (may_be_peak(backend, local, count) ? NUCA_GET_PEAK : 0);
 }
 
 /*
@@ -265,7 +278,7 @@ take(struct nuca_backend *backend, struct nuca_local *local, void **objects, uns
  */
 static int
 take_with_all_locks(struct nuca_backend *backend, struct nuca_local *local, void **objects,
-		    unsigned count)
+		    unsigned count, bool refill)
 {
 	int64_t lost = backend->filled;
 	int result;
@@ -282,7 +295,7 @@ take_with_all_locks(struct nuca_backend *backend, struct nuca_local *local, void
 	lost += (int64_t)(nuca_backend_total(backend, true) - nuca_backend_total(backend, false)) -
 		nuca_queue_count(backend->samples);
 	nuca_total_add(&local->totals.gets, (uint64_t)NUCA_MAX(lost, 0));
-	result = take(backend, local, objects, count, ATTEMPTS_WITH_OWN_LOCK);
+	result = take(backend, local, objects, count, refill, ATTEMPTS_WITH_OWN_LOCK);
 	for (unsigned i = 0; i < backend->local_count; i++)
 		nuca_unlock(&backend->locals[i].lock.lock);
 	return result;
@@ -302,7 +315,8 @@ must_fail(const struct nuca_backend *backend, unsigned cpu, unsigned count)
 }
 
 int
-nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count)
+nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, unsigned count,
+		 bool refill)
 {
 	int result = -ENOBUFS;
 
@@ -310,9 +324,9 @@ nuca_backend_get(struct nuca_backend *backend, unsigned cpu, void **objects, uns
 		struct nuca_local *local = nuca_backend_local(backend, cpu);
 
 		if (attempt == ATTEMPTS_WITH_OWN_LOCK)
-			return take_with_all_locks(backend, local, objects, count);
+			return take_with_all_locks(backend, local, objects, count, refill);
 		nuca_local_lock(local, true);
-		result = take(backend, local, objects, count, attempt);
+		result = take(backend, local, objects, count, refill, attempt);
 		nuca_unlock(&local->lock.lock);
 	}
 	return result;

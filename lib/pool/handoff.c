@@ -4,7 +4,8 @@
 #include "util/quartiles.h"
 
 /* Several times what the rings between two lcores hold, so that their filling does not show. */
-#define LAP_OBJECTS 4096
+#define LAP_OBJECTS 4096UL
+#define TRIAL_OBJECTS ((NUCA_HANDOFF_LAPS + 1) * LAP_OBJECTS)
 /* A losing option is tried for one object in so many, so even a bad one costs about a percent. */
 #define REST_RATIO 128
 #define MIN_GAIN 1.05
@@ -21,11 +22,9 @@ end_timing(struct nuca_handoff_choice *choice, uint32_t pool_size)
 		choice->best_ns = ns;
 	else
 		options ^= tried;
-	choice->on_trial = tried == NUCA_OPTION_HOT ? 0 : tried + 1;
+	choice->on_trial = tried == 0 ? NUCA_OPTION_PREFETCH : NUCA_OPTION_HOT & ~tried;
 	NUCA_WRITE_ONCE(choice->options, options ^ choice->on_trial);
-	choice->rest = choice->on_trial == 0
-			       ? REST_RATIO * (pool_size + (NUCA_HANDOFF_LAPS + 1ULL) * LAP_OBJECTS)
-			       : 0;
+	choice->rest = choice->on_trial == 0 ? REST_RATIO * (TRIAL_OBJECTS + pool_size) : 0;
 	choice->laps = 0;
 }
 
@@ -34,8 +33,8 @@ nuca_handoff_count(struct nuca_handoff_choice *choice, uint32_t pool_size, unsig
 		   uint64_t (*clock_ns)(void))
 {
 	/* `cool` is at its best only when it has been round the pool once. */
-	uint64_t warm_up = LAP_OBJECTS + ((choice->options & NUCA_OPTION_HOT) ? 0ULL : pool_size),
-		 now_ns;
+	uint64_t warm_up = LAP_OBJECTS + ((choice->options & NUCA_OPTION_HOT) ? 0 : pool_size);
+	uint64_t now_ns;
 
 	choice->objects += objects;
 	if (choice->objects < (choice->laps > 0 ? LAP_OBJECTS : choice->rest + warm_up))

@@ -3,6 +3,8 @@
 
 /* A gap of fewer granules costs less to number than another region costs to search. */
 #define MAX_GAP 4096
+/* Beyond this, `inverse` is too coarse to show a remainder. */
+#define MAX_SPACING (1UL << 29)
 #define LAST_BIT (NUCA_WORD_BITS - 1)
 
 /* Counts the regions and the numbers, and fills the tables too if the index has them. */
@@ -29,6 +31,7 @@ find_regions(struct nuca_index *index, void *const *objects, uint32_t count)
 		number = last.first_number + granule;
 		index->entries[number] = object << NUCA_TAG_BITS;
 		if (number % NUCA_WORD_BITS == 0 && count - i > LAST_BIT &&
+		    index->spacing < MAX_SPACING &&
 		    (uintptr_t)objects[i + LAST_BIT] == object + LAST_BIT * index->spacing)
 			index->starts[number / NUCA_WORD_BITS] = object;
 	}

@@ -103,21 +103,18 @@ static unsigned
 put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *objects,
 	  unsigned count)
 {
-	struct nuca_index index = backend->conf.index;
 	void *kept[BATCH], *foreign[BATCH];
 	unsigned done = 0, kept_count = 0;
 
 	/* The flush of a cache that needs no sorting is checked as it enters a set, in one pass. */
 	if ((count > NUCA_MAX_STACKED_BURST && backend->conf.samples == 0 &&
 	     nuca_local_route(backend, local) == NULL) ||
-	    nuca_local_count_kept(local, index, objects, count) == count) {
+	    nuca_local_count_kept(local, backend->conf.index, objects, count) == count) {
 		nuca_total_add(&local->totals.puts, count);
 		return keep(backend, local, objects, count);
 	}
 	for (; done < count; done++) {
-		size_t number = nuca_index_number(&index, &backend->conf.index, objects[done]);
-		uint64_t tag = number != SIZE_MAX ? nuca_index_tag_at(&index, number, objects[done])
-						  : NUCA_TAG_STRAY;
+		uint64_t tag = nuca_index_tag(&backend->conf.index, objects[done]);
 
 		if (tag >= NUCA_TAG_STRAY || tag == NUCA_TAG_SAMPLED)
 			break;

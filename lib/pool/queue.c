@@ -16,9 +16,7 @@ commit(struct nuca_queue *queue, uint32_t head, uint32_t count)
 static uint32_t
 slot_at(const struct nuca_queue *queue, uint32_t offset)
 {
-	uint64_t slot = (uint64_t)queue->state.head + offset;
-
-	return (uint32_t)(slot >= queue->capacity ? slot - queue->capacity : slot);
+	return (uint32_t)(((uint64_t)queue->state.head + offset) % queue->capacity);
 }
 
 static void

@@ -279,6 +279,44 @@ a_capture_is_replayed_in_order(void **state UNUSED)
 	assert_non_null(strstr(last_message(), "NUCASLICE_POOLS: 'handoff=first' after 'other:'"));
 }
 
+static void
+a_get_that_passes_the_cache_by_has_rising_addresses(void **state UNUSED)
+{
+	struct rte_mempool *pool = pool_of_kind(1, NUCA_TRACK_OFF, 2047, 256);
+	void *ring[1024];
+
+	for (unsigned lap = 0; lap < 2; lap++) {
+		require(rte_mempool_generic_get(pool, ring, RTE_DIM(ring), NULL) == 0);
+		for (unsigned i = 1; i < RTE_DIM(ring); i++)
+			assert_true(ring[i - 1] < ring[i]);
+		rte_mempool_generic_put(pool, ring, RTE_DIM(ring), NULL);
+	}
+	rte_mempool_free(pool);
+}
+
+static void
+an_idle_ring_cannot_hold_every_sample(void **state UNUSED)
+{
+	struct nuca_settings settings = steered(NUCA_POLICY_SPREAD, NUCA_LAYOUT_AUTO);
+	struct nuca_mempool_counters counters;
+	struct rte_mempool *pool;
+	void *ring[128], *object;
+
+	settings.handoff = NUCA_HANDOFF_FIFO;
+	settings.track = NUCA_TRACK_SAMPLED;
+	pool = mbuf_pool(511, 0, &settings);
+	require(rte_mempool_get_bulk(pool, ring, RTE_DIM(ring)) == 0);
+	for (unsigned i = 0; i < 2 * pool->size; i++) {
+		require(rte_mempool_get(pool, &object) == 0);
+		rte_mempool_put(pool, object);
+		++*(char *)packet_of(object);
+	}
+	require(nuca_mempool_counters(pool, &counters) == 0);
+	assert_true(counters.writes_after_free > 0);
+	rte_mempool_put_bulk(pool, ring, RTE_DIM(ring));
+	rte_mempool_free(pool);
+}
+
 static int
 forget_settings(void **state UNUSED)
 {
@@ -298,6 +336,8 @@ test_contract(void)
 		cmocka_unit_test(a_machine_with_dpaa_ports_is_refused),
 		cmocka_unit_test(an_lcore_that_only_receives_is_never_refused),
 		cmocka_unit_test_teardown(a_capture_is_replayed_in_order, forget_settings),
+		cmocka_unit_test(a_get_that_passes_the_cache_by_has_rising_addresses),
+		cmocka_unit_test(an_idle_ring_cannot_hold_every_sample),
 	};
 
 	return cmocka_run_group_tests(contract, NULL, NULL);

@@ -49,31 +49,21 @@ take_cache_back(struct rte_mempool *mp, unsigned cpu, const void *table)
 				  pool->cache_threshold);
 }
 
-/* Copies those that are the pool's objects to `sound`, and returns how many they are. */
-static unsigned
-drop_strays(const struct rte_mempool *mp, void *const *objects, unsigned count, void **sound)
-{
-	const struct nuca_pool *pool = mp->pool_data;
-	unsigned kept = 0;
-
-	for (unsigned i = 0; i < count; i++)
-		if (pool->index.entries == NULL ||
-		    nuca_index_tag(&pool->index, objects[i]) < NUCA_TAG_STRAY)
-			sound[kept++] = objects[i];
-		else
-			nuca_count_stray(mp, objects[i]);
-	return kept;
-}
-
+/* Frees those that tracking passes, or without it those that are the pool's objects. */
 static void
 put_checked(struct rte_mempool *mp, void *const *objects, unsigned count, void *caller)
 {
 	struct nuca_pool *pool = mp->pool_data;
 	void *sound[BATCH];
-	int kept = nuca_track_put(&pool->tracking, objects, count, sound, caller);
+	int tracked = nuca_track_put(&pool->tracking, objects, count, sound, caller);
+	unsigned kept = (unsigned)NUCA_MAX(tracked, 0);
 
-	if (kept < 0)
-		kept = (int)drop_strays(mp, objects, count, sound);
+	for (unsigned i = 0; tracked < 0 && i < count; i++)
+		if (pool->index.entries == NULL ||
+		    nuca_index_tag(&pool->index, objects[i]) < NUCA_TAG_STRAY)
+			sound[kept++] = objects[i];
+		else
+			nuca_count_stray(mp, objects[i]);
 	if (pool->backend != NULL)
 		nuca_backend_put(pool->backend, nuca_backend_cpu(pool->backend), sound, kept, true);
 	else
@@ -147,7 +137,7 @@ dequeue(struct rte_mempool *mp, void **objects, unsigned count, void *caller)
 	}
 	if (pool->backend != NULL)
 		events = nuca_backend_get(pool->backend, nuca_backend_cpu(pool->backend), objects,
-					  count);
+					  count, nuca_is_own_cache(mp, objects));
 	else
 		events =
 			nuca_queue_get(&pool->queue, objects, count) < 0 ? -ENOBUFS : NUCA_GET_PEAK;

@@ -331,7 +331,7 @@ objects_that_died_with_a_get_stop_counting(void **state UNUSED)
 
 	toy_get(&toy, 0, lost, 40);
 	toy.backend->local_of[0]->totals.gets -= 40;
-	assert_int_equal(nuca_backend_get(toy.backend, 1, (void **)objects, 61), -ENOBUFS);
+	assert_int_equal(nuca_backend_get(toy.backend, 1, (void **)objects, 61, false), -ENOBUFS);
 	assert_int_equal(nuca_backend_count(toy.backend).least, 60);
 	toy_put(&toy, 0, lost, 40);
 	toy_check_and_free(&toy);
@@ -420,6 +420,86 @@ a_call_moves_and_searches_little_in_a_large_pool(void **state UNUSED)
 }
 
 static void
+move(const struct toy *toy, unsigned from, unsigned to, unsigned count)
+{
+	struct toy_object *burst[BURST];
+
+	for (unsigned done = 0; done < count; done += BURST) {
+		toy_get(toy, from, burst, BURST);
+		toy_put(toy, to, burst, BURST);
+	}
+}
+
+/* Leaves the shared set far above its lowest, so that gets may fetch ahead. */
+static void
+dip(const struct toy *toy, unsigned count)
+{
+	static struct toy_object *held[1 << 13];
+
+	toy_get(toy, 2, held, count);
+	toy_put(toy, 3, held, count);
+}
+
+static void
+only_a_receiver_fetches_far_ahead(void **state UNUSED)
+{
+	for (unsigned steers = 0; steers < 2; steers++) {
+		struct toy toy = toy_create((struct toy_conf){.count = 1 << 15, .steers = steers});
+		uint32_t most = 0;
+
+		dip(&toy, 1 << 13);
+		move(&toy, 1, 1, BURST);
+		assert_in_range(free_on(&toy, 1), BURST, 256);
+		move(&toy, 0, 3, 2 * NUCA_REVIEW_PERIOD);
+		for (unsigned i = 0; i < 64; i++) {
+			move(&toy, 0, 3, BURST);
+			most = NUCA_MAX(most, free_on(&toy, 0));
+		}
+		assert_int_equal(most > 256, !steers);
+		toy_check_and_free(&toy);
+	}
+}
+
+static void
+a_peak_shows_in_objects_that_were_fetched_ahead(void **state UNUSED)
+{
+	struct toy toy = toy_create((struct toy_conf){.count = 1 << 14});
+	static struct toy_object *held[1 << 14];
+	unsigned count = 1 << 13;
+
+	dip(&toy, 1 << 12);
+	move(&toy, 0, 3, 2 * NUCA_REVIEW_PERIOD);
+	while (free_on(&toy, 0) < 768)
+		move(&toy, 0, 3, BURST);
+	toy_get(&toy, 1, held, count);
+	for (; free_on(&toy, 0) >= 100; count += 100)
+		assert_true(nuca_backend_get(toy.backend, 0, (void **)&held[count], 100, false) &
+			    NUCA_GET_PEAK);
+	toy_put(&toy, 0, held, count);
+	toy_check_and_free(&toy);
+}
+
+static void
+the_tail_comes_after_what_other_cpus_keep(void **state UNUSED)
+{
+	enum {
+		SIZE = 8192,
+		BODY = SIZE - SIZE / 256
+	};
+	struct toy toy = toy_create((struct toy_conf){.count = SIZE});
+	static struct toy_object *held[BODY];
+
+	dip(&toy, SIZE / 2);
+	move(&toy, 1, 1, BURST);
+	for (unsigned i = 0; i < BODY; i++) {
+		toy_get(&toy, 0, &held[i], 1);
+		assert_in_range(held[i]->number, 0, BODY - 1);
+	}
+	toy_put(&toy, 0, held, BODY);
+	toy_check_and_free(&toy);
+}
+
+static void
 a_small_pool_does_not_pay_for_every_cpu(void **state UNUSED)
 {
 	static const uint16_t llcs[512];
@@ -451,6 +531,9 @@ main(void)
 		cmocka_unit_test(a_put_stops_at_an_address_that_is_no_objects),
 		cmocka_unit_test(no_sampled_object_passes_unannounced),
 		cmocka_unit_test(a_call_moves_and_searches_little_in_a_large_pool),
+		cmocka_unit_test(only_a_receiver_fetches_far_ahead),
+		cmocka_unit_test(a_peak_shows_in_objects_that_were_fetched_ahead),
+		cmocka_unit_test(the_tail_comes_after_what_other_cpus_keep),
 		cmocka_unit_test(a_small_pool_does_not_pay_for_every_cpu),
 	};
 

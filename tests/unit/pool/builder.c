@@ -87,7 +87,7 @@ take_and_rate(struct pool *pool, int cpu, unsigned count, size_t offset)
 	for (unsigned i = 0; i < count; i++) {
 		char *object;
 
-		require(nuca_backend_get(pool->backend, cpu, (void **)&object, 1) >= 0);
+		require(nuca_backend_get(pool->backend, cpu, (void **)&object, 1, false) >= 0);
 		/* Page patterns number the slices in their own way. */
 		if (!pool->fixture.steering->by_patterns)
 			assert_non_null(memchr(

@@ -90,8 +90,8 @@ words_with_and_without_gaps_hold_the_same(void **state UNUSED)
 	uint64_t seed = 3;
 
 	for (unsigned round = 0; round < 60; round++) {
-		size_t spacing =
-			round < 16 ? 8UL << round : 8UL * (1 + nuca_random_below(&seed, 9000));
+		size_t spacing = round < 26 ? (8UL << round) * (round < 16 ? 1 : 3)
+					    : 8UL * (1 + nuca_random_below(&seed, 9000));
 		uintptr_t address = 0x7f0000000040;
 		void *objects[SET_OBJECTS];
 		struct nuca_index index;
@@ -104,7 +104,7 @@ words_with_and_without_gaps_hold_the_same(void **state UNUSED)
 		}
 		index = nuca_index_plan(objects, SET_OBJECTS, spacing, 0);
 		nuca_index_fill(&index, objects, SET_OBJECTS, test_calloc(1, index.bytes));
-		assert_int_equal(index.starts[1], (uintptr_t)objects[64]);
+		assert_int_equal(index.starts[1], spacing < 1 << 29 ? (uintptr_t)objects[64] : 0);
 		check_set(&index, objects, &seed);
 		memset(index.starts, 0, index.words * sizeof(*index.starts));
 		check_set(&index, objects, &seed);

@@ -89,7 +89,7 @@ take_at_home(struct server *server, unsigned cpu, unsigned count)
 	for (unsigned i = 0; i < count; i++) {
 		char *object;
 
-		require(nuca_backend_get(server->backend, cpu, (void **)&object, 1) >= 0);
+		require(nuca_backend_get(server->backend, cpu, (void **)&object, 1, false) >= 0);
 		at_home += route->own > 0 &&
 			   route->order[0] ==
 				   NUCA_TAG_HOME + sim_slice(server->fixture.sim, object + PACKET);
@@ -162,7 +162,7 @@ a_cpu_that_moves_while_a_pool_is_placed_is_paired_where_it_ends_up(void **state 
 	for (size_t i = 0; i < server.conf.objects; i++)
 		nuca_builder_note(server.builder, start + i * SLOT);
 	server.backend = build_backend(server.builder);
-	require(nuca_backend_get(server.backend, 0, (void **)&object, 1) >= 0);
+	require(nuca_backend_get(server.backend, 0, (void **)&object, 1, false) >= 0);
 	nuca_rank_slices(sim_row(server.fixture.sim, 0), 32, order);
 	assert_int_equal(sim_slice(server.fixture.sim, object + PACKET), order[0]);
 	stop_server(&server);
@@ -260,7 +260,7 @@ free_objects_stay_within_their_llc(void **state UNUSED)
 		for (unsigned turn = 0; turn < 40 * CCXS; turn++) {
 			unsigned ccx = turn % CCXS, cpu = ccx * CCX_CORES;
 
-			require(nuca_backend_get(server.backend, cpu, burst, BURST) >= 0);
+			require(nuca_backend_get(server.backend, cpu, burst, BURST, false) >= 0);
 			for (unsigned k = 0; k < BURST; k++) {
 				uint8_t *last_ccx = burst[k];
 

@@ -80,7 +80,7 @@ toy_try_get(const struct toy *toy, unsigned cpu, void *objects, unsigned count)
 {
 	if (nuca_backend_pop(toy->backend, cpu, objects, count))
 		return 0;
-	return nuca_backend_get(toy->backend, cpu, objects, count);
+	return nuca_backend_get(toy->backend, cpu, objects, count, toy->backend->conf.cached);
 }
 
 void
@@ -103,7 +103,8 @@ toy_check_and_free(struct toy *toy)
 
 	require(all != NULL);
 	assert_int_equal(nuca_backend_count(toy->backend).least, toy->count);
-	assert_int_equal(nuca_backend_get(toy->backend, 1, (void **)all, toy->count + 1), -ENOBUFS);
+	assert_int_equal(nuca_backend_get(toy->backend, 1, (void **)all, toy->count + 1, false),
+			 -ENOBUFS);
 	toy_get(toy, 1, all, toy->count);
 	for (uint32_t i = 0; i < toy->count; i++)
 		assert_int_equal(all[i]->holder++, 0);
