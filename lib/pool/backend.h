@@ -191,6 +191,9 @@ struct nuca_cpu_stats nuca_traffic_stats(const struct nuca_backend *backend, uns
  */
 unsigned nuca_backend_put(struct nuca_backend *backend, unsigned cpu, void *const *objects,
 			  unsigned count, bool samples_seen);
+/* Not inline, because its loop needs every register, and one spill costs a burst 5%. */
+bool nuca_local_keeps_all(const struct nuca_backend *backend, const struct nuca_local *local,
+			  void *const *objects, size_t count);
 /* Moves the CPU's stack into `set`. The caller holds the locks of both. */
 void nuca_local_unstack(const struct nuca_backend *backend, struct nuca_local *local,
 			struct nuca_set *set);
@@ -249,22 +252,16 @@ nuca_local_of(const struct nuca_backend *backend, unsigned cpu)
 		       : NULL;
 }
 
-/* Counts the first objects that the CPU keeps. It looks only in the pool's first region. */
-static inline __attribute__((always_inline)) size_t
-nuca_local_count_kept(const struct nuca_local *local, struct nuca_index index, void *const *objects,
-		      size_t count)
+/* It looks only in the pool's first region. */
+static inline bool
+nuca_local_keeps(const struct nuca_local *local, const struct nuca_index *index, const void *object)
 {
-#pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++) {
-		size_t number = nuca_granule_of(index.inverse, &index.first_region, objects[i]);
-		uint64_t tag = NUCA_TAG_STRAY;
+	size_t number = nuca_granule_of(index->inverse, &index->first_region, object);
+	uint64_t tag;
 
-		if (NUCA_LIKELY(number < index.first_region.granules))
-			tag = nuca_index_tag_at(&index, number, objects[i]);
-		if (!NUCA_LIKELY(tag < NUCA_TAG_STRAY && local->keeps[tag]))
-			return i;
-	}
-	return count;
+	return NUCA_LIKELY(number < index->first_region.granules &&
+			   (tag = nuca_index_tag_at(index, number, object)) < NUCA_TAG_STRAY &&
+			   local->keeps[tag]);
 }
 
 /* The quick part of a put: it frees all the objects if the CPU's stack can take them, or none. */
@@ -281,7 +278,8 @@ nuca_backend_push(struct nuca_backend *backend, unsigned cpu, void *const *objec
 		return false;
 	depth = local->depth;
 	pushes = depth + count <= NUCA_STACK_SIZE &&
-		 nuca_local_count_kept(local, backend->conf.index, objects, count) == count;
+		 (count == 1 ? nuca_local_keeps(local, &backend->conf.index, *objects)
+			     : nuca_local_keeps_all(backend, local, objects, count));
 	if (NUCA_LIKELY(pushes)) {
 		memcpy(&local->stack[depth], objects, count * sizeof(*objects));
 		nuca_total_add(&local->totals.puts, count);

@@ -9,16 +9,10 @@
 
 #define TRIES 4
 
-static unsigned
-locals_in_use(const struct nuca_backend *backend)
-{
-	return __atomic_load_n(&backend->locals_given, __ATOMIC_ACQUIRE);
-}
-
 uint64_t
 nuca_backend_total(const struct nuca_backend *backend, bool puts)
 {
-	unsigned count = locals_in_use(backend);
+	unsigned count = __atomic_load_n(&backend->locals_given, __ATOMIC_ACQUIRE);
 	uint64_t sum = 0;
 
 	for (unsigned i = 0; i < count; i++) {
@@ -66,7 +60,7 @@ nuca_backend_count_by_tag(const struct nuca_backend *backend, uint32_t *counts)
 
 	for (unsigned llc = 0; llc <= backend->llc_count; llc++)
 		count_set(index, &backend->shared[llc].set, counts);
-	for (unsigned i = 0; i < locals_in_use(backend); i++) {
+	for (unsigned i = 0; i < NUCA_READ_ONCE(backend->locals_given); i++) {
 		const struct nuca_local *local = &backend->locals[i];
 
 		count_set(index, &local->set, counts);

@@ -32,14 +32,13 @@ move_any(const struct nuca_backend *backend, struct nuca_local *local, struct nu
 	 struct nuca_search *search)
 {
 	unsigned wanted = search->missing, options = shared->handoff.options;
+	struct nuca_set *own = &local->set;
 
 	if (!(options & NUCA_OPTION_HOT))
-		shared->sweep =
-			nuca_set_move(&local->set, &shared->set, shared->sweep, NULL, search);
+		shared->sweep = nuca_set_move(own, &shared->set, shared->sweep, NULL, search);
 	if (search->missing > 0)
-		shared->sweep =
-			nuca_set_move(&local->set, &shared->set, shared->set.lowest, NULL, search);
-	local->to_prefetch = (options & NUCA_OPTION_PREFETCH) ? local->set.count : 0;
+		shared->sweep = nuca_set_move(own, &shared->set, shared->set.lowest, NULL, search);
+	local->to_prefetch = (options & NUCA_OPTION_PREFETCH) ? own->count : 0;
 	if (backend->conf.handoff == NUCA_HANDOFF_AUTO)
 		nuca_handoff_count(&shared->handoff, backend->conf.size, wanted - search->missing,
 				   nuca_now_ns);
@@ -74,8 +73,8 @@ static void
 fetch(struct nuca_backend *backend, struct nuca_local *local, unsigned sets, unsigned tag,
       unsigned limit, struct nuca_search *search)
 {
-	unsigned others = search->missing - NUCA_MIN(search->missing, limit),
-		 llcs = backend->llc_count;
+	unsigned others = search->missing - NUCA_MIN(search->missing, limit);
+	unsigned llcs = backend->llc_count;
 
 	search->missing -= others;
 	for (unsigned nth = 0; nth < sets && search->missing > 0; nth++)
@@ -159,14 +158,11 @@ gather(struct nuca_backend *backend, struct nuca_local *local, unsigned count, u
 	struct nuca_search search = {.patience = PATIENCE};
 
 	if (kept_by(local) < count && (receives || count <= NUCA_MAX_STACKED_BURST)) {
-		/* Fetching further would hide the peak, which is noted when a set is at a new low.
-		 */
-		int64_t spare =
-			(int64_t)NUCA_READ_ONCE(shared->set.count) - NUCA_READ_ONCE(shared->fewest);
+		/* Fetching further would hide the peak, which is noted at a set's new lows. */
+		int64_t spare = NUCA_READ_ONCE(shared->set.count);
 
-		search.missing =
-			(unsigned)NUCA_MIN(NUCA_MAX(spare, NUCA_MAX_IN_TRANSIT),
-					   receives ? MAX_RECEIVER_FETCH : MAX_FETCH_AHEAD);
+		spare = NUCA_MAX(spare - NUCA_READ_ONCE(shared->fewest), NUCA_MAX_IN_TRANSIT);
+		search.missing = NUCA_MIN(spare, receives ? MAX_RECEIVER_FETCH : MAX_FETCH_AHEAD);
 		fetch_own(backend, local, 1, &search);
 	}
 	search.missing = count - NUCA_MIN(kept_by(local), count);

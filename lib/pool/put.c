@@ -98,6 +98,19 @@ keep(struct nuca_backend *backend, struct nuca_local *local, void *const *object
 	return count;
 }
 
+bool
+nuca_local_keeps_all(const struct nuca_backend *backend, const struct nuca_local *local,
+		     void *const *objects, size_t count)
+{
+	const struct nuca_index index = backend->conf.index;
+
+#pragma GCC unroll 8
+	for (void *const *end = objects + count; objects < end; objects++)
+		if (!nuca_local_keeps(local, &index, *objects))
+			return false;
+	return true;
+}
+
 /* Returns how many objects it freed, which is fewer if it met a stray or a sampled one. */
 static unsigned
 put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *objects,
@@ -109,7 +122,7 @@ put_batch(struct nuca_backend *backend, struct nuca_local *local, void *const *o
 	/* The flush of a cache that needs no sorting is checked as it enters a set, in one pass. */
 	if ((count > NUCA_MAX_STACKED_BURST && backend->conf.samples == 0 &&
 	     nuca_local_route(backend, local) == NULL) ||
-	    nuca_local_count_kept(local, backend->conf.index, objects, count) == count) {
+	    nuca_local_keeps_all(backend, local, objects, count)) {
 		nuca_total_add(&local->totals.puts, count);
 		return keep(backend, local, objects, count);
 	}
