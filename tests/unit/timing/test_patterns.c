@@ -220,11 +220,11 @@ is_placed_well(const char *name, struct sim_conf conf)
 static void
 every_published_hash_is_learnt(void **state UNUSED)
 {
-	json_t *function, *earlier = json_object();
+	json_t *functions = published_functions(), *function, *earlier = json_object();
 	unsigned failures = 0;
 	const char *name;
 
-	json_object_foreach(published_functions(), name, function) {
+	json_object_foreach(functions, name, function) {
 		struct sim_conf conf = published_machine(name);
 		char key[32];
 
