@@ -19,6 +19,8 @@
 #include "util/text.h"
 
 #define BATCHES 4
+/* The trial makes 20 steered pools or more, so this keeps a whole probe to some minutes. */
+#define MAX_CREATION_S 15
 #define RING 1024
 #define CACHE 256
 #define MIN_MBUFS 16383
@@ -125,7 +127,7 @@ name_profile(const struct nuca_profile *profile, struct nuca_settings *settings)
 }
 
 static int
-gather_evidence(struct nuca_profile *profile, struct nuca_pool_evidence *evidence)
+gather_evidence(struct nuca_profile *profile, bool patient, struct nuca_pool_evidence *evidence)
 {
 	/* In a dense pool, even a home that is smaller than the average must hold a ring and a
 	 * cache. */
@@ -137,8 +139,11 @@ gather_evidence(struct nuca_profile *profile, struct nuca_pool_evidence *evidenc
 					 RTE_MBUF_DEFAULT_BUF_SIZE,
 					 false};
 	struct nuca_settings settings;
-	const struct pool_comparison pools = {
-		.settings = &settings, .shape = &shape, .batches = BATCHES, .must_steer = true};
+	const struct pool_comparison pools = {.settings = &settings,
+					      .shape = &shape,
+					      .batches = BATCHES,
+					      .must_steer = true,
+					      .max_creation_s = patient ? 0 : MAX_CREATION_S};
 
 	*evidence = profile->ranking_moves ? for_moving_cpus : for_fixed_cpus;
 	nuca_settings_default(&settings);
@@ -173,7 +178,7 @@ ignore_message(enum nuca_log_level level __rte_unused, const char *message __rte
 
 /* DPDK runs in a child, because it pins its caller for good, and exits on some errors. */
 static int
-run_child(struct nuca_profile *profile, struct outcome *outcome)
+run_child(struct nuca_profile *profile, bool patient, struct outcome *outcome)
 {
 	pid_t child = fork();
 
@@ -183,7 +188,7 @@ run_child(struct nuca_profile *profile, struct outcome *outcome)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 		nuca_set_log_hook(ignore_message, NULL);
-		outcome->measured = gather_evidence(profile, &outcome->evidence) == 0;
+		outcome->measured = gather_evidence(profile, patient, &outcome->evidence) == 0;
 		snprintf(outcome->error, sizeof(outcome->error), "%s", nuca_last_error());
 		_exit(0);
 	}
@@ -195,7 +200,7 @@ run_child(struct nuca_profile *profile, struct outcome *outcome)
 }
 
 int
-measure_pool_policy(struct nuca_profile *profile)
+measure_pool_policy(struct nuca_profile *profile, bool patient)
 {
 	struct outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
 				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -204,7 +209,7 @@ measure_pool_policy(struct nuca_profile *profile)
 	if (outcome == MAP_FAILED)
 		return nuca_fail(ENOMEM, "out of memory");
 	fflush(NULL);
-	status = run_child(profile, outcome);
+	status = run_child(profile, patient, outcome);
 	if (status == 0)
 		status = nuca_record_pool_evidence(profile, &outcome->evidence);
 	munmap(outcome, sizeof(*outcome));

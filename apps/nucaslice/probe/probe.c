@@ -156,7 +156,7 @@ measure_windows(const struct nuca_probe_conf *conf, struct nuca_profile *profile
 		nuca_log(NUCA_LOG_WARNING, "whether steering pays was not measured: %s",
 			 nuca_last_error());
 	}
-	if (profile->hash.slices > 1 && measure_pool_policy(profile) < 0) {
+	if (profile->hash.slices > 1 && measure_pool_policy(profile, false) < 0) {
 		cli_clear_progress();
 		nuca_log(NUCA_LOG_WARNING, "whether steering pools pays was not measured: %s",
 			 nuca_last_error());
@@ -229,7 +229,7 @@ complete(const struct request *request, const struct nuca_probe_conf *conf,
 	 struct nuca_profile *profile)
 {
 	if (request->pools_only)
-		return measure_pool_policy(profile);
+		return measure_pool_policy(profile, true);
 	if (request->simulated < 0)
 		return profile->hash.slices > 0 && !request->quick ? measure_windows(conf, profile)
 								   : 0;

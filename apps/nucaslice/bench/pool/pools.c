@@ -43,6 +43,14 @@ set_up(void *context, unsigned subject)
 	if (pool == NULL)
 		return -errno;
 	comparison->creation_ms[subject] = (double)(nuca_now_ns() - started) / 1e6;
+	if (comparison->max_creation_s > 0 &&
+	    comparison->creation_ms[subject] > 1e3 * comparison->max_creation_s) {
+		rte_mempool_free(pool);
+		return nuca_fail(
+			ETIME,
+			"one of many pools took %.0f s to place: reserve hugepages, or let `nucaslice probe --pools` take its time",
+			comparison->creation_ms[subject] / 1e3);
+	}
 	if (comparison->must_steer && subject > 0 &&
 	    nuca_mempool_stats(pool, NUCA_ALL_CPUS, stats) == 0 && !stats->steering) {
 		rte_mempool_free(pool);

@@ -16,7 +16,8 @@ struct pool_comparison {
 	const struct pool_scenario *second;
 	struct pool_subjects subjects;
 	unsigned batches;
-	bool must_steer; /* a batch is dropped unless every subject but the first steers */
+	bool must_steer;	 /* a batch is dropped unless every subject but the first steers */
+	unsigned max_creation_s; /* it fails if one pool takes longer to make; 0 for no limit */
 	/*
 	 * A host may keep two vCPUs near each other for some seconds, and then far apart. Unless
 	 * this is NULL, each round is put into one of two classes by the round trip between them.
