@@ -90,7 +90,7 @@ struct nuca_local {
 
 	struct nuca_set set;
 	uint32_t set_limit;
-	uint32_t to_prefetch; /* how many of the objects that next leave the set */
+	uint32_t to_prefetch; /* the next so many objects from the set are prefetched */
 	unsigned cpu, llc, turn;
 	uint32_t lows;			     /* the backend's, as last seen */
 	uint64_t peak_check_at, peaks_until; /* in gets */
@@ -115,7 +115,7 @@ struct nuca_backend_conf {
 	bool parks;		 /* a tenant's: objects can be set aside for their colour */
 	uint32_t samples;	 /* how many objects have NUCA_TAG_SAMPLED */
 	bool cached;		 /* the pool was made with DPDK's caches */
-	bool rising;		 /* those hand out even new objects from the lowest address up */
+	bool rising;		 /* a cache gets even new objects lowest address first */
 	enum nuca_handoff handoff;
 };
 
@@ -252,7 +252,7 @@ nuca_local_of(const struct nuca_backend *backend, unsigned cpu)
 		       : NULL;
 }
 
-/* It looks only in the pool's first region. */
+/* Whether `object` may go on this CPU's stack. False too outside the pool's first region. */
 static inline bool
 nuca_local_keeps(const struct nuca_local *local, const struct nuca_index *index, const void *object)
 {

@@ -267,8 +267,7 @@ nuca_builder_tag(const struct nuca_builder *builder, uint64_t colors, uint32_t f
 		 uint32_t count)
 {
 	const struct nuca_settings *settings = builder->conf.settings;
-	/* Samples lie together, so the rest keep their stride. A queue would give one ring them
-	 * all. */
+	/* Samples lie lowest, so the rest keep their stride. Under fifo one ring would get all. */
 	bool fifo = settings->handoff == NUCA_HANDOFF_FIFO;
 
 	for (uint32_t i = first; i < first + count; i++) {

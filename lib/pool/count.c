@@ -43,6 +43,13 @@ nuca_backend_count(const struct nuca_backend *backend)
 	return (struct nuca_free_count){NUCA_MIN(least, backend->conf.size), NUCA_MAX(most, 0)};
 }
 
+/* Stacks are filled with plain stores, but whatever a slot holds meanwhile is safe to look up. */
+__attribute__((no_sanitize("thread"))) static void *
+stacked(const struct nuca_local *local, uint32_t slot)
+{
+	return *(void *const volatile *)&local->stack[slot];
+}
+
 static void
 count_set(const struct nuca_index *index, const struct nuca_set *set, uint32_t *counts)
 {
@@ -52,21 +59,19 @@ count_set(const struct nuca_index *index, const struct nuca_set *set, uint32_t *
 				index->entries[word * NUCA_WORD_BITS + __builtin_ctzll(bits)])]++;
 }
 
-/* Stacks are filled with plain stores, but whatever a slot holds meanwhile is safe to look up. */
-__attribute__((no_sanitize("thread"))) void
+void
 nuca_backend_count_by_tag(const struct nuca_backend *backend, uint32_t *counts)
 {
 	const struct nuca_index *index = &backend->conf.index;
 
 	for (unsigned llc = 0; llc <= backend->llc_count; llc++)
 		count_set(index, &backend->shared[llc].set, counts);
-	for (unsigned i = 0; i < NUCA_READ_ONCE(backend->locals_given); i++) {
+	for (unsigned i = 0; i < __atomic_load_n(&backend->locals_given, __ATOMIC_ACQUIRE); i++) {
 		const struct nuca_local *local = &backend->locals[i];
 
 		count_set(index, &local->set, counts);
 		for (uint32_t slot = NUCA_READ_ONCE(local->depth); slot-- > 0;) {
-			uint64_t tag =
-				nuca_index_tag(index, *(void *const volatile *)&local->stack[slot]);
+			uint64_t tag = nuca_index_tag(index, stacked(local, slot));
 
 			counts[tag < NUCA_MAX_TAGS ? tag : NUCA_TAG_HOMELESS]++;
 		}

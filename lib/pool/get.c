@@ -256,7 +256,7 @@ take(struct nuca_backend *backend, struct nuca_local *local, void **objects, uns
 	if (events != 0)
 		nuca_traffic_tick(local);
 	if (sampled > 0) {
-		/* Its place is left to chance, because a program may leak only a burst's last. */
+		/* The sample's place is random: a program may leak only the last of a burst. */
 		void **other = &objects[nuca_random_below(&(uint64_t){local->tick_at}, count)];
 		void *first = objects[0];
 

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Tunes a pipeline, where every object passes through a shared set. With no option, memory is
- * reused as by DPDK's ring driver, which ties with it on any machine. Each option gains much with
- * some machines and programs, and loses with others. So a busy pool times each now and then, and
- * keeps it only while it is clearly faster. Pure: the caller supplies the clock and the lock.
+ * Tunes a pipeline, where every object passes through a shared set. Each option gains with some
+ * machines and programs, and loses with others. So a busy pool times each now and then, and keeps
+ * it only while it is clearly faster. Pure: the caller supplies the clock and the lock.
  */
 #ifndef NUCA_HANDOFF_H
 #define NUCA_HANDOFF_H

@@ -75,10 +75,9 @@ share_choices(struct nuca_pairing *pairing, const struct choices *choices, float
 	if (pairing->lcores < steering->cpu_count)
 		status = nuca_share_slices(policy, cpu_rows, steering->cpu_count, choices->count,
 					   pairing->shares);
-	if (status < 0)
-		return status;
-	return nuca_share_slices(policy, cpu_rows, pairing->lcores, choices->count,
-				 pairing->shares);
+	return status < 0 ? status
+			  : nuca_share_slices(policy, cpu_rows, pairing->lcores, choices->count,
+					      pairing->shares);
 }
 
 int

@@ -135,10 +135,9 @@ nuca_mempool_stats(const struct rte_mempool *mp, int cpu, struct nuca_mempool_st
 	if (pool->index.mask_count > 0)
 		nuca_backend_count_by_tag(pool->backend, free_by_tag);
 	memcpy(stats->free, &free_by_tag[NUCA_TAG_HOME], sizeof(stats->free));
-	stats->handoff =
-		(NUCA_READ_ONCE(pool->backend->shared[0].handoff.options) & NUCA_OPTION_HOT)
-			? NUCA_HANDOFF_HOT
-			: NUCA_HANDOFF_COOL;
+	stats->handoff = NUCA_READ_ONCE(pool->backend->shared[0].handoff.options) & NUCA_OPTION_HOT
+				 ? NUCA_HANDOFF_HOT
+				 : NUCA_HANDOFF_COOL;
 	stats->parked = free_by_tag[NUCA_TAG_PARKED];
 	add_cpus(pool->backend, cpu, stats);
 	return 0;
