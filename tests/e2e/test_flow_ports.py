@@ -130,6 +130,10 @@ def flow_counters(folder):
         return json.loads(telemetry.recv(65536))["/nucaslice/flows"]
 
 
+def in_any_order(exported):
+    return sorted(sorted(record.items()) for record in exported)
+
+
 @pytest.mark.parametrize("program, options", [(FLOW, ["-o-"]), (L2FWD, ["--flows=-"])],
                          ids=["flow", "l2fwd"])
 def test_output_that_nobody_reads_holds_up_neither_ports_nor_collector(tmp_path, socket_path,
@@ -150,7 +154,9 @@ def test_output_that_nobody_reads_holds_up_neither_ports_nor_collector(tmp_path,
         wait_for(process, is_all_exported)
         process.send_signal(signal.SIGINT)
         rows = records(process.communicate(timeout=120)[0].decode())
-        assert process.returncode == 0 and decode(collector.stop()) == as_ipfix(rows)
+        assert process.returncode == 0
+        # Each output has its own thread, which interleaves the lcores' records in its own way.
+        assert in_any_order(decode(collector.stop())) == in_any_order(as_ipfix(rows))
 
 
 @pytest.mark.parametrize("options, status", [([], 0), (["--flows=/dev/full", "--idle=0.01"], 1)])
